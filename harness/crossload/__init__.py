@@ -1,0 +1,49 @@
+"""Will a saved model still load, and still be the same model, after an upgrade?
+
+This module is imported inside every environment too, so it runs on Python 3.7 and is lazy.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crossload.portable.adapters.gym import GymCase
+    from crossload.portable.adapters.sb3 import SB3Case
+    from crossload.portable.adapters.sb3_parts import (
+        SB3PolicyCase,
+        SB3ReplayBufferCase,
+        SB3VecNormalizeCase,
+    )
+    from crossload.portable.adapters.torch import TorchCase
+    from crossload.portable.case import Case, SkipCase
+
+__version__ = "0.1.0"
+__all__ = [
+    "Case",
+    "GymCase",
+    "SB3Case",
+    "SB3PolicyCase",
+    "SB3ReplayBufferCase",
+    "SB3VecNormalizeCase",
+    "SkipCase",
+    "TorchCase",
+]
+
+_HOMES = {
+    "Case": "case",
+    "GymCase": "adapters.gym",
+    "SB3Case": "adapters.sb3",
+    "SB3PolicyCase": "adapters.sb3_parts",
+    "SB3ReplayBufferCase": "adapters.sb3_parts",
+    "SB3VecNormalizeCase": "adapters.sb3_parts",
+    "SkipCase": "case",
+    "TorchCase": "adapters.torch",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'crossload' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"crossload.portable.{_HOMES[name]}"), name)

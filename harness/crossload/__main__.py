@@ -1,0 +1,3 @@
+from crossload.cli import main
+
+main()

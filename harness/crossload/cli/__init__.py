@@ -1,0 +1,65 @@
+"""The command line. Each command imports the pipeline when it runs, so that --help is quick."""
+
+import errno
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+import crossload
+from crossload.cli import maintenance, running
+from crossload.errors import CrossloadError, ExitStatus
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(crossload.__version__, prog_name="crossload")
+def commands() -> None:
+    """Will a saved model still load, and still be the same model, after an upgrade?
+
+    Exit status: 0 all as expected, 1 findings, 2 bad usage or input, 3 could not finish.
+    """
+
+
+for command in (*running.COMMANDS, *maintenance.COMMANDS):
+    commands.add_command(command)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are ended too
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(commands.main(prog_name="crossload", standalone_mode=False) or ExitStatus.OK)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(ExitStatus.BAD_INPUT)
+    except click.Abort:
+        _fail(CrossloadError("Interrupted.", "What was finished is kept; run it again to go on."))
+    except CrossloadError as error:
+        _fail(error)
+    except OSError as error:
+        _fail(_explain(error))
+    except Exception:
+        import traceback
+
+        traceback.print_exc()  # Python's own status, 1, would read as findings
+        _fail(CrossloadError("crossload itself failed.", "Please report the traceback above."))
+
+
+def _explain(error: OSError) -> CrossloadError:
+    from crossload.storage import STORE_VARIABLE
+
+    problem = f"{os.fspath(error.filename)}: {error.strerror}." if error.filename else f"{error}."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return CrossloadError(problem, "Free some disk; `crossload clean --all` can help.")
+    return CrossloadError(
+        problem, f"Check that path. If it lies in the store, {STORE_VARIABLE} can name another."
+    )
+
+
+def _fail(error: CrossloadError) -> NoReturn:
+    click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
+    sys.exit(error.exit_status)

@@ -1,0 +1,108 @@
+"""Commands that plan cells, run them and show what came of them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crossload.cli import options
+from crossload.errors import BadInput, suggest
+
+
+@click.command()
+@options.config
+@options.selection
+@options.limits
+@click.option(
+    "--no-cache", is_flag=True, help="Save and load everything afresh, and keep none of it."
+)
+@click.option(
+    "--require-interpreters/--skip-missing-interpreters",
+    default=None,
+    help="Whether a missing Python fails the run.  [default: only where CI is set]",
+)
+@click.option("--json", "json_file", type=options.FILE, help="Write the results here as well.")
+@click.option("--brief", is_flag=True, help="Show the totals only.")
+@options.everything
+def run(
+    config: Path | None,
+    readers: tuple[str, ...],
+    labels: tuple[str, ...],
+    patterns: tuple[str, ...],
+    loaders: tuple[str, ...],
+    no_cache: bool,
+    json_file: Path | None,
+    brief: bool,
+    everything: bool,
+    **settings: Any,
+) -> int:
+    """Save each case in the writers, load it in the readers, and judge every cell."""
+    from crossload.cli.progress import ShownProgress
+    from crossload.matrix.plan import Plan, Selection
+    from crossload.reports import terminal
+    from crossload.running import pipeline
+
+    if settings["isolation"] == "fork" and not hasattr(os, "fork"):
+        raise BadInput("This system cannot fork.", "Use --isolation process.")
+    plan = Plan(options.open_matrix(config))
+    cells = plan.select(Selection(readers, labels, patterns, loaders))
+    given = {name: value for name, value in settings.items() if value is not None}
+    results = pipeline.run(
+        plan, cells, pipeline.Options(use_cache=not no_cache, **given), ShownProgress()
+    )
+    results.write_as_latest(plan.matrix.results_path)
+    click.echo(
+        terminal.render_brief(results) if brief else terminal.render(results, everything=everything)
+    )
+    if json_file:
+        results.write(json_file)
+    return results.exit_status()
+
+
+@click.command("list")
+@options.config
+@options.selection
+def list_cells(
+    config: Path | None,
+    readers: tuple[str, ...],
+    labels: tuple[str, ...],
+    patterns: tuple[str, ...],
+    loaders: tuple[str, ...],
+) -> None:
+    """List the ids of the cells that `run` would run. Nothing is built."""
+    from crossload.matrix.plan import Plan, Selection
+
+    cells = Plan(options.open_matrix(config)).select(Selection(readers, labels, patterns, loaders))
+    click.echo("\n".join(cell.id for cell in cells))
+
+
+@click.command()
+@click.argument("cell")
+@options.config
+@click.option("--results", "results_file", type=options.FILE, help="Instead of the last run's.")
+def show(cell: str, config: Path | None, results_file: Path | None) -> None:
+    """Show one cell of the last run in full."""
+    from crossload.matrix.patterns import matches
+    from crossload.reports import terminal
+    from crossload.results import read_results
+    from crossload.storage import display
+
+    path = results_file or options.open_matrix(config).results_path
+    results = read_results(path)
+    found = [result for result in results.cells if matches(result.id, [cell])]
+    if not found:
+        raise BadInput(
+            f"{display(path)}: has no cell {cell!r}.",
+            f"{suggest(cell, (result.id for result in results.cells))} "
+            f"To run a cell: crossload run -k '{cell}'",
+        )
+    if len(found) > 1:
+        raise BadInput(
+            f"{display(path)}: {cell!r} matches {len(found)} cells.",
+            f"Name one, such as {found[0].id}.",
+        )
+    click.echo(terminal.render_cell(found[0], results))
+
+
+COMMANDS = (run, list_cells, show)

@@ -1,0 +1,1 @@
+"""Finding interpreters, locking and building."""

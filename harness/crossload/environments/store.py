@@ -1,0 +1,237 @@
+"""The store of built environments, each under a digest of what it is made of.
+
+An environment counts as built only once its `ready.json` exists, which is written last. A run holds
+a shared lock on each one that it uses; building or removing one takes that lock alone.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from crossload.environments import disk
+from crossload.environments.installed import (
+    ReadyEnvironment,
+    borrow,
+    installed_packages,
+    python_of,
+)
+from crossload.environments.interpreters import Interpreter, find_interpreter
+from crossload.environments.local_trees import tree_digest
+from crossload.environments.locks import Pins, as_requirements, explain, locked_pins
+from crossload.environments.uv import UvFailed, run_uv
+from crossload.errors import MissingInterpreter
+from crossload.matrix.definition import Environment, Matrix
+from crossload.progress import Progress
+from crossload.storage import digest, store_folder, write_atomically
+
+_LAYOUT = 1
+_READY_FILE = "ready.json"
+
+
+def environments_folder() -> Path:
+    return store_folder() / "environments"
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    environment: Environment
+    python: Interpreter
+    pins: Pins
+
+    @property
+    def folder(self) -> Path:
+        key = digest(
+            _LAYOUT,
+            self.python.executable,
+            self.python.build,
+            self.pins,
+            sorted(self.environment.requirements),
+            [(package.path, package.extras) for package in self.environment.local_packages],
+            os.environ.get("UV_TORCH_BACKEND", "") if "torch" in self.pins else "",
+        )
+        return environments_folder() / key[:16]
+
+
+class Environments:
+    """The environments of one run, kept from being rebuilt or removed until it ends."""
+
+    def __init__(self, matrix: Matrix, progress: Progress) -> None:
+        self._matrix = matrix
+        self._progress = progress
+        self._held = contextlib.ExitStack()
+        self._held_folders: set[Path] = set()
+        self.ready: dict[str, ReadyEnvironment] = {}
+        self.missing: dict[str, MissingInterpreter] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def is_available(self, name: str) -> bool:
+        """Whether its Python can be had. Nothing is built."""
+        environment = self._matrix.environment(name)
+        if name not in self.ready and name not in self.missing:
+            try:
+                if environment.interpreter:
+                    self.ready[name] = borrow(name, environment.interpreter, self._matrix)
+                else:
+                    find_interpreter(environment.python, self._progress)
+            except MissingInterpreter as error:
+                self.missing[name] = error
+        return name not in self.missing
+
+    def prepare(self, names: Iterable[str], *, recreate: bool = False) -> None:
+        recipes = []
+        for name in names:
+            if self.is_available(name) and name not in self.ready:
+                environment = self._matrix.environment(name)
+                python = find_interpreter(environment.python, self._progress)
+                pins = locked_pins(self._matrix, environment, python, self._progress)
+                recipes.append(_Recipe(environment, python, pins))
+        # Every run locks in this order, so two of them cannot wait for each other.
+        for recipe in sorted(recipes, key=lambda recipe: recipe.folder):
+            self.ready[recipe.environment.name] = self._hold(recipe, recreate)
+
+    def _hold(self, recipe: _Recipe, recreate: bool) -> ReadyEnvironment:
+        folder, name = recipe.folder, recipe.environment.name
+        trees = [
+            tree_digest(package.path, self._matrix.own_folders)
+            for package in recipe.environment.local_packages
+        ]
+        if folder not in self._held_folders:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            in_use = _use_lock(folder)
+            self._held.callback(in_use.close)
+            with self._waiting(_build_lock(folder).acquire, name):
+                state = None if recreate else _intact_state(folder)
+                if state is None or state["trees"] != trees:
+                    with self._waiting(in_use.acquire_write, name):
+                        self._build(recipe, trees, from_scratch=state is None)
+                in_use.acquire_read()
+            self._held_folders.add(folder)
+        packages = packages_in(folder)
+        return ReadyEnvironment(
+            name,
+            python_of(folder),
+            recipe.python.version,
+            packages,
+            fingerprint=digest(folder, packages, trees),
+            prefixes=(str(folder), *recipe.python.prefixes),
+        )
+
+    @contextlib.contextmanager
+    def _waiting(self, acquire: Any, name: str) -> Iterator[None]:
+        try:
+            held = acquire(blocking=False)
+        except filelock.Timeout:
+            with self._progress.step(f"waiting for another run that has {name}"):
+                held = None
+                while held is None:  # in short waits, so that Ctrl-C gets through
+                    with contextlib.suppress(filelock.Timeout):
+                        held = acquire(timeout=0.25)
+        with held:
+            yield
+
+    def _build(self, recipe: _Recipe, trees: list[str], *, from_scratch: bool) -> None:
+        folder, environment = recipe.folder, recipe.environment
+        (folder / _READY_FILE).unlink(missing_ok=True)
+        title = f"building {environment.name} (Python {recipe.python.version})"
+        try:
+            with tempfile.TemporaryDirectory() as scratch, self._progress.step(title) as advance:
+                if from_scratch:
+                    shutil.rmtree(folder, ignore_errors=True)
+                    disk.check_room(environment.name, recipe.pins, folder.parent, _built_pins())
+                    run_uv("venv", "--no-project", "--python", recipe.python.executable, folder)
+                if arguments := self._install_arguments(recipe, Path(scratch)):
+                    run_uv("pip", "install", *arguments, cwd=self._matrix.folder, on_line=advance)
+        except UvFailed as failure:
+            shutil.rmtree(folder, ignore_errors=True)
+            raise explain(failure, self._matrix, environment, "installed") from None
+        state = {"name": environment.name, "packages": packages_in(folder), "trees": trees}
+        write_atomically(folder / _READY_FILE, json.dumps(state))
+
+    def _install_arguments(self, recipe: _Recipe, scratch: Path) -> list[str | Path]:
+        python = python_of(recipe.folder)
+        wanted: list[str | Path] = [*recipe.environment.requirements]
+        for number, package in enumerate(recipe.environment.local_packages):
+            built = package.path
+            if built.is_dir():
+                # By way of an sdist: a stale build/ folder would bring deleted modules back.
+                into = scratch / str(number)
+                run_uv("build", "--python", python, "-o", into, built, cwd=self._matrix.folder)
+                built = next(into.glob("*.whl"))
+                wanted += ["--reinstall-package", built.name.partition("-")[0]]
+            elif built.suffix == ".whl":
+                wanted += ["--reinstall-package", built.name.partition("-")[0]]
+            wanted.append(f"{built}{package.extras}")
+        if not wanted:
+            return []
+        constraints = scratch / "constraints.txt"
+        constraints.write_text(as_requirements(recipe.pins))
+        return ["--python", python, "--exact", "--constraints", constraints.as_uri(), *wanted]
+
+
+def folders_of(matrix: Matrix) -> list[Path]:
+    """The built environments that carry one of this matrix's names, in any version."""
+    names = {environment.name for environment in matrix.environments}
+    return [f for f in built_folders() if (_state(f) or {"name": ""})["name"] in {"", *names}]
+
+
+def built_folders() -> list[Path]:
+    return sorted(path for path in environments_folder().glob("*") if path.is_dir())
+
+
+def remove(folder: Path) -> bool:
+    """Remove an environment, unless a run is building or using it."""
+    in_use = _use_lock(folder)
+    try:
+        with _build_lock(folder).acquire(blocking=False), in_use.acquire_write(blocking=False):
+            (folder / _READY_FILE).unlink(missing_ok=True)
+            shutil.rmtree(folder)
+    except filelock.Timeout:
+        return False
+    finally:
+        in_use.close()
+    return True
+
+
+def _build_lock(folder: Path) -> filelock.BaseFileLock:
+    return filelock.FileLock(f"{folder}.build.lock")
+
+
+def _use_lock(folder: Path) -> filelock.ReadWriteLock:
+    return filelock.ReadWriteLock(f"{folder}.use.lock", is_singleton=False)
+
+
+def packages_in(folder: Path) -> dict[str, str]:
+    return installed_packages([*folder.glob("lib/*/site-packages"), folder / "Lib/site-packages"])
+
+
+def _state(folder: Path) -> dict[str, Any] | None:
+    try:
+        state = json.loads((folder / _READY_FILE).read_bytes())
+    except (OSError, ValueError):
+        return None
+    return (
+        state if isinstance(state, dict) and state.keys() >= {"name", "packages", "trees"} else None
+    )
+
+
+def _intact_state(folder: Path) -> dict[str, Any] | None:
+    state = _state(folder)
+    runs = python_of(folder).exists() and (folder / "pyvenv.cfg").exists()
+    return state if state and runs and state["packages"] == packages_in(folder) else None
+
+
+def _built_pins() -> list[Pins]:
+    return [state["packages"] for state in map(_state, built_folders()) if state]

@@ -1,0 +1,45 @@
+"""The failures that end a command with a message instead of a traceback."""
+
+import difflib
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class ExitStatus(IntEnum):
+    OK = 0
+    FINDINGS = 1
+    BAD_INPUT = 2
+    COULD_NOT_FINISH = 3
+
+
+class CrossloadError(Exception):
+    """Says what went wrong, and what to do next."""
+
+    exit_status = ExitStatus.COULD_NOT_FINISH
+
+    def __init__(self, problem: str, next_step: str) -> None:
+        super().__init__(problem, next_step)
+        self.problem = problem
+        self.next_step = next_step
+
+    def __str__(self) -> str:
+        return f"{self.problem}\n{self.next_step}"
+
+
+class BadInput(CrossloadError):
+    """A file or an argument of the user's is at fault."""
+
+    exit_status = ExitStatus.BAD_INPUT
+
+
+class MissingInterpreter(CrossloadError):
+    """An environment's Python is not on this machine and could not be fetched."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The next step after a name that is not among the choices."""
+    choices = list(dict.fromkeys(choices))
+    if close := difflib.get_close_matches(word, choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    shown = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
+    return f"Choose from: {shown}." if choices else "There are none to choose from."

@@ -1,0 +1,1 @@
+"""Looking into saved files without running any of them."""

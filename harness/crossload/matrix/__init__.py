@@ -1,0 +1,1 @@
+"""Reading the matrix and its cases, and planning cells."""

@@ -1,0 +1,154 @@
+"""gym and gymnasium: spaces and environments."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
+
+from crossload.portable.case import Case
+
+if TYPE_CHECKING:
+    from crossload.portable.meanings import Meaning
+
+#: What defines each kind of space.
+_SPACE_ATTRIBUTES = {
+    "Box": ("low", "high", "shape", "dtype"),
+    "Discrete": ("n", "start"),
+    "MultiDiscrete": ("nvec", "start"),
+    "MultiBinary": ("shape",),
+    "Tuple": ("spaces",),
+    "Dict": (),
+    "Text": ("min_length", "max_length", "characters"),
+    "Sequence": ("feature_space", "stack"),
+    "Graph": ("node_space", "edge_space"),
+    "OneOf": ("spaces",),
+}
+#: What versions from before these attributes meant.
+_IMPLIED = {"start": 0, "stack": False}
+
+
+class GymCase(Case):
+    """A space, a dict of spaces or an environment, saved with cloudpickle.
+
+    The outputs are the next samples of a space, or the next steps of an environment.
+    """
+
+    requires: Sequence[str] = ("gymnasium | gym", "cloudpickle")
+    suffix = ".pkl"
+    #: How many samples or steps make the outputs.
+    steps = 8
+
+    @classmethod
+    def warm_up(cls) -> None:
+        importlib.import_module("cloudpickle")
+        gym_module()
+
+    @property
+    def gym(self) -> Any:
+        """gymnasium where it is installed, else gym."""
+        return gym_module()
+
+    def save(self, model: Any, path: Path) -> None:
+        import cloudpickle
+
+        path.write_bytes(cloudpickle.dumps(model))
+
+    def load(self, path: Path) -> Any:
+        import cloudpickle
+
+        return cloudpickle.loads(path.read_bytes())
+
+    def parameters(self, model: Any) -> Mapping[str, Any]:
+        import numpy
+
+        if not hasattr(model, "unwrapped"):
+            return {}
+        state = vars(model.unwrapped)
+        return {name: state[name] for name in sorted(state) if type(state[name]) is numpy.ndarray}
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        if hasattr(model, "unwrapped"):
+            return _environment_fields(model)
+        found = {}
+        for name, space in _named_spaces(model).items():
+            found[name] = space
+            found.update(_random_states(space, name))
+        return found
+
+    def inputs(self, model: Any) -> Any:
+        if hasattr(model, "unwrapped"):
+            model.action_space.seed(1)
+            return [model.action_space.sample() for _ in range(self.steps)]
+        return None
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        if hasattr(model, "unwrapped"):
+            # A scalar was stored as an array with no axes.
+            actions = [a[()] if getattr(a, "shape", None) == () else a for a in inputs]
+            return _leaves({"step": [model.step(action)[:-1] for action in actions]})
+        spaces = _named_spaces(model)
+        return _leaves({n: [s.sample() for _ in range(self.steps)] for n, s in spaces.items()})
+
+
+def gym_module() -> ModuleType:
+    return importlib.import_module("gymnasium" if importlib.util.find_spec("gymnasium") else "gym")
+
+
+def meaning_of(value: Any) -> Meaning:
+    """A space by its definition, whichever of the two packages it comes from."""
+    value_class = type(value)
+    kind = value_class.__name__
+    if kind not in _SPACE_ATTRIBUTES or value_class.__module__.split(".")[:2] not in (
+        ["gym", "spaces"],
+        ["gymnasium", "spaces"],
+    ):
+        return None
+    if kind == "Dict":  # a list: the order of the keys decides the order of the features
+        return kind, {"spaces": list(value.spaces.items())}
+    found = {
+        name: getattr(value, name, _IMPLIED[name]) if name in _IMPLIED else getattr(value, name)
+        for name in _SPACE_ATTRIBUTES[kind]
+    }
+    if kind == "MultiDiscrete":
+        found["start"] = found["start"] + sys.modules["numpy"].zeros_like(found["nvec"])
+    return kind, found
+
+
+def _named_spaces(model: Any) -> Mapping[str, Any]:
+    return model if isinstance(model, dict) else {"space": model}
+
+
+def _random_states(space: Any, name: str) -> dict[str, Any]:
+    # Not through the property, which would seed a space that has lost its generator.
+    state = vars(space)
+    found = {f"{name}.np_random": state.get("_np_random", state.get("np_random"))}
+    children = getattr(space, "spaces", ())
+    for key, child in children.items() if hasattr(children, "items") else enumerate(children):
+        found.update(_random_states(child, f"{name}.{key}"))
+    return found
+
+
+def _environment_fields(env: Any) -> dict[str, Any]:
+    found = {"observation_space": env.observation_space, "action_space": env.action_space}
+    layers = [env]
+    while layers[-1] is not env.unwrapped:
+        layers.append(layers[-1].env)
+    found["wrappers"] = [type(layer).__name__ for layer in layers]
+    for depth, layer in enumerate(layers):
+        for name, value in vars(layer).items():
+            if name != "env":
+                found[f"{depth}.{type(layer).__name__}.{name}"] = value
+    return found
+
+
+def _leaves(value: Any, name: str = "") -> dict[str, Any]:
+    if not isinstance(value, (dict, list, tuple)):
+        return {name: value}
+    found = {}
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        found.update(_leaves(item, f"{name}.{key}" if name else str(key)))
+    return found

@@ -1,0 +1,153 @@
+"""stable-baselines3 and sb3-contrib."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from crossload.portable.adapters.gym import gym_module
+from crossload.portable.adapters.torch import TorchCase, split_state
+from crossload.portable.case import Case, CaseError
+
+_OBSERVATIONS = 32
+
+
+class SB3Base(Case):
+    """What all of stable-baselines3's kinds of file have in common."""
+
+    requires: Sequence[str] = ("stable-baselines3",)
+    env_id: str | None = None
+
+    @classmethod
+    def warm_up(cls) -> None:
+        importlib.import_module("stable_baselines3")
+        TorchCase.warm_up()
+
+    def make_env(self) -> Any:
+        if self.env_id is None:
+            raise CaseError(f"give {type(self).__name__} an `env_id` or a `make_env` method")
+        return gym_module().make(self.env_id)
+
+    def remember(self, model: Any) -> Mapping[str, Any]:
+        # The file does not say which algorithm wrote it.
+        name, module = type(model).__name__, type(model).__module__
+        package = module.partition(".")[0]
+        exported = getattr(sys.modules[package], name, None) is type(model)
+        return {"class": f"{package if exported else module}:{name}"}
+
+    def model_class(self) -> Any:
+        """The class of the model that the writer built."""
+        module, name = self.remembered["class"].split(":")
+        return getattr(importlib.import_module(module), name)
+
+    def save(self, model: Any, path: Path) -> None:
+        model.save(str(path))
+
+    def inputs(self, model: Any) -> Any:
+        return sample_observations(model.observation_space)
+
+
+class SB3Case(SB3Base):
+    """An algorithm, saved with its `save` and loaded, with an environment, by its `load`.
+
+    Write `build`, and give `env_id` or `make_env`.
+    """
+
+    suffix = ".zip"
+    #: `load` forgets the last observation so that the new environment gets reset.
+    reset_fields: Sequence[str] = ("_last_obs",)
+    #: How long `resume` trains.
+    resume_steps = 8
+
+    def load(self, path: Path) -> Any:
+        return self.model_class().load(str(path), env=self.make_env(), device="cpu")
+
+    def parameters(self, model: Any) -> Mapping[str, Any]:
+        return split_state(_torch_parts(model))[0]
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        return {**_saved_attributes(model), **split_state(_torch_parts(model))[1]}
+
+    def defaults(self, model: Any) -> Mapping[str, Any]:
+        found = {**super().defaults(model), "policy_kwargs": {}}
+        if "learning_rate" in found:
+            found["lr_schedule"] = found["learning_rate"]
+        return found
+
+    def stored_fields(self, model: Any) -> Mapping[str, Any]:
+        return _saved_attributes(model)
+
+    def read_fields(self, path: Path) -> Mapping[str, Any]:
+        from stable_baselines3.common.save_util import load_from_zip_file
+
+        fields: Mapping[str, Any] = load_from_zip_file(str(path), device="cpu")[0]
+        return fields
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return policy_outputs(model.policy, inputs)
+
+    def resume(self, model: Any) -> None:
+        model._last_obs = (
+            None  # as `load` does since 1.3; before, it stepped an unready environment
+        )
+        model.learn(self.resume_steps, reset_num_timesteps=False)
+
+
+def sample_observations(space: Any) -> Any:
+    """A batch of observations, drawn without touching the space's own random state."""
+    import copy
+
+    import numpy
+
+    if isinstance(getattr(space, "spaces", None), Mapping):
+        return {key: sample_observations(part) for key, part in space.spaces.items()}
+    if hasattr(space, "low") and space.dtype.kind == "f":
+        # Bounds such as 3.4e38 would saturate the network and hide any change in it.
+        centre = numpy.clip(0, space.low, space.high)
+        low, high = numpy.maximum(space.low, centre - 3), numpy.minimum(space.high, centre + 3)
+        batch = numpy.random.RandomState(0).uniform(low, high, (_OBSERVATIONS, *space.shape))
+        return batch.astype(space.dtype)
+    space = copy.deepcopy(space)
+    space.seed(0)
+    is_image = len(space.shape) == 3
+    return numpy.array([space.sample() for _ in range(2 if is_image else _OBSERVATIONS)])
+
+
+def policy_outputs(policy: Any, observations: Any) -> dict[str, Any]:
+    """The actions, and the values behind them, which move long before a discrete action does."""
+    import torch
+
+    outputs = {"actions": policy.predict(observations, deterministic=True)[0]}
+    if isinstance(observations, dict):
+        batch: Any = {key: torch.as_tensor(part) for key, part in observations.items()}
+    else:
+        batch = torch.as_tensor(observations)
+    with torch.no_grad():
+        if hasattr(policy, "q_net"):
+            outputs["q_values"] = policy.q_net(batch)
+        elif hasattr(policy, "quantile_net"):
+            outputs["quantiles"] = policy.quantile_net(batch)
+        elif hasattr(policy, "critic") and not hasattr(policy, "lstm_actor"):
+            values = policy.critic(batch, torch.as_tensor(outputs["actions"]).float())
+            outputs["q_values"] = values if torch.is_tensor(values) else torch.cat(values, dim=1)
+        elif hasattr(policy, "value_net") and not hasattr(policy, "lstm_actor"):
+            _, outputs["values"], outputs["log_probabilities"] = policy(batch, deterministic=True)
+    return outputs
+
+
+def _torch_parts(model: Any) -> dict[str, Any]:
+    state_dicts, variables = model._get_torch_save_params()
+    parts = {}
+    for name in [*state_dicts, *(variables or ())]:
+        part = model
+        for attribute in name.split("."):
+            part = getattr(part, attribute)
+        parts[name] = part
+    return parts
+
+
+def _saved_attributes(model: Any) -> dict[str, Any]:
+    left_out = {*model._excluded_save_params(), *(n.split(".")[0] for n in _torch_parts(model))}
+    return {name: value for name, value in vars(model).items() if name not in left_out}

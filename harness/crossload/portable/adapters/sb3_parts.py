@@ -1,0 +1,130 @@
+"""What stable-baselines3 saves apart from the algorithm: statistics, buffers and policies."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, Mapping
+
+from crossload.portable.adapters.sb3 import SB3Base, policy_outputs
+from crossload.portable.adapters.torch import split_state
+
+
+class SB3PolicyCase(SB3Base):
+    """A policy, saved with `policy.save` and without its algorithm or its optimizer."""
+
+    suffix = ".pth"
+
+    def load(self, path: Path) -> Any:
+        return self.model_class().load(str(path), device="cpu")
+
+    def parameters(self, model: Any) -> Mapping[str, Any]:
+        return split_state(model)[0]
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        settings = model._get_constructor_parameters()
+        del settings["lr_schedule"]  # a placeholder that the library makes up when it saves
+        return {**settings, **split_state(model)[1]}
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return policy_outputs(model, inputs)
+
+
+class SB3VecNormalizeCase(SB3Base):
+    """A `VecNormalize`, loaded around the environment that `make_env` gives."""
+
+    suffix = ".pkl"
+    #: They belong to the wrapped environment, which is not saved.
+    _NOT_SAVED = ("venv", "class_attributes", "returns", "ret")
+
+    def load(self, path: Path) -> Any:
+        from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+
+        env = self.make_env()
+        vector = env if isinstance(env, VecEnv) else DummyVecEnv([lambda: env])
+        return self.model_class().load(str(path), vector)
+
+    def parameters(self, model: Any) -> Mapping[str, Any]:
+        import numpy
+
+        observed = getattr(model, "obs_rms", None) or {}
+        statistics = {"ret_rms": model.ret_rms}
+        if isinstance(observed, dict):
+            statistics.update({f"obs_rms.{key}": value for key, value in observed.items()})
+        else:
+            statistics["obs_rms"] = observed
+        return {
+            f"{name}.{moment}": numpy.asarray(getattr(running, moment))
+            for name, running in statistics.items()
+            for moment in ("mean", "var", "count")
+        }
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        left_out = (*self._NOT_SAVED, "obs_rms", "ret_rms")
+        return {name: value for name, value in vars(model).items() if name not in left_out}
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        import numpy
+
+        normalised = model.normalize_obs(inputs)
+        parts = normalised if isinstance(normalised, dict) else {"": normalised}
+        rewards = model.normalize_reward(numpy.linspace(-20, 20, 9))
+        return {
+            **{f"observations.{key}".rstrip("."): v for key, v in parts.items()},
+            "rewards": rewards,
+        }
+
+    def resume(self, model: Any) -> None:
+        import numpy
+
+        was_training, model.training = model.training, True
+        model.reset()
+        for _ in range(3):
+            model.step(numpy.array([model.action_space.sample() for _ in range(model.num_envs)]))
+        model.training = was_training
+
+
+class SB3ReplayBufferCase(SB3Base):
+    """A replay buffer, pickled as `save_replay_buffer` and `load_replay_buffer` do it."""
+
+    suffix = ".pkl"
+
+    def save(self, model: Any, path: Path) -> None:
+        from stable_baselines3.common.save_util import save_to_pkl
+
+        save_to_pkl(str(path), model)
+
+    def load(self, path: Path) -> Any:
+        from stable_baselines3.common.save_util import load_from_pkl
+
+        return load_from_pkl(str(path))
+
+    def parameters(self, model: Any) -> Mapping[str, Any]:
+        return {name: value for name, value in _attributes(model).items() if _is_numeric(value)}
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        found = _attributes(model)
+        found.pop("env", None)  # HER's buffer drops it when it is saved
+        return {name: value for name, value in found.items() if not _is_numeric(value)}
+
+    def inputs(self, model: Any) -> Any:
+        return None
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        # The worker seeds numpy first, so both sides draw the same rows.
+        return split_state(dict(model.sample(8)._asdict()))[0]
+
+
+def _attributes(buffer: Any) -> dict[str, Any]:
+    found = {}
+    for name, value in sorted(vars(buffer).items()):
+        if isinstance(value, dict) and value and all(map(_is_numeric, value.values())):
+            found.update({f"{name}.{key}": part for key, part in value.items()})
+        else:
+            found[name] = value
+    return found
+
+
+def _is_numeric(value: Any) -> bool:
+    import numpy
+
+    return isinstance(value, numpy.ndarray) and not value.dtype.hasobject

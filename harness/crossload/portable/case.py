@@ -1,0 +1,106 @@
+"""The class that users derive from to describe one kind of model."""
+
+from __future__ import annotations
+
+import inspect
+from pathlib import Path
+from typing import Any, Iterable, Mapping, Sequence
+
+
+class SkipCase(Exception):
+    """Raise it from `build`, with the reason, where a case does not apply to a writer."""
+
+
+class CaseError(Exception):
+    """The case, not the library under test, is at fault."""
+
+
+class Case:
+    """Builds, saves, loads and describes one kind of model.
+
+    `name` and `requires` are read from the source without running it, so they must be literals.
+    """
+
+    name: str
+    #: Requirement strings that writer and reader must both meet. `"a | b"` asks for either.
+    requires: Sequence[str] = ()
+    #: The ending of the path that `save` and `load` are given.
+    suffix = ""
+    #: Float outputs match where `abs(loaded - saved) <= atol + rtol * abs(saved)`.
+    rtol = 1e-5
+    atol = 1e-6
+    #: `{old: new}` for parameters and fields that a release renamed; also covers `old.*`.
+    renames: Mapping[str, str] = {}
+    #: Glob patterns of the fields that loading resets by design.
+    reset_fields: Sequence[str] = ()
+    #: `{field: [arguments, ...]}` for functions that cannot be called with numbers in 0..1.
+    function_arguments: Mapping[str, Sequence[Sequence[Any]]] = {}
+    #: What `remember` returned in the writer.
+    remembered: Mapping[str, Any] = {}
+
+    @classmethod
+    def warm_up(cls) -> None:
+        """Do slow one-time work, such as imports, before the worker forks its cells."""
+
+    def build(self) -> Any:
+        """Return a trained model."""
+        raise self._missing("build")
+
+    def save(self, model: Any, path: Path) -> None:
+        """Write the model to `path`, as a file or a folder."""
+        raise self._missing("save")
+
+    def load(self, path: Path) -> Any:
+        """Return the model that `save` wrote."""
+        raise self._missing("load")
+
+    def parameters(self, model: Any) -> Mapping[str, Any] | Iterable[tuple[str, Any]]:
+        """Return the arrays, tensors or bytes that must come back bit for bit, by name."""
+        raise self._missing("parameters")
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        """Return the values that must come back with the same meaning, by name."""
+        return {}
+
+    def inputs(self, model: Any) -> Any:
+        """Return what `outputs` needs. It is called in the writer only, and stored."""
+        return None
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        """Return what the model makes of `inputs`, as arrays by name."""
+        return {}
+
+    def resume(self, model: Any) -> None:
+        """Train a little more."""
+
+    def defaults(self, model: Any) -> Mapping[str, Any]:
+        """Return the value that each field has when nobody sets it."""
+        model_class = type(model)
+        found = {
+            name: value
+            for base in reversed(model_class.__mro__)
+            for name, value in vars(base).items()
+            if isinstance(value, (bool, int, float, str, tuple))
+        }
+        for base in reversed(model_class.__mro__):
+            constructor = vars(base).get("__init__")
+            if inspect.isfunction(constructor):
+                for name, parameter in inspect.signature(constructor).parameters.items():
+                    if parameter.default is not parameter.empty:
+                        found[name] = parameter.default
+        return found
+
+    def stored_fields(self, model: Any) -> Mapping[str, Any]:
+        """Return the fields that `save` is about to put in the file; see `read_fields`."""
+        return {}
+
+    def read_fields(self, path: Path) -> Mapping[str, Any]:
+        """Return those fields as the library's reader gives them, before it builds a model."""
+        return {}
+
+    def remember(self, model: Any) -> Mapping[str, Any]:
+        """Return JSON values that `load` needs and the file lacks, such as a class's name."""
+        return {}
+
+    def _missing(self, method: str) -> CaseError:
+        return CaseError(f"{type(self).__name__} has no `{method}` method; write one")

@@ -1,0 +1,1 @@
+"""Showing results. Every report is made from the results file alone."""

@@ -1,0 +1,134 @@
+"""The results file: what each cell came to. Every report is made from it alone."""
+
+from pathlib import Path
+from typing import Literal, get_args
+
+import msgspec
+
+from crossload.errors import BadInput, ExitStatus
+from crossload.storage import display, write_atomically
+
+FORMAT = 1
+
+Verdict = Literal["crashed", "wrong", "obscure", "refused", "degraded", "exact"]
+Outcome = Verdict | Literal["skipped", "error"]
+#: From worst to best.
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+ACCEPTABLE: tuple[Verdict, ...] = ("refused", "degraded", "exact")
+
+
+class Difference(msgspec.Struct, omit_defaults=True):
+    #: "stored field" is a field as the library's reader returned it, before any model was built.
+    kind: Literal["parameter", "field", "stored field", "output", "training"]
+    name: str
+    saved: str
+    loaded: str
+    detail: str = ""
+    #: A lost field that a warning named, and that is None, absent or the default.
+    excused: bool = False
+
+
+class Raised(msgspec.Struct):
+    stage: str
+    type: str
+    message: str
+    traceback: str
+    case_at_fault: bool = False
+
+
+class Warned(msgspec.Struct):
+    stage: str
+    category: str
+    message: str
+
+
+class CellResult(msgspec.Struct, omit_defaults=True):
+    id: str
+    case: str
+    writer: str
+    reader: str
+    loader: str
+    verdict: Outcome
+    stage: str
+    summary: str
+    differences: list[Difference]
+    #: A signature of the evidence, the same for cells that fail in the same way.
+    cause: str = ""
+    exceptions: list[Raised] = []
+    warnings: list[Warned] = []
+    trace: str = ""
+    output: str = ""
+    #: For an error: whether a file of the user's, rather than crossload, is at fault.
+    bad_input: bool = False
+    seconds: float = 0
+    cached: bool = False
+    #: Why this cell fails the run, if it does.
+    finding: str = ""
+    #: The reason that expected.toml gives, if the outcome is a known one.
+    known: str = ""
+
+    @property
+    def is_judged(self) -> bool:
+        return self.verdict in VERDICTS
+
+
+class EnvironmentResult(msgspec.Struct, omit_defaults=True):
+    python: str = ""
+    packages: dict[str, str] = {}
+    #: Why it could not be used, and how to get it.
+    missing: str = ""
+
+
+class Results(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    crossload: str
+    #: In the order of the matrix.
+    environments: dict[str, EnvironmentResult]
+    #: Findings that belong to no cell.
+    findings: list[str] = []
+    require_interpreters: bool = False
+    seconds: float = 0
+    cells: list[CellResult]
+
+    def exit_status(self) -> ExitStatus:
+        errors = [cell for cell in self.cells if cell.verdict == "error"]
+        if errors and all(cell.bad_input for cell in errors):
+            return ExitStatus.BAD_INPUT
+        lacks_python = any(environment.missing for environment in self.environments.values())
+        if errors or (lacks_python and self.require_interpreters):
+            return ExitStatus.COULD_NOT_FINISH
+        if not any(cell.is_judged for cell in self.cells):
+            return ExitStatus.COULD_NOT_FINISH
+        if self.findings or any(cell.finding for cell in self.cells):
+            return ExitStatus.FINDINGS
+        return ExitStatus.OK
+
+    def write(self, path: Path) -> None:
+        write_atomically(path, msgspec.json.encode(self) + b"\n")
+
+    def write_as_latest(self, path: Path) -> None:
+        """Into the project's own folder for results, which keeps itself out of git."""
+        self.write(path)
+        if not path.with_name(".gitignore").exists():
+            write_atomically(path.with_name(".gitignore"), "*\n")
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def read_results(path: Path) -> Results:
+    try:
+        data = path.read_bytes()
+        found = msgspec.json.decode(data, type=_Header).format
+        if found > FORMAT:
+            raise BadInput(
+                f"{display(path)}: has format {found}, and this crossload reads up to {FORMAT}.",
+                "Upgrade crossload.",
+            )
+        return msgspec.json.decode(data, type=Results)
+    except OSError as error:
+        problem = f"cannot be read ({error.strerror})"
+    except (msgspec.MsgspecError, UnicodeDecodeError) as error:
+        problem = f"is not a whole results file ({error})"
+    raise BadInput(f"{display(path)}: {problem}.", "`crossload run` writes one.")

@@ -1,0 +1,1 @@
+"""Workers, their pool, the cache, and the run that joins them."""

@@ -1,0 +1,140 @@
+"""Saves and cells from earlier runs.
+
+A key covers what is known before a job: crossload, the case, the environment and the file. Each
+entry also lists the modules that its job imported, and counts only while those are unchanged.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+import crossload
+from crossload.environments.installed import ReadyEnvironment
+from crossload.running.job_records import JobRecord
+from crossload.storage import file_digest, folder_digest, store_folder, write_atomically
+
+T = TypeVar("T")
+
+_OWN_FOLDER = Path(crossload.__file__).parent
+
+
+class _Entry(msgspec.Struct, Generic[T]):
+    imports: list[str]
+    value: T
+
+
+def cache_folder() -> Path:
+    return store_folder() / "cache"
+
+
+@functools.cache
+def own_digest() -> str:
+    return folder_digest(_OWN_FOLDER)
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.folder = cache_folder()
+        self._is_current: dict[str, bool] = {}
+        self._listed: dict[tuple[int, int], str | None] = {}
+
+    def get(self, key: str, kind: type[T]) -> T | None:
+        entry = self._read(key, _Entry[kind])  # type: ignore[valid-type]
+        if entry is None or not all(map(self._imports_are_current, entry.imports)):
+            return None
+        return entry.value
+
+    def put(
+        self,
+        key: str,
+        value: object,
+        record: JobRecord,
+        environment: ReadyEnvironment,
+        case_file: Path,
+    ) -> None:
+        if not record.is_repeatable:
+            return
+        imports = []
+        for files in record.imported:
+            # The key has the case's own part of its file, and all of crossload.
+            files = [
+                f
+                for f in files
+                if f != str(case_file) and not f.startswith(f"{_OWN_FOLDER}{os.sep}")
+            ]
+            name = self._list_imports(files, record.started_ns, environment.prefixes)
+            if name is None:
+                return
+            imports.append(name)
+        self._write(key, _Entry(imports, value))
+
+    def _list_imports(
+        self, files: list[str], since_ns: int, prefixes: tuple[str, ...]
+    ) -> str | None:
+        """Store the files' signatures under a name. None where one changed while the job ran."""
+        memo = (hash(tuple(files)), since_ns)
+        if memo not in self._listed:
+            signatures = {
+                file: _signature(file, by_content=not file.startswith(prefixes)) for file in files
+            }
+            name = None
+            if not any(_changed_since(file, since_ns) for file in files):
+                name = hashlib.sha256(msgspec.json.encode(signatures)).hexdigest()[:32]
+                if not self._imports_are_current(name):
+                    self._write(name, signatures)
+                    self._is_current[name] = True
+            self._listed[memo] = name
+        return self._listed[memo]
+
+    def _imports_are_current(self, name: str) -> bool:
+        if name not in self._is_current:
+            signatures = self._read(name, dict[str, str])
+            self._is_current[name] = signatures is not None and all(
+                _signature(file, by_content=" " not in signature) == signature
+                for file, signature in signatures.items()
+            )
+        return self._is_current[name]
+
+    def _path(self, key: str) -> str:
+        return os.path.join(self.folder, "entries", key[:2], key)
+
+    def _write(self, key: str, value: object) -> None:
+        body = msgspec.json.encode(value)
+        write_atomically(Path(self._path(key)), _checksum(key, body) + b"\n" + body)
+
+    def _read(self, key: str, kind: type[T]) -> T | None:
+        """A damaged entry is a missing one."""
+        with (
+            contextlib.suppress(OSError, msgspec.MsgspecError),
+            open(self._path(key), "rb") as file,
+        ):
+            checksum, _, body = file.read().partition(b"\n")
+            if checksum == _checksum(key, body):
+                return msgspec.json.decode(body, type=kind)
+        return None
+
+
+def _checksum(key: str, body: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + body).hexdigest().encode()
+
+
+def _signature(file: str, *, by_content: bool) -> str:
+    try:
+        if by_content:
+            return file_digest(file)
+        status = os.stat(file)
+    except OSError:
+        return "no file"
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _changed_since(file: str, since_ns: int) -> bool:
+    try:
+        return os.stat(file).st_mtime_ns > since_ns
+    except OSError:
+        return False

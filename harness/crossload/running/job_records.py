@@ -1,0 +1,86 @@
+"""Reading what a job left in its folder."""
+
+import json
+import os
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+from crossload.portable.journal import JOURNAL_FILE, OUTPUT_FILE, TRACE_FILE
+from crossload.results import Raised, Warned
+from crossload.running.processes import Ending
+from crossload.verdicts.classify import Evidence
+
+_KEPT_BYTES = 4000
+_OWN_FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP")
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    evidence: Evidence
+    skipped: str
+    trace: str
+    output: str
+    seconds: float
+    #: When its process began to import, and the modules' files: the worker's, then its own.
+    started_ns: int
+    imported: list[list[str]]
+    #: False where the machine, rather than the job, may have decided the outcome.
+    is_repeatable: bool
+
+
+def read_job(
+    folder: Path, ending: Ending, seconds: float, started_ns: int, warm_imports: list[str]
+) -> JobRecord:
+    stage, calling, skipped, is_done = "start", "", "", False
+    exceptions, warnings, imported = [], [], []
+    for line in _read(folder / JOURNAL_FILE).split(b"\n")[:-1]:  # a crash can cut the last short
+        event = json.loads(line)
+        match event.pop("event"):
+            case "stage":
+                stage, calling = event["stage"], event["detail"]
+            case "imported":
+                imported += event["files"]
+            case "warning":
+                warnings.append(Warned(**event))
+            case "exception":
+                exceptions.append(Raised(**event))
+            case "skipped":
+                skipped = event["reason"]
+            case "done":
+                is_done = True
+    how = "" if is_done and ending.status == 0 else _describe(ending)
+    is_starved = any(raised.type in ("MemoryError", "OSError") for raised in exceptions)
+    return JobRecord(
+        Evidence(stage, calling, how, exceptions, warnings),
+        skipped,
+        trace=_read(folder / TRACE_FILE)[:_KEPT_BYTES].decode(errors="replace"),
+        output=_tail(folder / OUTPUT_FILE),
+        seconds=seconds,
+        started_ns=started_ns,
+        imported=[warm_imports, imported],
+        is_repeatable=not is_starved and (not how or how in _OWN_FAULTS),
+    )
+
+
+def _describe(ending: Ending) -> str:
+    if ending.limit:
+        return ending.limit
+    if ending.status >= 0:
+        return f"an exit with status {ending.status}"
+    try:
+        return signal.Signals(-ending.status).name
+    except ValueError:
+        return f"signal {-ending.status}"
+
+
+def _read(path: Path) -> bytes:
+    return path.read_bytes() if path.exists() else b""
+
+
+def _tail(path: Path) -> str:
+    if not path.exists():
+        return ""
+    with path.open("rb") as file:
+        file.seek(max(0, os.fstat(file.fileno()).st_size - _KEPT_BYTES))
+        return file.read(_KEPT_BYTES).decode(errors="replace")

@@ -1,0 +1,150 @@
+"""Keeping every core busy with jobs, while each library is imported as seldom as can be."""
+
+import collections
+import itertools
+import json
+import shutil
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import psutil
+
+from crossload.environments.installed import ReadyEnvironment
+from crossload.matrix.cases import WarmUp
+from crossload.portable.journal import JOB_FILE, MODEL_FOLDER, PROTOCOL
+from crossload.running.job_records import JobRecord, read_job
+from crossload.running.processes import (
+    Isolation,
+    Limits,
+    WarmWorker,
+    WorkerLost,
+    run_in_new_process,
+)
+
+WorkerKey = tuple[ReadyEnvironment, WarmUp]
+
+_MEMORY_TO_SPARE = 3 * 10**9
+
+
+@dataclass(frozen=True)
+class Task:
+    worker: WorkerKey
+    request: dict[str, Any]
+    limits: Limits
+    #: Called with the job's folder, which is removed afterwards.
+    finish: Callable[[Path, JobRecord], None]
+    #: Model files, of which the job gets a copy: no load can then spoil them for the next.
+    files: Path | None = None
+
+
+class Pool:
+    def __init__(self, scratch: Path, jobs: int, isolation: Isolation) -> None:
+        self._scratch = scratch
+        self._jobs = jobs
+        self._isolation = isolation
+        self._numbers = itertools.count()
+        self._stop = threading.Event()
+        self._changed = threading.Condition()
+        self._workers: dict[WorkerKey, WarmWorker] = {}
+        self._warming: set[WorkerKey] = set()
+        self._waiting: dict[WorkerKey, collections.deque[Task]] = {}
+        self._unfinished: collections.Counter[WorkerKey] = collections.Counter()
+        self._needed_later: Collection[WorkerKey] = ()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._workers:
+            self._workers.popitem()[1].close()
+
+    def run(self, tasks: Iterable[Task], needed_later: Collection[WorkerKey] = ()) -> None:
+        self._needed_later = needed_later
+        for task in tasks:
+            self._waiting.setdefault(task.worker, collections.deque()).append(task)
+            self._unfinished[task.worker] += 1
+        with ThreadPoolExecutor(self._jobs) as threads:
+            try:
+                futures = [threads.submit(self._work) for _ in range(self._jobs)]
+                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                    future.result()
+            except BaseException:
+                with self._changed:
+                    self._stop.set()
+                    self._changed.notify_all()
+                raise
+
+    def _work(self) -> None:
+        while (step := self._next_step()) is not None:
+            if isinstance(step, Task):
+                self._run_task(step)
+            else:
+                self._warm_up(step)
+
+    def _next_step(self) -> Task | WorkerKey | None:
+        """A task whose worker is warm; or else a worker to warm up, the busiest first."""
+        with self._changed:
+            while self._waiting and not self._stop.is_set():
+                free = [key for key in self._waiting if key not in self._warming]
+                for key in free:
+                    if key in self._workers or self._isolation == "process":
+                        task = self._waiting[key].popleft()
+                        if not self._waiting[key]:
+                            del self._waiting[key]
+                        return task
+                if free:
+                    key = max(free, key=lambda key: len(self._waiting[key]))
+                    self._warming.add(key)
+                    return key
+                self._changed.wait()
+            return None
+
+    def _warm_up(self, key: WorkerKey) -> None:
+        worker = self._workers[key] = WarmWorker(*key, self._new_folder() / "worker.txt")
+        worker.wait_until_warm(self._stop)
+        with self._changed:
+            self._warming.remove(key)
+            self._changed.notify_all()
+
+    def _run_task(self, task: Task) -> None:
+        worker = self._workers.get(task.worker)
+        try:
+            self._attempt(task, worker if worker and worker.can_fork else None)
+        except WorkerLost:
+            self._attempt(task, None)
+        with self._changed:
+            self._unfinished[task.worker] -= 1
+            if worker and not self._unfinished[task.worker] and not self._keeps(task.worker):
+                self._workers.pop(task.worker).close()
+
+    def _keeps(self, key: WorkerKey) -> bool:
+        return key in self._needed_later and psutil.virtual_memory().available > _MEMORY_TO_SPARE
+
+    def _attempt(self, task: Task, worker: WarmWorker | None) -> None:
+        folder = self._new_folder()
+        try:
+            (folder / JOB_FILE).write_text(json.dumps({"protocol": PROTOCOL, **task.request}))
+            if task.files:
+                shutil.copytree(task.files, folder / MODEL_FOLDER, copy_function=shutil.copyfile)
+            started_ns, start = time.time_ns(), time.perf_counter()
+            if worker:
+                ending = worker.run(folder, task.limits, self._stop)
+                started_ns, imported = worker.started_ns, worker.imported
+            else:
+                ending = run_in_new_process(task.worker[0], folder, task.limits, self._stop)
+                imported = []
+            if not self._stop.is_set():
+                seconds = time.perf_counter() - start
+                task.finish(folder, read_job(folder, ending, seconds, started_ns, imported))
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def _new_folder(self) -> Path:
+        folder = self._scratch / str(next(self._numbers))
+        folder.mkdir()
+        return folder

@@ -1,0 +1,84 @@
+"""Where crossload keeps things, and how it reads, writes and fingerprints files."""
+
+import codecs
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from crossload.errors import BadInput
+
+STORE_VARIABLE = "CROSSLOAD_STORE"
+
+
+def store_folder() -> Path:
+    """The one place for environments and caches, shared by every project, tox and pytest."""
+    if chosen := os.environ.get(STORE_VARIABLE):
+        return Path(chosen).expanduser().resolve()
+    import platformdirs
+
+    return platformdirs.user_cache_path("crossload", appauthor=False).resolve()
+
+
+def display(path: Path) -> str:
+    """A path as short as the current folder allows."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def read_text(path: Path) -> str:
+    """The text of a file that people edit, whatever mark and line ends their editor gave it."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise BadInput(
+            f"{display(path)}: cannot be read ({error.strerror}).", "Check the path."
+        ) from None
+    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise BadInput(
+            f"{display(path)}, line {line}: is not UTF-8 text.", "Save the file as UTF-8."
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    data = content.encode() if isinstance(content, str) else content
+    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+        path.write_bytes(data)
+        return
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        partial.write_bytes(data)
+        if path.exists():
+            partial.chmod(path.stat().st_mode)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def digest(*parts: object) -> str:
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def file_digest(path: Path | str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def files_below(folder: Path) -> Iterator[Path]:
+    """Every file, in a fixed order, less Python's caches."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        yield from (Path(parent, name) for name in sorted(names))
+
+
+def folder_digest(folder: Path) -> str:
+    return digest([(f.relative_to(folder).as_posix(), file_digest(f)) for f in files_below(folder)])

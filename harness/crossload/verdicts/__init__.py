@@ -1,0 +1,1 @@
+"""Comparing snapshots, classifying cells, and holding them against what is expected."""

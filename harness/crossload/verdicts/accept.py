@@ -1,0 +1,94 @@
+"""Recording a run's findings in expected.toml, keeping the rest of the file as it was typed."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import tomlkit
+
+from crossload.matrix.definition import Matrix
+from crossload.matrix.patterns import GOLDEN_PREFIX, matches_with_golden
+from crossload.results import ACCEPTABLE, CellResult
+from crossload.storage import read_text, write_atomically
+from crossload.verdicts.expected import ENTRIES, FORMAT, Expected
+
+UNEXPLAINED = "Not explained yet."
+
+
+@dataclass
+class Accepted:
+    recorded: int = 0
+    cleared: int = 0
+    entries_removed: int = 0
+    #: Cells that the matrix demands to be exact, which no entry can excuse.
+    demanded: list[str] = field(default_factory=list)
+
+
+def accept(matrix: Matrix, cells: list[CellResult], all_ids: list[str], reason: str) -> Accepted:
+    expected, accepted = Expected(matrix), Accepted()
+    known_ids = set(all_ids)
+    changed = []
+    for cell in cells:
+        expected.review(cell)
+        if cell.finding and cell.verdict != "exact" and expected.must_be_exact(cell.id):
+            accepted.demanded.append(cell.id)
+        elif cell.finding and cell.id in known_ids:
+            changed.append(cell)
+
+    path = matrix.expected_path
+    before = read_text(path) if path.exists() else f"format = {FORMAT}\n"
+    document = tomlkit.parse(before)
+    tables: Any = document.get(ENTRIES, tomlkit.aot())
+    owner = {cell_id: expected.entry_for(cell_id) for cell_id in all_ids}
+    changed_ids = {cell.id for cell in changed}
+    for position, entry in reversed(list(enumerate(expected.entries))):
+        staying = [i for i in all_ids if owner[i] is entry and i not in changed_ids]
+        if not staying:
+            del tables[position]
+            accepted.entries_removed += 1
+        elif any(matches_with_golden(cell_id, entry.cells) for cell_id in changed_ids):
+            tables[position]["cells"] = _array(patterns_for(staying, all_ids))
+
+    groups: dict[tuple[str, str], list[CellResult]] = defaultdict(list)
+    for cell in changed:
+        if cell.verdict in ACCEPTABLE:
+            accepted.cleared += 1
+        else:
+            groups[cell.verdict, cell.cause].append(cell)
+    for (verdict, cause), group in groups.items():
+        table = tomlkit.table()
+        table["cells"] = _array(patterns_for([cell.id for cell in group], all_ids))
+        table.update(verdict=verdict, cause=cause)
+        table["reason"] = reason or f"{UNEXPLAINED} Seen: {group[0].summary}"
+        tables.append(table)
+        accepted.recorded += len(group)
+    if ENTRIES not in document and tables:
+        document[ENTRIES] = tables
+    if changed or accepted.entries_removed:
+        write_atomically(path, tomlkit.dumps(document))
+    return accepted
+
+
+def patterns_for(ids: Iterable[str], all_ids: list[str]) -> list[str]:
+    """Few patterns that match just these cells, and no case or environment that is added later."""
+    chosen = set(ids)
+    implied = {i for i in all_ids if i.replace(f"/{GOLDEN_PREFIX}", "/") in chosen - {i}}
+    rows = [tuple(i.split("/")) for i in all_ids if i in chosen and i not in implied]
+    for part in (0, 2, 1):  # rows that differ in this part alone become one
+        merged: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for row in rows:
+            merged[row[:part] + row[part + 1 :]].append(row[part])
+        rows = [(*rest[:part], _either(names), *rest[part:]) for rest, names in merged.items()]
+    exceptions = [f"!{i}" for i in all_ids if i in implied and i not in chosen]
+    return ["/".join(row) for row in rows] + exceptions
+
+
+def _either(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{{{','.join(names)}}}"
+
+
+def _array(patterns: list[str]) -> Any:
+    array = tomlkit.array()
+    array.extend(patterns)
+    return array.multiline(len(patterns) > 1)

@@ -1,0 +1,49 @@
+"""A cell's cause: a signature of its evidence, the same wherever the same thing goes wrong."""
+
+import re
+
+from crossload.results import Difference, Raised
+from crossload.verdicts.classify import Evidence, Judgement
+
+FOREIGN_BYTECODE = "foreign bytecode"
+
+_LENGTH = 110
+#: What changes from one machine or run to the next.
+_INCIDENTAL = (
+    (re.compile(r"\x1b\[[0-9;]*m"), ""),
+    (re.compile(r" from '[^']*'>"), ">"),
+    (re.compile(r"(?<![\w.])(?:[A-Za-z]:\\|/)[^'\"():]*[/\\][^\s'\"():]*"), "PATH"),
+    (re.compile(r"\b0x[0-9a-fA-F]{6,}"), "ADDRESS"),
+)
+
+
+def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool) -> str:
+    """`foreign_bytecode`: the file holds code objects of another Python than the reader's."""
+    if judgement.verdict == "exact":
+        return ""
+    if judgement.verdict == "crashed":
+        return FOREIGN_BYTECODE if foreign_bytecode else judgement.ending
+    unexcused = [difference for difference in judgement.differences if not difference.excused]
+    parts = _differences(unexcused, "differ")
+    parts += map(_exception, evidence.exceptions[:1])
+    return "; ".join(parts or _differences(judgement.differences, "lost"))
+
+
+def _differences(differences: list[Difference], verb: str) -> list[str]:
+    fields = sorted({d.name for d in differences if d.kind.endswith("field")})
+    kinds = {difference.kind for difference in differences}
+    others = {
+        "parameter": "parameters differ",
+        "output": "outputs differ",
+        "training": "training differs",
+    }
+    parts = [text for kind, text in others.items() if kind in kinds]
+    return [f"fields {verb}: {', '.join(fields)}", *parts] if fields else parts
+
+
+def _exception(raised: Raised) -> str:
+    line = raised.message.strip().partition("\n")[0]
+    for pattern, replacement in _INCIDENTAL:
+        line = pattern.sub(replacement, line)
+    line = " ".join(line.split())[:_LENGTH].rstrip()
+    return f"{raised.type}: {line}" if line else raised.type

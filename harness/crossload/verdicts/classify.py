@@ -1,0 +1,121 @@
+"""From the evidence of one load to its verdict."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from crossload.results import VERDICTS, Difference, Outcome, Raised, Verdict, Warned
+from crossload.verdicts.compare import compare, is_complete, is_empty
+from crossload.verdicts.mentions import names_part, names_versions
+from crossload.verdicts.snapshots import Snapshot
+
+#: Stages before the file is touched: a failure in them says nothing about it.
+_SETTING_UP = ("start", "import")
+#: Stages in which the library reads the file, and so may refuse it.
+_READING = ("load", "read")
+_FATAL = {"SystemExit": "an exit", "MemoryError": "out of memory"}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a job left behind, besides its snapshot."""
+
+    stage: str = "start"
+    #: The field whose function was being called.
+    calling: str = ""
+    #: How it ended, if not by finishing: a signal, an exit, a time-out or the memory cap.
+    ending: str = ""
+    exceptions: list[Raised] = field(default_factory=list)
+    warnings: list[Warned] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Outcome
+    stage: str
+    summary: str
+    differences: list[Difference] = field(default_factory=list)
+    #: How the process died, for a crash.
+    ending: str = ""
+
+
+def judge(
+    saved: Snapshot,
+    loaded: Snapshot,
+    evidence: Evidence,
+    writer: Mapping[str, str],
+    reader: Mapping[str, str],
+) -> Judgement:
+    """`writer` and `reader` give the version of Python and of each package."""
+    for raised in evidence.exceptions:
+        if raised.case_at_fault or raised.stage in _SETTING_UP:
+            return Judgement("error", raised.stage, describe_exception(raised))
+    if evidence.stage in _SETTING_UP:
+        return Judgement("error", evidence.stage, f"it ended early, with {evidence.ending}")
+    if is_empty(saved, loaded.rules):
+        return Judgement("error", "parameters", "its snapshot is empty, so nothing can be compared")
+
+    crash = _crash(evidence)
+    differences = compare(saved, loaded, evidence.warnings, has_crashed=crash is not None)
+    if crash:
+        stage, ending = crash
+        doing = f"calling {evidence.calling}" if evidence.calling else f"at the {stage} stage"
+        return Judgement("crashed", stage, f"{ending} {doing}", differences, ending)
+
+    stage = evidence.exceptions[0].stage if evidence.exceptions else "done"
+    options: list[tuple[Verdict, str]] = []
+    if unexcused := [difference for difference in differences if not difference.excused]:
+        options.append(("wrong", _describe_differences(unexcused)))
+    for raised in evidence.exceptions:
+        said = describe_exception(raised)
+        if raised.stage not in _READING:  # it loaded without complaint, and does not work
+            options.append(("wrong", f"it loads, then fails at the {raised.stage} stage: {said}"))
+        elif names_part(raised.message, _parts(saved)) or names_versions(
+            raised.message, writer, reader
+        ):
+            options.append(("refused", said))
+        else:
+            options.append(("obscure", said))
+    if not options and not is_complete(saved, loaded):
+        return Judgement("error", evidence.stage, "the worker left an unfinished snapshot")
+    if differences:
+        options.append(("degraded", f"with a warning, {_describe_differences(differences)}"))
+    options.append(("exact", "everything matches"))
+    verdict, summary = min(options, key=lambda option: VERDICTS.index(option[0]))
+    return Judgement(verdict, stage, summary, differences)
+
+
+def describe_exception(raised: Raised) -> str:
+    message = " ".join(raised.message.split())
+    message = message if len(message) <= 300 else f"{message[:297]}..."
+    return f"{raised.type}: {message}" if message else f"{raised.type}, with no message"
+
+
+def _crash(evidence: Evidence) -> tuple[str, str] | None:
+    for raised in evidence.exceptions:
+        if raised.type in _FATAL:
+            return raised.stage, _FATAL[raised.type]
+    return (evidence.stage, evidence.ending) if evidence.ending else None
+
+
+def _parts(saved: Snapshot) -> set[str]:
+    parameters = (tensor.name for tensor in saved.parameters or ())
+    return {*(saved.fields or ()), *(saved.stored or ()), *parameters}
+
+
+def _describe_differences(differences: list[Difference]) -> str:
+    by_name: dict[str, Difference] = {}
+    for difference in sorted(differences, key=lambda d: d.kind == "stored field"):
+        by_name.setdefault(difference.name, difference)
+    told = [
+        f"{d.name} came back as {_cut(d.loaded)}"
+        if d.kind.endswith("field")
+        else f"{d.kind} {d.name}: {d.loaded} {d.detail}"
+        if d.kind == "training"
+        else f"{d.kind} {d.name}: {d.detail}"
+        for d in list(by_name.values())[:3]
+    ]
+    return "; ".join(told) + (f"; and {len(by_name) - 3} more" if len(by_name) > 3 else "")
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:57]}..."

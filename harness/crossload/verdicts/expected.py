@@ -1,0 +1,111 @@
+"""expected.toml: the outcomes that are known, and whether a run agrees with them."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from crossload.errors import suggest
+from crossload.matrix.definition import Matrix
+from crossload.matrix.patterns import matches_with_golden
+from crossload.matrix.toml_tables import Table
+from crossload.results import ACCEPTABLE, VERDICTS, CellResult
+from crossload.storage import display
+
+FORMAT = 1
+ENTRIES = "outcome"
+
+
+@dataclass(frozen=True)
+class Entry:
+    where: str
+    cells: tuple[str, ...]
+    verdicts: tuple[str, ...]
+    causes: tuple[str, ...]
+    reason: str
+
+    def disagreement(self, cell: CellResult) -> str:
+        if cell.verdict not in self.verdicts:
+            best = max(VERDICTS.index(verdict) for verdict in VERDICTS if verdict in self.verdicts)
+            is_better = any(cell.verdict == verdict for verdict in VERDICTS[best + 1 :])
+            return (
+                f"{'better' if is_better else 'worse'} than expected: "
+                f"{self.where} says {' or '.join(self.verdicts)}"
+            )
+        if cell.verdict != "exact" and not any(_is_cause(c, cell.cause) for c in self.causes):
+            return f"another cause than expected: {self.where} says {' or '.join(self.causes)}"
+        return ""
+
+
+class Expected:
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self.entries: list[Entry] = []
+        if matrix.expected_path.exists():
+            table = Table.read(matrix.expected_path, newest_format=FORMAT)
+            table.allow_only(["format", ENTRIES])
+            self.entries = [_entry(entry) for entry in table.tables(ENTRIES)]
+
+    def entry_for(self, cell_id: str) -> Entry | None:
+        """The first entry that matches is the one that counts."""
+        return next((e for e in self.entries if matches_with_golden(cell_id, e.cells)), None)
+
+    def must_be_exact(self, cell_id: str) -> bool:
+        return matches_with_golden(cell_id, self._matrix.require_exact)
+
+    def review(self, cell: CellResult) -> None:
+        """Mark the cell as a finding, as known, or as neither."""
+        cell.finding = cell.known = ""
+        if not cell.is_judged:
+            return
+        entry = self.entry_for(cell.id)
+        if cell.verdict != "exact" and self.must_be_exact(cell.id):
+            cell.finding = f"require-exact in {display(self._matrix.path)} demands exact"
+        elif entry is not None:
+            cell.finding = entry.disagreement(cell)
+            cell.known = "" if cell.finding else entry.reason
+        elif cell.verdict not in ACCEPTABLE:
+            cell.finding = f"not in {display(self._matrix.expected_path)}"
+
+    def unused(self, all_ids: Iterable[str]) -> list[Entry]:
+        """The entries that count for no cell of the whole matrix."""
+        remaining, unused = list(all_ids), []
+        for entry in self.entries:
+            others = [i for i in remaining if not matches_with_golden(i, entry.cells)]
+            if len(others) == len(remaining):
+                unused.append(entry)
+            remaining = others
+        return unused
+
+    def findings(self, all_ids: list[str]) -> list[str]:
+        """Patterns that say nothing: a typing mistake there would quietly switch a check off."""
+        found = [
+            f"{entry.where} counts for no cell ({', '.join(entry.cells)}); mend or remove it"
+            for entry in self.unused(all_ids)
+        ]
+        for pattern in self._matrix.require_exact:
+            if not any(matches_with_golden(i, [pattern.removeprefix("!")]) for i in all_ids):
+                where = display(self._matrix.path)
+                found.append(
+                    f"{where}: require-exact {pattern!r} matches no cell; mend or remove it"
+                )
+        return found
+
+
+def _is_cause(pattern: str, cause: str) -> bool:
+    """`*` stands for any text within one part of a cause, so it cannot hide a second part."""
+    part = r"(?:(?!; ).)*"
+    return re.fullmatch(part.join(map(re.escape, pattern.split("*"))), cause) is not None
+
+
+def _entry(table: Table) -> Entry:
+    table.allow_only(["cells", "verdict", "cause", "reason"])
+    for key in ("cells", "verdict", "cause"):
+        if not table.texts(key):
+            raise table.error(f"{key!r} is missing", "`crossload accept` writes whole entries.")
+    for verdict in table.texts("verdict"):
+        if verdict not in VERDICTS:
+            raise table.error(f"{verdict!r} is not a verdict", suggest(verdict, VERDICTS))
+    reason = " ".join(table.text("reason").split())
+    return Entry(
+        table.where, table.texts("cells"), table.texts("verdict"), table.texts("cause"), reason
+    )

@@ -1,0 +1,36 @@
+"""Agents that hold functions, which cloudpickle saves as bytecode."""
+
+from torch import nn
+
+from . import _agents
+from ._agents import DriftCase
+
+
+def decay(start, end):
+    def schedule(remaining):
+        return end + (start - end) * remaining**2
+
+    return schedule
+
+
+class LambdaSchedule(DriftCase):
+    name = "ppo_lambda_schedule"
+
+    def build(self):
+        return _agents.ppo(self.make_env(), learning_rate=lambda p: 1e-3 * p + 1e-5)
+
+
+class ClosureSchedule(DriftCase):
+    name = "ppo_closure_schedule"
+
+    def build(self):
+        rate, clip = decay(9e-4, 2e-5), decay(0.17, 0.06)
+        return _agents.ppo(self.make_env(), learning_rate=rate, clip_range=clip)
+
+
+class LambdaActivation(DriftCase):
+    name = "ppo_lambda_activation"
+
+    def build(self):
+        policy = _agents.two_headed(activation_fn=lambda: nn.LeakyReLU(0.3))
+        return _agents.ppo(self.make_env(), policy_kwargs=policy)
