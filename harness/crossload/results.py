@@ -26,6 +26,8 @@ class Difference(msgspec.Struct, omit_defaults=True):
     detail: str = ""
     #: A lost field that a warning named, and that is None, absent or the default.
     excused: bool = False
+    #: A function that came back as a function, and gives other results.
+    in_results: bool = False
 
 
 class Raised(msgspec.Struct):
@@ -34,6 +36,8 @@ class Raised(msgspec.Struct):
     message: str
     traceback: str
     case_at_fault: bool = False
+    #: Whether it came out of a function that the file held as bytecode.
+    in_pickled_code: bool = False
 
 
 class Warned(msgspec.Struct):
@@ -79,16 +83,36 @@ class EnvironmentResult(msgspec.Struct, omit_defaults=True):
     missing: str = ""
 
 
+class Shard(msgspec.Struct):
+    index: int
+    count: int
+    #: A digest of the cells that were split.
+    selection: str
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+
 class Results(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     crossload: str
-    #: In the order of the matrix.
+    #: A digest of the matrix's cells and cases, the same on every machine.
+    plan: str = ""
+    shard: Shard | None = None
+    #: The names of all writers and readers, oldest first.
+    order: list[str] = []
     environments: dict[str, EnvironmentResult]
     #: Findings that belong to no cell.
     findings: list[str] = []
     require_interpreters: bool = False
     seconds: float = 0
     cells: list[CellResult]
+
+    def position(self, name: str) -> int:
+        return self.order.index(name) if name in self.order else len(self.order)
+
+    def position_of(self, cell: CellResult) -> tuple[str, int, int]:
+        return cell.case, self.position(cell.writer), self.position(cell.reader)
 
     def exit_status(self) -> ExitStatus:
         errors = [cell for cell in self.cells if cell.verdict == "error"]

@@ -53,10 +53,19 @@ class NewerSpaces(GymCase):
                 "offset": spaces.Discrete(4, start=-2),
                 "text": spaces.Text(9, min_length=3, charset="crosld"),
                 "sequence": spaces.Sequence(spaces.Box(-1, 2, (2,)), stack=True),
-                "graph": spaces.Graph(spaces.Box(-1, 2, (2,)), spaces.Discrete(3)),
                 "one_of": spaces.OneOf([spaces.Discrete(3), spaces.Box(-1, 2, (2,))]),
             }
         )
+
+
+class GraphSpace(GymCase):
+    name = "gymnasium_graph_space"
+    requires = ["gymnasium", "cloudpickle"]
+    steps = 2
+
+    def build(self):
+        spaces = self.gym.spaces
+        return used({"graph": spaces.Graph(spaces.Box(-1, 2, (2,)), spaces.Discrete(3))})
 
 
 class WrappedEnvironment(GymCase):

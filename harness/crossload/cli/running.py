@@ -105,4 +105,34 @@ def show(cell: str, config: Path | None, results_file: Path | None) -> None:
     click.echo(terminal.render_cell(found[0], results))
 
 
-COMMANDS = (run, list_cells, show)
+@click.command()
+@click.argument("results_files", metavar="[RESULTS]...", nargs=-1, type=options.FILE)
+@options.config
+@click.option("--json", "json_file", type=options.FILE, help="Write the merged results here.")
+@click.option("--markdown", "markdown_file", type=options.FILE, help="Write Markdown here.")
+@click.option("--junit", "junit_file", type=options.FILE, help="Write JUnit XML here.")
+@options.everything
+def report(
+    results_files: tuple[Path, ...],
+    config: Path | None,
+    json_file: Path | None,
+    markdown_file: Path | None,
+    junit_file: Path | None,
+    everything: bool,
+) -> int:
+    """Merge the parts of a run, or take the last run, and report on it."""
+    from crossload.reports import junit, markdown, terminal
+    from crossload.reports.merging import merge_files
+    from crossload.storage import write_atomically
+
+    results = merge_files(list(results_files) or [options.open_matrix(config).results_path])
+    click.echo(terminal.render(results, everything=everything))
+    if json_file:
+        results.write(json_file)
+    for file, render in ((markdown_file, markdown.render), (junit_file, junit.render)):
+        if file:
+            write_atomically(file, render(results))
+    return results.exit_status()
+
+
+COMMANDS = (run, list_cells, show, report)

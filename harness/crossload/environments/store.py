@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -27,6 +27,7 @@ from crossload.environments.interpreters import Interpreter, find_interpreter
 from crossload.environments.local_trees import tree_digest
 from crossload.environments.locks import Pins, as_requirements, explain, locked_pins
 from crossload.environments.uv import UvFailed, run_uv
+from crossload.environments.waiting import holding
 from crossload.errors import MissingInterpreter
 from crossload.matrix.definition import Environment, Matrix
 from crossload.progress import Progress
@@ -112,10 +113,10 @@ class Environments:
             folder.parent.mkdir(parents=True, exist_ok=True)
             in_use = _use_lock(folder)
             self._held.callback(in_use.close)
-            with self._waiting(_build_lock(folder).acquire, name):
+            with holding(_build_lock(folder).acquire, self._progress, f"builds {name}"):
                 state = None if recreate else _intact_state(folder)
                 if state is None or state["trees"] != trees:
-                    with self._waiting(in_use.acquire_write, name):
+                    with holding(in_use.acquire_write, self._progress, f"uses {name}"):
                         self._build(recipe, trees, from_scratch=state is None)
                 in_use.acquire_read()
             self._held_folders.add(folder)
@@ -128,19 +129,6 @@ class Environments:
             fingerprint=digest(folder, packages, trees),
             prefixes=(str(folder), *recipe.python.prefixes),
         )
-
-    @contextlib.contextmanager
-    def _waiting(self, acquire: Any, name: str) -> Iterator[None]:
-        try:
-            held = acquire(blocking=False)
-        except filelock.Timeout:
-            with self._progress.step(f"waiting for another run that has {name}"):
-                held = None
-                while held is None:  # in short waits, so that Ctrl-C gets through
-                    with contextlib.suppress(filelock.Timeout):
-                        held = acquire(timeout=0.25)
-        with held:
-            yield
 
     def _build(self, recipe: _Recipe, trees: list[str], *, from_scratch: bool) -> None:
         folder, environment = recipe.folder, recipe.environment

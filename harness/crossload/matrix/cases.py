@@ -72,7 +72,7 @@ def find_cases(folder: Path) -> list[CaseSource]:
             f"{display(folder)}: has no case.",
             "Add a .py file there with a class that derives from crossload.Case and has a `name`.",
         )
-    return _with_shared_warm_ups(list(cases.values()), files)
+    return _with_shared_warm_ups(sorted(cases.values(), key=lambda case: case.name), files)
 
 
 class _File:

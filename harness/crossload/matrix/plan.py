@@ -6,8 +6,8 @@ from functools import cached_property
 from crossload.errors import BadInput, suggest
 from crossload.matrix.cases import CaseSource, find_cases
 from crossload.matrix.definition import DEFAULT_LABEL, Environment, Matrix
-from crossload.matrix.patterns import matches
-from crossload.storage import display
+from crossload.matrix.patterns import GOLDEN_PREFIX, matches
+from crossload.storage import digest, display
 
 NATIVE = "native"
 LOADERS = (NATIVE,)
@@ -23,6 +23,13 @@ class Cell:
     @cached_property
     def id(self) -> str:
         return f"{self.case.name}/{self.writer}/{self.reader}/{self.loader}"
+
+    @property
+    def environments(self) -> tuple[str, ...]:
+        """Those that it needs built: a golden model needs no writer."""
+        return (
+            (self.reader,) if self.writer.startswith(GOLDEN_PREFIX) else (self.reader, self.writer)
+        )
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,10 @@ class Plan:
             for position, writer in enumerate(environments)
             for reader in environments[0 if self.matrix.both_directions else position :]
         ]
+
+    @property
+    def digest(self) -> str:
+        return digest([cell.id for cell in self.all_cells], [case.digest for case in self.cases])
 
     def select(self, selection: Selection) -> list[Cell]:
         for loader in selection.loaders:

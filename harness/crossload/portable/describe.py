@@ -14,14 +14,15 @@ import json
 import math
 import pathlib
 import sys
-from typing import Any, Callable, Dict, Mapping, Sequence
+from typing import Any, Callable, Container, Dict, Mapping, Sequence
 
 from crossload.portable import arrays
 from crossload.portable.meanings import meaning_of
 
 Node = Dict[str, Any]
 
-#: Where functions are called. Schedules take the share of training that remains, from 1 to 0.
+#: Where functions are called: schedules take the share of training that remains. Stored snapshots
+#: rely on these, so they are part of the format.
 POINTS = (1.0, 0.99, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.01, 0.0)
 _PREVIEW_ITEMS = 6
 _HEAP_TYPE = 1 << 9
@@ -38,6 +39,7 @@ class Describer:
         self._function_arguments = function_arguments
         self._uncalled: collections.deque[tuple[str, Callable[..., Any], Node]]
         self._uncalled = collections.deque()
+        self._called: dict[tuple[int, str], tuple[Any, list[Any]]] = {}
         self._parents: list[int] = []
         self._field = ""
         self._in_result = False
@@ -51,18 +53,32 @@ class Describer:
             described[self._field] = self._describe(value)
         return described
 
+    def leave_bytecode_uncalled(self, fields: Container[str]) -> None:
+        """Spare those of the fields that hold a function which was pickled as bytecode."""
+        risky = {
+            field
+            for field, function, node in self._uncalled
+            if field in fields and inspect.isfunction(function) and "name" not in node
+        }
+        self._uncalled = collections.deque(item for item in self._uncalled if item[0] not in risky)
+
     def call_functions(self, announce: Callable[[str], None]) -> None:
         """Fill in the results of every function that was described."""
         self._in_result = True
         while self._uncalled:
             self._field, function, node = self._uncalled.popleft()
-            announce(self._field)
             calls = self._function_arguments.get(self._field) or _calls_for(function)
-            results = [self._call(function, arguments) for arguments in calls]
+            # Once only: a second round would find a noise process or a counter in another state.
+            key = (id(function), repr(calls))
+            if key not in self._called:
+                announce(self._field)
+                self._called[key] = function, [self._call(function, call) for call in calls]
+            results = self._called[key][1]
             del node["uncalled"]
             if not all(_raised(result) for result in results):
                 node["results"] = results
-                node["at"] = [_label(arguments) for arguments in calls]
+                if calls != [(point,) for point in POINTS]:
+                    node["at"] = [_label(arguments) for arguments in calls]
             elif "name" not in node and "state" not in node:
                 why = f"calling it raised {results[0]['error']}"
                 node["error"] = self.unreadable[self._field] = why

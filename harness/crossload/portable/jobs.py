@@ -18,6 +18,7 @@ from crossload.portable.journal import MODEL_FOLDER, Journal
 from crossload.portable.snapshot import SNAPSHOT_FILE, SnapshotWriter, decode_inputs, named_values
 
 _SEED = 20_240_229
+_PYTHON = "{}.{}".format(*sys.version_info)
 
 
 class Job:
@@ -35,7 +36,7 @@ class Job:
                 Path(where["folder"]), where["module"], where["class"], where["known"]
             )
             self._describer = Describer(self._case.function_arguments)
-            self._snapshot.put(rules=_rules(self._case))
+            self._snapshot.put(python=_PYTHON, rules=_rules(self._case))
             if self._request["action"] == "save":
                 self._save()
             else:
@@ -103,6 +104,10 @@ class Job:
         if saved["stored"]:
             self._enter("read")
             self._snapshot.put(stored=self._describer.fields(case.read_fields(path)))
+            if saved["python"] != _PYTHON:
+                # The model's own field was called above. A library that rebuilds it never runs
+                # this copy, so a crash here would be one that no user meets.
+                self._describer.leave_bytecode_uncalled(saved["fields"])
             self._call_functions("read")
 
     def _describe(self, model: Any) -> None:
@@ -118,7 +123,11 @@ class Job:
         return self._describer.fields({n: v for n, v in defaults.items() if n in wanted})
 
     def _call_functions(self, stage: str = "functions") -> None:
-        self._describer.call_functions(lambda field: self._journal.enter(stage, field))
+        def before_calling(field: str) -> None:
+            self._journal.enter(stage, field)
+            _seed_everything()
+
+        self._describer.call_functions(before_calling)
         self._snapshot.put()
 
     def _outputs(self, model: Any, inputs: Any) -> None:

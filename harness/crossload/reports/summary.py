@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 from crossload.results import VERDICTS, CellResult, Results
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _ORDER = ("error", *VERDICTS, "skipped")
 
 
@@ -50,9 +50,8 @@ def grid_of(results: Results) -> Grid:
             needs_attention=any(cell.finding or cell.verdict == "error" for cell in cells),
         )
     writers, readers = (dict.fromkeys(pair[side] for pair in squares) for side in (0, 1))
-    order = {name: n for n, name in enumerate({**results.environments, **writers, **readers})}
     return Grid(
-        sorted(writers, key=order.__getitem__), sorted(readers, key=order.__getitem__), squares
+        sorted(writers, key=results.position), sorted(readers, key=results.position), squares
     )
 
 
@@ -74,6 +73,21 @@ def worst_first(groups: list[list[CellResult]]) -> list[list[CellResult]]:
 def findings_of(results: Results) -> list[list[CellResult]]:
     findings = (cell for cell in results.cells if cell.finding)
     return worst_first(group(findings, lambda cell: (cell.verdict, cell.cause, cell.finding)))
+
+
+def known_of(results: Results) -> list[list[CellResult]]:
+    cells = (c for c in results.cells if c.is_judged and c.verdict != "exact" and not c.finding)
+    return worst_first(group(cells, lambda cell: cell.known or (cell.verdict, cell.cause)))
+
+
+def verdicts_in(cells: list[CellResult]) -> str:
+    return "/".join(dict.fromkeys(cell.verdict for cell in cells))
+
+
+def environment_notes(results: Results) -> Iterator[tuple[str, str]]:
+    for name, environment in results.environments.items():
+        if environment.missing:
+            yield name, f"DID NOT RUN. {environment.missing}"
 
 
 def errors_of(results: Results) -> list[list[CellResult]]:

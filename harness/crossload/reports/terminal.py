@@ -92,16 +92,15 @@ def _grid(results: Results) -> Iterator[str]:
 
 
 def _known(results: Results, limit: int | None) -> Iterator[str]:
-    cells = [c for c in results.cells if c.is_judged and c.verdict != "exact" and not c.finding]
-    groups = summary.worst_first(summary.group(cells, lambda c: c.known or (c.verdict, c.cause)))
+    groups = summary.known_of(results)
     if groups:
         yield click.style("Known or acceptable, by cause", bold=True)
     for cells in groups[:limit]:
         example = cells[0]
         yield _heading(cells, example.known or example.cause, wrap=limit is None)
-        if example.differences and example.verdict != "crashed":
+        if example.differences and example.verdict in ("wrong", "degraded"):
             first = _telling(example.differences)[0]
-            yield _line(f"{example.id}: {first.name} was {first.saved[:40]}, is {first.loaded}", 4)
+            yield _line(f"{example.id}: {first.name}: {first.saved} -> {first.loaded}", 4)
         else:
             yield _line(f"{example.id}: {example.summary}", 4)
     yield from _more(groups, limit)
@@ -141,10 +140,8 @@ def _errors(results: Results, limit: int | None) -> Iterator[str]:
 
 
 def _skipped(results: Results) -> Iterator[str]:
-    for name, environment in results.environments.items():
-        if environment.missing:
-            text = "\n".join(_wrap(f"MISSING: {name} did not run. {environment.missing}", 0, 2))
-            yield click.style(text, fg="yellow", bold=True)
+    for name, note in summary.environment_notes(results):
+        yield click.style("\n".join(_wrap(f"{name}: {note}", 0, 2)), fg="yellow", bold=True)
     skipped = (cell for cell in results.cells if cell.verdict == "skipped")
     if groups := summary.worst_first(summary.group(skipped, lambda cell: cell.summary)):
         reasons = [f"{cells[0].summary} ({len(cells)})" for cells in groups[:4]]
@@ -168,7 +165,7 @@ def _telling(differences: list[Difference]) -> list[Difference]:
 
 
 def _heading(cells: list[CellResult], text: str, *, wrap: bool) -> str:
-    verdicts = "/".join(dict.fromkeys(cell.verdict for cell in cells))
+    verdicts = summary.verdicts_in(cells)
     whole = f"{verdicts}, {count(len(cells), 'cell')}: {text}"
     plain = "\n".join(_wrap(whole, 2, hanging=2)) if wrap else _line(whole, 2)
     return plain.replace(verdicts, click.style(verdicts, fg=_COLOURS[cells[0].verdict]), 1)

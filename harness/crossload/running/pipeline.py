@@ -61,6 +61,8 @@ def run(plan: Plan, cells: list[Cell], options: Options, progress: Progress) -> 
         expected.review(result)
     return Results(
         crossload=crossload.__version__,
+        plan=plan.digest,
+        order=[environment.name for environment in plan.matrix.environments],
         environments=session.describe_environments(),
         findings=expected.findings([cell.id for cell in plan.all_cells]),
         require_interpreters=options.require_interpreters,

@@ -21,11 +21,22 @@ def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool
     """`foreign_bytecode`: the file holds code objects of another Python than the reader's."""
     if judgement.verdict == "exact":
         return ""
-    if judgement.verdict == "crashed":
-        return FOREIGN_BYTECODE if foreign_bytecode else judgement.ending
     unexcused = [difference for difference in judgement.differences if not difference.excused]
-    parts = _differences(unexcused, "differ")
-    parts += map(_exception, evidence.exceptions[:1])
+    exceptions = evidence.exceptions[:1]
+    parts = []
+    # Such code does something else on each run, so all that it can explain counts as one cause.
+    if foreign_bytecode and (
+        judgement.ending
+        or any(difference.in_results for difference in unexcused)
+        or any(raised.in_pickled_code for raised in exceptions)
+    ):
+        parts, exceptions = [FOREIGN_BYTECODE], []
+        unexcused = [
+            d for d in unexcused if d.kind not in ("output", "training") and not d.in_results
+        ]
+    elif judgement.ending:
+        parts = [judgement.ending]
+    parts += [*_differences(unexcused, "differ"), *map(_exception, exceptions)]
     return "; ".join(parts or _differences(judgement.differences, "lost"))
 
 

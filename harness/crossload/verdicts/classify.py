@@ -54,9 +54,8 @@ def judge(
     if is_empty(saved, loaded.rules):
         return Judgement("error", "parameters", "its snapshot is empty, so nothing can be compared")
 
-    crash = _crash(evidence)
-    differences = compare(saved, loaded, evidence.warnings, has_crashed=crash is not None)
-    if crash:
+    differences = compare(saved, loaded, evidence.warnings)
+    if crash := _crash(evidence):
         stage, ending = crash
         doing = f"calling {evidence.calling}" if evidence.calling else f"at the {stage} stage"
         return Judgement("crashed", stage, f"{ending} {doing}", differences, ending)

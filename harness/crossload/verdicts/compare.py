@@ -12,25 +12,19 @@ from crossload.verdicts.snapshots import Rules, Snapshot
 from crossload.verdicts.tensors import Rename, compare_outputs, compare_parameters
 
 
-def compare(
-    saved: Snapshot, loaded: Snapshot, warnings: list[Warned], *, has_crashed: bool = False
-) -> list[Difference]:
+def compare(saved: Snapshot, loaded: Snapshot, warnings: list[Warned]) -> list[Difference]:
     """The reader's rules apply: they come from the case as it is today."""
     rename = functools.partial(_renamed, renames=loaded.rules.renames)
     differences: list[Difference] = []
     if loaded.stored is not None:
         said = [warning.message for warning in warnings if warning.stage == "read"]
-        differences += _fields(
-            "stored field", saved.stored or {}, loaded.stored, {}, said, rename, has_crashed
-        )
+        differences += _fields("stored field", saved.stored or {}, loaded.stored, {}, said, rename)
     if loaded.parameters is not None:
         differences += compare_parameters(saved, loaded, rename)
     if loaded.fields is not None:
         said = [warning.message for warning in warnings if warning.stage == "load"]
         kept = _kept_fields(saved, loaded.rules)
-        differences += _fields(
-            "field", kept, loaded.fields, loaded.defaults, said, rename, has_crashed
-        )
+        differences += _fields("field", kept, loaded.fields, loaded.defaults, said, rename)
     if loaded.outputs is not None:
         differences += compare_outputs(saved, loaded, loaded.rules)
     differences += _training(saved, loaded, rename)
@@ -47,6 +41,7 @@ def is_complete(saved: Snapshot, loaded: Snapshot) -> bool:
     return (
         loaded.parameters is not None
         and loaded.fields is not None
+        and not values.holds_uncalled(loaded.fields)
         and (not saved.outputs or loaded.outputs is not None)
         and (not saved.stored or loaded.stored is not None)
         and (saved.resume is None or loaded.resume is not None)
@@ -75,7 +70,6 @@ def _fields(
     defaults: dict[str, Any],
     warnings: list[str],
     rename: Rename,
-    has_crashed: bool,
 ) -> Iterator[Difference]:
     # Where a model has both the old name and the new, the new one is what it goes by.
     spellings = {rename(name): name for name in sorted(loaded, key=lambda n: rename(n) == n)}
@@ -83,7 +77,7 @@ def _fields(
         name = spellings.get(rename(old_name), old_name)
         after = loaded.get(name, values.ABSENT)
         found = values.mismatch(before, after, name)
-        if found is None or (has_crashed and values.is_uncalled(found.loaded)):
+        if found is None:
             continue
         is_named = any(names_part(warning, {name, old_name}) for warning in warnings)
         is_blank = after is None or after is values.ABSENT
@@ -97,7 +91,13 @@ def _fields(
         details.append("a warning named it" if is_named else "no warning named it")
         excused = is_named and (is_blank or is_default)
         yield Difference(
-            kind, name, values.show(before), values.show(after), "; ".join(details), excused
+            kind,
+            name,
+            values.show(before),
+            values.show(after),
+            "; ".join(details),
+            excused,
+            found.in_results,
         )
 
 

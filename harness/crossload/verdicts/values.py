@@ -5,6 +5,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from crossload.portable.describe import POINTS
+
 #: Math libraries differ in a float's last digits; a changed schedule differs by far more.
 FUNCTION_RTOL = 1e-12
 ABSENT: dict[str, Any] = {"type": "absent"}
@@ -18,6 +20,8 @@ class Mismatch(NamedTuple):
     path: str
     saved: Any
     loaded: Any
+    #: Whether it lies in what a function returns.
+    in_results: bool = False
 
 
 def mismatch(saved: Any, loaded: Any, path: str = "", rtol: float = 0) -> Mismatch | None:
@@ -37,9 +41,11 @@ def is_function(value: Any) -> bool:
     return isinstance(value, dict) and (value["type"] == "function" or "results" in value)
 
 
-def is_uncalled(value: Any) -> bool:
-    """Whether it is a function that the job did not live to call."""
-    return isinstance(value, dict) and value.get("uncalled") is True
+def holds_uncalled(value: Any) -> bool:
+    """Whether there is a function in it that was never called, and so never compared."""
+    if isinstance(value, dict):
+        return value.get("uncalled") is True or any(map(holds_uncalled, value.values()))
+    return isinstance(value, list) and any(map(holds_uncalled, value))
 
 
 def is_default(loaded: Any, default: Any) -> bool:
@@ -47,6 +53,10 @@ def is_default(loaded: Any, default: Any) -> bool:
     if is_function(loaded) and not is_function(default) and "results" in loaded:
         return all(mismatch(default, result) is None for result in loaded["results"])
     return mismatch(default, loaded) is None
+
+
+def _points(function: dict[str, Any]) -> list[Any]:
+    return list(function.get("at", POINTS))
 
 
 def _first(pairs: Mapping[str, tuple[Any, Any]], rtol: float) -> Mismatch | None:
@@ -67,12 +77,14 @@ def _node_mismatch(
     saved: dict[str, Any], loaded: dict[str, Any], path: str, rtol: float
 ) -> Mismatch | None:
     differs = Mismatch(path, saved, loaded)
+    if "uncalled" in loaded and is_function(saved):
+        return None  # the job died first, or spared it; see `holds_uncalled`
     if "results" in saved:
-        if "results" not in loaded or saved["at"] != loaded["at"]:
-            return differs
-        calls = zip(saved["at"], saved["results"], loaded["results"], strict=True)
+        if "results" not in loaded or _points(saved) != _points(loaded):
+            return Mismatch(path, saved, loaded, in_results=is_function(loaded))
+        calls = zip(_points(saved), saved["results"], loaded["results"], strict=True)
         if found := _first({f"{path}({at})": (a, b) for at, a, b in calls}, FUNCTION_RTOL):
-            return found
+            return found._replace(in_results=True)
         # A release may wrap a function in a class of its own; then only the results can tell.
         if saved["type"] != loaded["type"] or _classes_differ(saved, loaded):
             return None
@@ -143,7 +155,7 @@ def _show(value: Any) -> str:
     if not isinstance(value, dict):
         return repr(value)
     if "results" in value:
-        return _show_function(value["at"], value["results"])
+        return _show_function(_points(value), value["results"])
     match value["type"]:
         case "absent":
             return "nothing"

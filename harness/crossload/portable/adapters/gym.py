@@ -126,8 +126,12 @@ def _random_states(space: Any, name: str) -> dict[str, Any]:
     # Not through the property, which would seed a space that has lost its generator.
     state = vars(space)
     found = {f"{name}.np_random": state.get("_np_random", state.get("np_random"))}
-    children = getattr(space, "spaces", ())
-    for key, child in children.items() if hasattr(children, "items") else enumerate(children):
+    listed = getattr(space, "spaces", ())
+    children = dict(listed if hasattr(listed, "items") else enumerate(listed))
+    children.update(
+        {key: part for key, part in state.items() if key.endswith("_space") and part is not None}
+    )
+    for key, child in children.items():
         found.update(_random_states(child, f"{name}.{key}"))
     return found
 

@@ -1,0 +1,73 @@
+"""Putting the results of a run's parts together, and refusing parts that do not belong together."""
+
+from pathlib import Path
+
+from crossload.errors import BadInput
+from crossload.results import EnvironmentResult, Results, read_results
+from crossload.storage import display
+
+
+def merge_files(paths: list[Path]) -> Results:
+    parts = [(display(path), read_results(path)) for path in paths]
+    first_name, first = parts[0]
+    for name, part in parts[1:]:
+        if (part.crossload, part.plan) != (first.crossload, first.plan):
+            raise _mismatch(name, first_name, "another matrix, other cases or another crossload")
+    _check_shards(parts)
+
+    owners: dict[str, str] = {}
+    environments: dict[str, tuple[str, EnvironmentResult]] = {}
+    for name, part in parts:
+        for cell in part.cells:
+            if cell.id in owners:
+                raise BadInput(
+                    f"{name}: repeats {cell.id}, which {owners[cell.id]} has too.",
+                    "Give each part of one run, once.",
+                )
+            owners[cell.id] = name
+        for key, environment in part.environments.items():
+            other_name, other = environments.setdefault(key, (name, environment))
+            if environment.missing:
+                environments[key] = name, environment
+            elif not other.missing and other.packages != environment.packages:
+                raise _mismatch(name, other_name, f"other packages in {key}")
+    return Results(
+        crossload=first.crossload,
+        plan=first.plan,
+        order=first.order,
+        environments={key: environment for key, (_, environment) in environments.items()},
+        findings=list(dict.fromkeys(text for _, part in parts for text in part.findings)),
+        require_interpreters=any(part.require_interpreters for _, part in parts),
+        seconds=round(sum(part.seconds for _, part in parts), 2),
+        cells=sorted((cell for _, part in parts for cell in part.cells), key=first.position_of),
+    )
+
+
+def _check_shards(parts: list[tuple[str, Results]]) -> None:
+    first_name, first = parts[0]
+    seen: dict[int, str] = {}
+    for name, part in parts:
+        splits = [(s.count, s.selection) if s else None for s in (part.shard, first.shard)]
+        if splits[0] != splits[1]:
+            raise _mismatch(name, first_name, "another selection or another number of shards")
+        if part.shard and part.shard.index in seen:
+            raise BadInput(
+                f"{name}: repeats shard {part.shard}, which {seen[part.shard.index]} is too.",
+                "Give each shard once.",
+            )
+        if part.shard:
+            seen[part.shard.index] = name
+    if first.shard:
+        count = first.shard.count
+        if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in seen]:
+            raise BadInput(
+                f"{', '.join(seen.values())}: shard {', '.join(missing)} is missing.",
+                f"Give all {count} results files; see whether that shard's job finished.",
+            )
+
+
+def _mismatch(name: str, other: str, what: str) -> BadInput:
+    return BadInput(
+        f"{name}: does not match {other}: it was made with {what}.",
+        "Run every part from the same commit, with the same options.",
+    )
