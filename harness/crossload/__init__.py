@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         SB3ReplayBufferCase,
         SB3VecNormalizeCase,
     )
+    from crossload.portable.adapters.sklearn import SklearnCase
     from crossload.portable.adapters.torch import TorchCase
     from crossload.portable.case import Case, SkipCase
 
@@ -28,6 +29,7 @@ __all__ = [
     "SB3ReplayBufferCase",
     "SB3VecNormalizeCase",
     "SkipCase",
+    "SklearnCase",
     "TorchCase",
 ]
 
@@ -39,6 +41,7 @@ _HOMES = {
     "SB3ReplayBufferCase": "adapters.sb3_parts",
     "SB3VecNormalizeCase": "adapters.sb3_parts",
     "SkipCase": "case",
+    "SklearnCase": "adapters.sklearn",
     "TorchCase": "adapters.torch",
 }
 

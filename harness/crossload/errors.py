@@ -36,6 +36,16 @@ class MissingInterpreter(CrossloadError):
     """An environment's Python is not on this machine and could not be fetched."""
 
 
+class NewerFormat(BadInput):
+    """A later crossload wrote this file."""
+
+    @classmethod
+    def check(cls, where: str, found: int, newest: int) -> None:
+        if found > newest:
+            problem = f"{where}: has format {found}, and this crossload reads up to {newest}."
+            raise cls(problem, "Upgrade crossload.")
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """The next step after a name that is not among the choices."""
     choices = list(dict.fromkeys(choices))

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from crossload.errors import BadInput, ExitStatus
+from crossload.errors import BadInput, ExitStatus, NewerFormat
 from crossload.storage import display, write_atomically
 
 FORMAT = 1
@@ -36,8 +36,6 @@ class Raised(msgspec.Struct):
     message: str
     traceback: str
     case_at_fault: bool = False
-    #: Whether it came out of a function that the file held as bytecode.
-    in_pickled_code: bool = False
 
 
 class Warned(msgspec.Struct):
@@ -81,6 +79,9 @@ class EnvironmentResult(msgspec.Struct, omit_defaults=True):
     packages: dict[str, str] = {}
     #: Why it could not be used, and how to get it.
     missing: str = ""
+    #: For an unlocked one: how its packages differ from the last lock before it in the matrix.
+    moved: list[str] = []
+    moved_since: str = ""
 
 
 class Shard(msgspec.Struct):
@@ -104,6 +105,7 @@ class Results(msgspec.Struct, kw_only=True):
     environments: dict[str, EnvironmentResult]
     #: Findings that belong to no cell.
     findings: list[str] = []
+    notes: list[str] = []
     require_interpreters: bool = False
     seconds: float = 0
     cells: list[CellResult]
@@ -144,12 +146,7 @@ class _Header(msgspec.Struct):
 def read_results(path: Path) -> Results:
     try:
         data = path.read_bytes()
-        found = msgspec.json.decode(data, type=_Header).format
-        if found > FORMAT:
-            raise BadInput(
-                f"{display(path)}: has format {found}, and this crossload reads up to {FORMAT}.",
-                "Upgrade crossload.",
-            )
+        NewerFormat.check(display(path), msgspec.json.decode(data, type=_Header).format, FORMAT)
         return msgspec.json.decode(data, type=Results)
     except OSError as error:
         problem = f"cannot be read ({error.strerror})"

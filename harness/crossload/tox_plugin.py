@@ -1,4 +1,4 @@
-"""Makes each environment of the matrix a tox environment, and adds `grid`, which reports on them."""
+"""Makes each environment of the matrix a tox environment, and adds `grid` and `golden`."""
 
 import contextlib
 import logging
@@ -27,6 +27,7 @@ from crossload.matrix.definition import DEFAULT_LABEL, DEFAULT_PATH, Matrix, rea
 from crossload.progress import Progress
 
 GRID = "grid"
+GOLDEN = "golden"
 
 #: tox asks for extra names before it has read tox.ini, but looks at them only afterwards.
 _extra_names: list[str] = []
@@ -57,8 +58,8 @@ def tox_add_core_config(core_conf: ConfigSet, state: State) -> None:
     CrossloadToxEnv.matrix, CrossloadToxEnv.state = matrix, state
 
     names = [environment.name for environment in matrix.environments]
-    if GRID in names:
-        raise HandledError(f"{path}: tox needs the name {GRID!r}. Rename that environment.")
+    for taken in {GRID, GOLDEN}.intersection(names):
+        raise HandledError(f"{path}: tox needs the name {taken!r}. Rename that environment.")
     for environment in matrix.environments:
         made_of = [*environment.requirements, *(p.written for p in environment.local_packages)]
         python = f"Python {environment.python}" if environment.python else "an existing environment"
@@ -72,6 +73,7 @@ def tox_add_core_config(core_conf: ConfigSet, state: State) -> None:
         depends=EnvList(names),
         parallel_show_output=True,
     )
+    _define(state, GOLDEN, "add golden models: tox -e golden -- ENV")
     # A bare `tox` runs only what is in env_list, and would succeed without having run anything.
     listed = core_conf["env_list"].envs
     wanted = [*(environment.name for environment in matrix.labelled(DEFAULT_LABEL)), GRID]
@@ -131,9 +133,16 @@ class CrossloadToxEnv(RunToxEnv):
 
     def _setup_env(self) -> None:
         super()._setup_env()
-        arguments = self._report_arguments() if self.name == GRID else self._prepare_reader()
+        arguments: list[str | Path]
+        if self.name == GOLDEN:
+            arguments = ["golden", "add", "-c", self.matrix.path, *self._extra_arguments()]
+        else:
+            arguments = self._report_arguments() if self.name == GRID else self._prepare_reader()
         command = Command([sys.executable, "-m", "crossload", *map(str, arguments)])
         self.conf.loaders.append(MemoryLoader(commands=[command]))
+
+    def _extra_arguments(self) -> tuple[str, ...]:
+        return self.state.conf.pos_args(None) or ()
 
     def _results_of(self, name: str) -> Path:
         return self.state.envs[name].env_dir / "results.json"
@@ -160,7 +169,7 @@ class CrossloadToxEnv(RunToxEnv):
         arguments += [f"--label={label}" for label in labels]
         arguments += ["--require-interpreters" if is_strict else "--skip-missing-interpreters"]
         arguments += ["--json", results, *["--brief"] * (GRID in list(self.state.envs.iter()))]
-        arguments += self.state.conf.pos_args(None) or ()
+        arguments += self._extra_arguments()
         try:
             with Environments(self.matrix, _Logged()) as environments:
                 environments.prepare([self.name], recreate=self.conf["recreate"])

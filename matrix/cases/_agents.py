@@ -1,4 +1,4 @@
-"""Tiny agents. No setting is the library's default, so a default cannot pass for a restored value."""
+"""Tiny agents. No setting is a default, so that a default cannot pass for a restored value."""
 
 import numpy as np
 import stable_baselines3 as sb3

@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 import crossload
-from crossload.cli import maintenance, running
+from crossload.cli import adopting, golden, maintenance, running
 from crossload.errors import CrossloadError, ExitStatus
 
 
@@ -22,7 +22,7 @@ def commands() -> None:
     """
 
 
-for command in (*running.COMMANDS, *maintenance.COMMANDS):
+for command in (*running.COMMANDS, *maintenance.COMMANDS, golden.golden, adopting.init):
     commands.add_command(command)
 
 

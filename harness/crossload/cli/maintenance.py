@@ -24,7 +24,7 @@ def lock(config: Path | None, names: tuple[str, ...], labels: tuple[str, ...]) -
     matrix = options.open_matrix(config)
     chosen = [*map(matrix.environment, names), *(e for m in labels for e in matrix.labelled(m))]
     for environment in dict.fromkeys(chosen or matrix.environments):
-        if environment.interpreter:
+        if environment.interpreter or not environment.is_locked:
             click.echo(f"{environment.name}: has no lock, by its entry in the matrix")
             continue
         path = matrix.lock_path(environment)
@@ -61,7 +61,7 @@ def accept(
     cells = [cell for cell in read_results(path).cells if matches(cell.id, patterns or ["*"])]
     if not cells:
         raise BadInput(f"{display(path)}: no cell matches -k.", "`crossload list` shows the cells.")
-    done = accepting.accept(matrix, cells, [cell.id for cell in Plan(matrix).all_cells], reason)
+    done = accepting.accept(matrix, cells, Plan(matrix).all_ids, reason)
     click.echo(
         f"{display(matrix.expected_path)}: {count(done.recorded, 'cell')} recorded, "
         f"{done.cleared} now acceptable, {count(done.entries_removed, 'outcome')} removed."
@@ -73,7 +73,8 @@ def accept(
     if done.demanded:
         click.echo(
             f"{count(len(done.demanded), 'cell')} cannot be accepted: require-exact in "
-            f"{display(matrix.path)} demands exact. To give one up, add '!{done.demanded[0]}' there."
+            f"{display(matrix.path)} demands exact. "
+            f"To give one up, add '!{done.demanded[0]}' there."
         )
     return ExitStatus.FINDINGS if errors or done.demanded else ExitStatus.OK
 

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -8,6 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from crossload.matrix.definition import Matrix
+    from crossload.running.pipeline import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -39,6 +41,15 @@ def _size(_: click.Context, __: click.Parameter, value: str | None) -> int | Non
         raise click.BadParameter(str(error)) from None
 
 
+def _shard(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    index, _slash, count = value.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise click.BadParameter(f"{value!r} is not I/N with I from 1 to N, such as 2/3")
+    return int(index), int(count)
+
+
 def names(*declarations: str, metavar: str, help: str) -> Callable[[F], F]:
     """An option that can be repeated, or given a list with commas."""
     return click.option(
@@ -59,6 +70,9 @@ patterns = click.option(
     multiple=True,
     metavar="GLOB",
     help="Only cells whose id, case/writer/reader/loader, matches; !GLOB leaves cells out.",
+)
+shard = click.option(
+    "--shard", callback=_shard, metavar="I/N", help="Only part I of N; `report` merges the parts."
 )
 everything = click.option("--all", "everything", is_flag=True, help="Show every cause.")
 selection = _together(
@@ -89,6 +103,14 @@ limits = _together(
         help="Fork each cell from a warm worker, or start it afresh.  [default: fork, on Linux]",
     ),
 )
+
+
+def run_options(settings: dict[str, Any]) -> "Options":
+    from crossload.running.pipeline import Options
+
+    if settings["isolation"] == "fork" and not hasattr(os, "fork"):
+        raise click.UsageError("This system cannot fork; use --isolation process.")
+    return Options(**{name: value for name, value in settings.items() if value is not None})
 
 
 def open_matrix(path: Path | None) -> "Matrix":

@@ -1,6 +1,6 @@
 """Commands that plan cells, run them and show what came of them."""
 
-import os
+import json
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from crossload.errors import BadInput, suggest
 @click.command()
 @options.config
 @options.selection
+@options.shard
 @options.limits
 @click.option(
     "--no-cache", is_flag=True, help="Save and load everything afresh, and keep none of it."
@@ -31,6 +32,7 @@ def run(
     labels: tuple[str, ...],
     patterns: tuple[str, ...],
     loaders: tuple[str, ...],
+    shard: tuple[int, int] | None,
     no_cache: bool,
     json_file: Path | None,
     brief: bool,
@@ -39,18 +41,21 @@ def run(
 ) -> int:
     """Save each case in the writers, load it in the readers, and judge every cell."""
     from crossload.cli.progress import ShownProgress
+    from crossload.matrix import shards
     from crossload.matrix.plan import Plan, Selection
     from crossload.reports import terminal
+    from crossload.results import Shard
     from crossload.running import pipeline
+    from crossload.storage import digest
 
-    if settings["isolation"] == "fork" and not hasattr(os, "fork"):
-        raise BadInput("This system cannot fork.", "Use --isolation process.")
     plan = Plan(options.open_matrix(config))
     cells = plan.select(Selection(readers, labels, patterns, loaders))
-    given = {name: value for name, value in settings.items() if value is not None}
+    run_options = options.run_options({**settings, "use_cache": not no_cache})
     results = pipeline.run(
-        plan, cells, pipeline.Options(use_cache=not no_cache, **given), ShownProgress()
+        plan, shards.take(cells, *shard) if shard else cells, run_options, ShownProgress()
     )
+    if shard:
+        results.shard = Shard(*shard, selection=digest([cell.id for cell in cells]))
     results.write_as_latest(plan.matrix.results_path)
     click.echo(
         terminal.render_brief(results) if brief else terminal.render(results, everything=everything)
@@ -63,18 +68,32 @@ def run(
 @click.command("list")
 @options.config
 @options.selection
+@options.shard
+@click.option(
+    "--shards",
+    "count",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Print up to N CI jobs as JSON, in place of the ids.",
+)
 def list_cells(
     config: Path | None,
     readers: tuple[str, ...],
     labels: tuple[str, ...],
     patterns: tuple[str, ...],
     loaders: tuple[str, ...],
+    shard: tuple[int, int] | None,
+    count: int | None,
 ) -> None:
     """List the ids of the cells that `run` would run. Nothing is built."""
+    from crossload.matrix import shards
     from crossload.matrix.plan import Plan, Selection
 
     cells = Plan(options.open_matrix(config)).select(Selection(readers, labels, patterns, loaders))
-    click.echo("\n".join(cell.id for cell in cells))
+    if count:
+        click.echo(json.dumps(shards.as_jobs(cells, count)))
+    else:
+        click.echo("\n".join(cell.id for cell in (shards.take(cells, *shard) if shard else cells)))
 
 
 @click.command()

@@ -43,4 +43,4 @@ def _size_of(package: str) -> int:
 
 
 def format_size(size: int) -> str:
-    return f"{size / 10**9:.1f} GB" if size >= 10**9 else f"{size / _MEGABYTE:.0f} MB"
+    return f"{size / 10**9:.1f} GB" if size >= 10**9 else f"{size / _MEGABYTE:.1f} MB"

@@ -14,6 +14,7 @@ from crossload.environments.interpreters import probe
 from crossload.environments.local_trees import tree_digest
 from crossload.errors import BadInput, MissingInterpreter
 from crossload.matrix.definition import Matrix
+from crossload.matrix.requirements import unmet
 from crossload.storage import digest, display
 
 _METADATA_FOLDER = re.compile(r"([^-]+)(?:-([^-]+))?.*\.(?:dist|egg)-info")
@@ -31,6 +32,15 @@ class ReadyEnvironment:
     prefixes: tuple[str, ...]
     #: Whether it is the user's own, and so must not even gain a .pyc file.
     is_borrowed: bool = False
+    #: The packages that were built from a local folder.
+    working_trees: tuple[str, ...] = ()
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {**self.packages, "python": self.python}
+
+    def lacks(self, requires: Iterable[str]) -> str | None:
+        return unmet(requires, self.python, self.packages)
 
 
 def installed_packages(folders: Iterable[Path]) -> dict[str, str]:

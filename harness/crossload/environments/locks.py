@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from crossload.environments.interpreters import Interpreter
 from crossload.environments.uv import UvFailed, run_uv
-from crossload.errors import BadInput, CrossloadError
+from crossload.errors import BadInput, CrossloadError, NewerFormat
 from crossload.matrix.definition import Environment, Matrix
 from crossload.progress import Progress
 from crossload.storage import digest, display, read_text, write_atomically
@@ -26,6 +26,8 @@ def locked_pins(
     matrix: Matrix, environment: Environment, python: Interpreter, progress: Progress
 ) -> Pins:
     """The environment's lock, made on first use and brought in line when its entry changes."""
+    if not environment.is_locked:
+        return resolve(matrix, environment, python, progress)
     path = matrix.lock_path(environment)
     inputs, pins = read_lock(path)
     if inputs == _inputs(environment):
@@ -51,11 +53,8 @@ def read_lock(path: Path) -> tuple[str, Pins]:
             )
         elif comment.startswith("inputs:"):
             inputs = comment.removeprefix("inputs:").strip()
-        elif (found := re.fullmatch(r"format: (\d+)", comment)) and int(found[1]) > FORMAT:
-            raise BadInput(
-                f"{display(path)}: has format {found[1]}, and this crossload reads up to {FORMAT}.",
-                "Upgrade crossload.",
-            )
+        elif found := re.fullmatch(r"format: (\d+)", comment):
+            NewerFormat.check(display(path), int(found[1]), FORMAT)
     return inputs, pins
 
 
@@ -94,9 +93,11 @@ def resolve(
     options += (
         ["--python", python.executable] if python else ["--python-version", environment.python]
     )
+    if environment.allows_prereleases:
+        options += ["--prerelease", "allow"]
     if environment.as_of:
         options += ["--exclude-newer", f"{environment.as_of}T23:59:59Z"]
-    with tempfile.TemporaryDirectory() as scratch, progress.step(f"locking {environment.name}"):
+    with tempfile.TemporaryDirectory() as scratch, progress.step(f"resolving {environment.name}"):
         wanted, resolved = Path(scratch, "wanted.in"), Path(scratch, "resolved.txt")
         wanted.write_text("\n".join([*environment.requirements, *local]), encoding="utf-8")
         resolved.write_text(as_requirements(keep or {}))  # uv prefers what it finds there
@@ -131,5 +132,7 @@ def explain(
 
 def _inputs(environment: Environment) -> str:
     local = [os.path.normpath(p.written).replace("\\", "/") for p in environment.local_packages]
-    setting = digest(environment.python, environment.as_of)
+    setting = digest(
+        environment.python, environment.as_of, *["pre"] * environment.allows_prereleases
+    )
     return f"{setting[:8]} {digest(sorted(environment.requirements), local)[:8]}"

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import filelock
+from packaging.utils import canonicalize_name
 
 from crossload.environments import disk
 from crossload.environments.installed import (
@@ -70,6 +71,7 @@ class Environments:
         self._held = contextlib.ExitStack()
         self._held_folders: set[Path] = set()
         self.ready: dict[str, ReadyEnvironment] = {}
+        self.pins: dict[str, Pins] = {}
         self.missing: dict[str, MissingInterpreter] = {}
 
     def __enter__(self) -> Self:
@@ -97,11 +99,19 @@ class Environments:
             if self.is_available(name) and name not in self.ready:
                 environment = self._matrix.environment(name)
                 python = find_interpreter(environment.python, self._progress)
-                pins = locked_pins(self._matrix, environment, python, self._progress)
+                pins = self.pins[name] = locked_pins(
+                    self._matrix, environment, python, self._progress
+                )
                 recipes.append(_Recipe(environment, python, pins))
         # Every run locks in this order, so two of them cannot wait for each other.
         for recipe in sorted(recipes, key=lambda recipe: recipe.folder):
             self.ready[recipe.environment.name] = self._hold(recipe, recreate)
+
+    def require(self, name: str) -> ReadyEnvironment:
+        self.prepare([name])
+        if name in self.missing:
+            raise self.missing[name]
+        return self.ready[name]
 
     def _hold(self, recipe: _Recipe, recreate: bool) -> ReadyEnvironment:
         folder, name = recipe.folder, recipe.environment.name
@@ -128,11 +138,13 @@ class Environments:
             packages,
             fingerprint=digest(folder, packages, trees),
             prefixes=(str(folder), *recipe.python.prefixes),
+            working_trees=tuple((_state(folder) or {}).get("working_trees", ())),
         )
 
     def _build(self, recipe: _Recipe, trees: list[str], *, from_scratch: bool) -> None:
         folder, environment = recipe.folder, recipe.environment
         (folder / _READY_FILE).unlink(missing_ok=True)
+        working_trees: list[str] = []
         title = f"building {environment.name} (Python {recipe.python.version})"
         try:
             with tempfile.TemporaryDirectory() as scratch, self._progress.step(title) as advance:
@@ -140,15 +152,23 @@ class Environments:
                     shutil.rmtree(folder, ignore_errors=True)
                     disk.check_room(environment.name, recipe.pins, folder.parent, _built_pins())
                     run_uv("venv", "--no-project", "--python", recipe.python.executable, folder)
-                if arguments := self._install_arguments(recipe, Path(scratch)):
+                if arguments := self._install_arguments(recipe, Path(scratch), working_trees):
                     run_uv("pip", "install", *arguments, cwd=self._matrix.folder, on_line=advance)
         except UvFailed as failure:
             shutil.rmtree(folder, ignore_errors=True)
             raise explain(failure, self._matrix, environment, "installed") from None
-        state = {"name": environment.name, "packages": packages_in(folder), "trees": trees}
+        state = {
+            "name": environment.name,
+            "packages": packages_in(folder),
+            "trees": trees,
+            "working_trees": working_trees,
+        }
         write_atomically(folder / _READY_FILE, json.dumps(state))
 
-    def _install_arguments(self, recipe: _Recipe, scratch: Path) -> list[str | Path]:
+    def _install_arguments(
+        self, recipe: _Recipe, scratch: Path, working_trees: list[str]
+    ) -> list[str | Path]:
+        """Builds a wheel of each local folder, and adds its package's name to `working_trees`."""
         python = python_of(recipe.folder)
         wanted: list[str | Path] = [*recipe.environment.requirements]
         for number, package in enumerate(recipe.environment.local_packages):
@@ -158,14 +178,16 @@ class Environments:
                 into = scratch / str(number)
                 run_uv("build", "--python", python, "-o", into, built, cwd=self._matrix.folder)
                 built = next(into.glob("*.whl"))
-                wanted += ["--reinstall-package", built.name.partition("-")[0]]
-            elif built.suffix == ".whl":
+                working_trees.append(canonicalize_name(built.name.partition("-")[0]))
+            if built.suffix == ".whl":
                 wanted += ["--reinstall-package", built.name.partition("-")[0]]
             wanted.append(f"{built}{package.extras}")
         if not wanted:
             return []
         constraints = scratch / "constraints.txt"
         constraints.write_text(as_requirements(recipe.pins))
+        if recipe.environment.allows_prereleases:
+            wanted += ["--prerelease", "allow"]
         return ["--python", python, "--exact", "--constraints", constraints.as_uri(), *wanted]
 
 

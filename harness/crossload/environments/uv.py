@@ -76,7 +76,7 @@ def _config_home() -> Path:
 
 
 def _pip_settings() -> dict[str, str]:
-    files = [
+    files: list[str | Path] = [
         "/etc/xdg/pip/pip.conf",
         "/etc/pip.conf",
         Path.home() / ".pip" / "pip.conf",

@@ -3,10 +3,12 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 import filelock
 
 from crossload.progress import Progress
+from crossload.storage import digest, store_folder
 
 
 @contextlib.contextmanager
@@ -23,3 +25,10 @@ def holding(
                     held = acquire(timeout=0.25)
     with held:
         yield
+
+
+def alone_with(folder: Path, progress: Progress, what: str) -> AbstractContextManager[None]:
+    """The lock lies in the store, so that it leaves nothing in the project."""
+    path = store_folder() / "turns" / f"{digest(folder.resolve())}.lock"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return holding(filelock.FileLock(path).acquire, progress, what)

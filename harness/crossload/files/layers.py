@@ -9,9 +9,9 @@ import lzma
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from crossload.storage import files_below
 
@@ -28,6 +28,11 @@ _DAMAGED = (
     zlib.error,
     lzma.LZMAError,
 )
+_COMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b\x08": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7z": lzma.open,
+}
 #: How cloudpickle and dill name the constructor of a code object.
 _BYTECODE_MARKS = (b"CodeType", b"_create_code")
 
@@ -74,11 +79,7 @@ def _unwrapped(file: IO[bytes], start: bytes) -> Iterator[IO[bytes]]:
     if start.startswith(b"PK\x03\x04"):
         with zipfile.ZipFile(file) as archive:
             yield from map(archive.open, archive.infolist())
-    elif start.startswith(b"\x1f\x8b"):
-        yield gzip.open(file)  # type: ignore[misc]
-    elif start.startswith(b"BZh"):
-        yield bz2.open(file)
-    elif start.startswith(b"\xfd7zXZ"):
-        yield lzma.open(file)
+    elif start[:3] in _COMPRESSORS:
+        yield _COMPRESSORS[start[:3]](file)
     elif start[:2] in (b"\x78\x01", b"\x78\x5e", b"\x78\x9c", b"\x78\xda"):  # joblib's default
         yield io.BytesIO(zlib.decompressobj().decompress(file.read(16 * _CHUNK), 16 * _CHUNK))

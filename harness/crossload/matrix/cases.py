@@ -28,7 +28,7 @@ class WarmUp:
     modules: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CaseSource:
     name: str
     file: Path
@@ -128,7 +128,7 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _first_line(node: ast.ClassDef) -> int:
-    return min(part.lineno for part in (node, *node.decorator_list))
+    return min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
 
 
 def _lineage(start: _Class, files: dict[str, _File], depth: int = 0) -> list[_Class | str]:

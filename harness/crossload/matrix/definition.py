@@ -10,18 +10,28 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from crossload.errors import BadInput, suggest
 from crossload.matrix.toml_tables import Table
-from crossload.storage import display
+from crossload.storage import display, read_text
 
 FORMAT = 1
 DEFAULT_PATH = Path("matrix", "matrix.toml")
 DEFAULT_LABEL = "default"
+#: The reader of `pytest --crossload-golden`.
+CURRENT = "current"
 #: Safe in a cell's id, a glob pattern, a path and a tox environment's name.
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 NAME_RULE = "Use letters, digits and _ . + - only."
 
 _OLDEST_PYTHON = (3, 7)
-_MATRIX_KEYS = ("format", "direction", "require-exact", "timeout", "memory", "environment")
-_BUILD_KEYS = ("python", "packages", "as-of")
+_MATRIX_KEYS = (
+    "format",
+    "direction",
+    "require-exact",
+    "timeout",
+    "memory",
+    "golden-models",
+    "environment",
+)
+_BUILD_KEYS = ("python", "packages", "as-of", "lock", "prerelease")
 _ENVIRONMENT_KEYS = ("name", "labels", "interpreter", *_BUILD_KEYS)
 
 
@@ -41,6 +51,9 @@ class Environment:
     local_packages: tuple[LocalPackage, ...] = ()
     as_of: datetime.date | None = None
     interpreter: Path | None = None
+    #: An unlocked one is resolved anew on each run, so it meets a release on the day it is out.
+    is_locked: bool = True
+    allows_prereleases: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,7 @@ class Matrix:
     require_exact: tuple[str, ...] = ()
     timeout: float = 60
     memory: int = 8 * 10**9
+    golden_models: str | None = None
 
     @property
     def folder(self) -> Path:
@@ -69,6 +83,12 @@ class Matrix:
         return self.folder.parent if self.folder.name == DEFAULT_PATH.parent.name else self.folder
 
     @property
+    def golden_folder(self) -> Path:
+        if self.golden_models is None:
+            return self.project_folder / "golden_models"
+        return Path(os.path.abspath(self.folder / self.golden_models))
+
+    @property
     def results_path(self) -> Path:
         return self.project_folder / ".crossload" / "results.json"
 
@@ -76,7 +96,7 @@ class Matrix:
     def own_folders(self) -> list[Path]:
         """What is crossload's, and so no part of a project that lies around it."""
         own = [self.path, self.cases_folder, self.expected_path, self.folder / "locks"]
-        return [path.resolve() for path in own]
+        return [path.resolve() for path in (*own, self.golden_folder)]
 
     def lock_path(self, environment: Environment) -> Path:
         return self.folder / "locks" / f"{environment.name}.txt"
@@ -115,12 +135,17 @@ def find_matrix(given: Path | None = None) -> Path:
             return Path(os.path.abspath(option))
     raise BadInput(
         f"{given or DEFAULT_PATH}: there is no such matrix file.",
-        "Run this from your project's folder, or name the file with -c FILE.",
+        "Run this from your project's folder, or name the file with -c FILE. "
+        "`crossload init` sets a project up.",
     )
 
 
 def read_matrix(path: Path) -> Matrix:
-    table = Table.read(path, newest_format=FORMAT)
+    return parse_matrix(path, read_text(path))
+
+
+def parse_matrix(path: Path, text: str) -> Matrix:
+    table = Table.parse(path, text, newest_format=FORMAT)
     table.allow_only(_MATRIX_KEYS)
     direction = table.values.get("direction", "forward")
     if direction not in ("forward", "both"):
@@ -149,6 +174,7 @@ def read_matrix(path: Path) -> Matrix:
         require_exact=table.texts("require-exact"),
         timeout=_timeout(table),
         memory=memory,
+        golden_models=table.get("golden-models", str, "a path in quotes"),
     )
 
 
@@ -181,6 +207,10 @@ def _environment(table: Table, folder: Path) -> Environment:
     for word in (name, *labels):
         if not NAME.fullmatch(word):
             raise table.error(f"{word!r} cannot be a name or a label", NAME_RULE)
+    if name == CURRENT:
+        raise table.error(
+            f"{CURRENT!r} stands for the Python that runs pytest", "Choose another name."
+        )
     if "interpreter" in table.values:
         for key in table.values.keys() & _BUILD_KEYS:
             raise table.error(
@@ -198,6 +228,8 @@ def _environment(table: Table, folder: Path) -> Environment:
         requirements=tuple(p for p in packages if isinstance(p, str)),
         local_packages=tuple(p for p in packages if isinstance(p, LocalPackage)),
         as_of=_as_of(table),
+        is_locked=table.get("lock", bool, "true or false") is not False,
+        allows_prereleases=table.get("prerelease", bool, "true or false") is True,
     )
 
 

@@ -1,11 +1,13 @@
 """Which cells there are, and which of them a selection means."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from crossload.errors import BadInput, suggest
+from crossload.golden.manifest import GoldenFolder, read_all
 from crossload.matrix.cases import CaseSource, find_cases
-from crossload.matrix.definition import DEFAULT_LABEL, Environment, Matrix
+from crossload.matrix.definition import CURRENT, DEFAULT_LABEL, Environment, Matrix
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches
 from crossload.storage import digest, display
 
@@ -13,23 +15,13 @@ NATIVE = "native"
 LOADERS = (NATIVE,)
 
 
-@dataclass(frozen=True)
 class Cell:
-    case: CaseSource
-    writer: str
-    reader: str
-    loader: str = NATIVE
-
-    @cached_property
-    def id(self) -> str:
-        return f"{self.case.name}/{self.writer}/{self.reader}/{self.loader}"
-
-    @property
-    def environments(self) -> tuple[str, ...]:
-        """Those that it needs built: a golden model needs no writer."""
-        return (
-            (self.reader,) if self.writer.startswith(GOLDEN_PREFIX) else (self.reader, self.writer)
-        )
+    def __init__(self, case: CaseSource, writer: str, reader: str, loader: str = NATIVE) -> None:
+        self.case, self.writer, self.reader, self.loader = case, writer, reader, loader
+        self.id = f"{case.name}/{writer}/{reader}/{loader}"
+        self.is_golden = writer.startswith(GOLDEN_PREFIX)
+        #: Those that it needs built: a golden model needs no writer.
+        self.environments = (reader,) if self.is_golden else (reader, writer)
 
 
 @dataclass(frozen=True)
@@ -44,27 +36,64 @@ class Plan:
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
         self.cases = find_cases(matrix.cases_folder)
+        self._names = [environment.name for environment in matrix.environments]
+        folders = sorted(read_all(matrix.golden_folder), key=self._age)
+        #: By the name that each has as a writer.
+        self.golden = {GOLDEN_PREFIX + folder.name: folder for folder in folders}
+        self.order = [*self._names, *self.golden]
 
     @cached_property
     def all_cells(self) -> list[Cell]:
         """Every cell that some selection can reach."""
-        environments = self.matrix.environments
+        ages = {name: age for age, name in enumerate(self._names)}
+        ages.update({name: self._age(folder)[0] for name, folder in self.golden.items()})
         return [
-            Cell(case, writer.name, reader.name)
+            Cell(case, writer, reader)
             for case in self.cases
-            for position, writer in enumerate(environments)
-            for reader in environments[0 if self.matrix.both_directions else position :]
+            for writer, age in ages.items()
+            if writer not in self.golden or case.name in self.golden[writer].manifest.cases
+            for reader in self._names[0 if self.matrix.both_directions else max(age, 0) :]
         ]
+
+    def golden_cells(self, reader: str) -> list[Cell]:
+        return [
+            Cell(case, writer, reader)
+            for case in self.cases
+            for writer, folder in self.golden.items()
+            if case.name in folder.manifest.cases
+        ]
+
+    @cached_property
+    def all_ids(self) -> list[str]:
+        """What a pattern in the matrix or in expected.toml can speak of."""
+        return [cell.id for cell in (*self.all_cells, *self.golden_cells(CURRENT))]
 
     @property
     def digest(self) -> str:
-        return digest([cell.id for cell in self.all_cells], [case.digest for case in self.cases])
+        manifests = [repr(folder.manifest.cases) for folder in self.golden.values()]
+        return digest(self.all_ids, [case.digest for case in self.cases], manifests)
+
+    @property
+    def notes(self) -> list[str]:
+        names = {case.name for case in self.cases}
+        return [
+            f"{display(folder.path)}: NOT LOADED, as no case has their name: {', '.join(orphans)}"
+            for folder in self.golden.values()
+            if (orphans := [name for name in folder.manifest.cases if name not in names])
+        ]
+
+    def _age(self, folder: GoldenFolder) -> tuple[int, list[int]]:
+        """Its environment's place in the matrix; one that has left it is older than all."""
+        names = [name for name in (folder.name, folder.manifest.environment) if name in self._names]
+        numbers = [int(number) for number in re.findall(r"\d+", folder.name)]
+        return (self._names.index(names[0]) if names else -1), numbers
 
     def select(self, selection: Selection) -> list[Cell]:
         for loader in selection.loaders:
             if loader not in LOADERS:
                 raise BadInput(f"There is no loader {loader!r}.", suggest(loader, LOADERS))
         pairs = self._pairs(selection)
+        pairs |= {(writer, reader) for _, reader in pairs for writer in self.golden}
         in_pairs = [cell for cell in self.all_cells if (cell.writer, cell.reader) in pairs]
         if not in_pairs:
             raise BadInput(

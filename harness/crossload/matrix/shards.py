@@ -7,11 +7,35 @@ need the same environments stay together; the split depends on nothing but the c
 import math
 from collections import defaultdict
 
+from crossload.errors import BadInput
 from crossload.matrix.plan import Cell
 
 _Needs = frozenset[str]
 #: How far above an even share a shard may go to spare a build.
 _SLACK = 1.5
+
+
+def take(cells: list[Cell], index: int, count: int) -> list[Cell]:
+    if count > len(cells):
+        raise BadInput(
+            f"--shard {index}/{count}: there are only {len(cells)} cells to split.",
+            f"Use fewer shards; `crossload list --shards {count}` gives as many as make sense.",
+        )
+    return split(cells, count)[index - 1]
+
+
+def as_jobs(cells: list[Cell], most: int) -> list[dict[str, str | int]]:
+    """For a CI matrix. More shards than sets of environments would only repeat builds."""
+    count = min(most, len({frozenset(cell.environments) for cell in cells}))
+    return [
+        {
+            "index": index,
+            "shard": f"{index}/{count}",
+            "cells": len(part),
+            "environments": " ".join(sorted({name for cell in part for name in cell.environments})),
+        }
+        for index, part in enumerate(split(cells, count), 1)
+    ]
 
 
 def split(cells: list[Cell], count: int) -> list[list[Cell]]:

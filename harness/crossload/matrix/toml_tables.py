@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from crossload.errors import BadInput, suggest
-from crossload.storage import display, read_text
+from crossload.errors import BadInput, NewerFormat, suggest
+from crossload.storage import display
 
 T = TypeVar("T")
 
@@ -22,20 +22,18 @@ class Table:
     where: str
 
     @classmethod
-    def read(cls, path: Path, *, newest_format: int) -> "Table":
+    def parse(cls, path: Path, text: str, *, newest_format: int) -> "Table":
         try:
-            values = tomllib.loads(read_text(path), parse_float=Decimal)
+            values = tomllib.loads(text, parse_float=Decimal)
         except tomllib.TOMLDecodeError as error:
             raise BadInput(
                 f"{display(path)}: is not valid TOML: {error}.",
                 'Mend that line. Text needs straight quotes, as in python = "3.10.4".',
             ) from None
         table = cls(values, display(path))
-        if (found := table.get("format", int, "a whole number") or 1) > newest_format:
-            raise table.error(
-                f"has format {found}, and this crossload reads up to {newest_format}",
-                "Upgrade crossload.",
-            )
+        NewerFormat.check(
+            table.where, table.get("format", int, "a whole number") or 1, newest_format
+        )
         return table
 
     def error(self, problem: str, next_step: str) -> BadInput:

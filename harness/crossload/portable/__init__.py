@@ -1,1 +1,1 @@
-"""All that runs inside an environment: Python 3.7+, the standard library, the library under test."""
+"""All that runs inside an environment: Python 3.7+ and the library under test, no more."""

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from crossload.portable import arrays
+from crossload.portable.anonymous import short_file_names
 from crossload.portable.case import Case, CaseError, SkipCase
 from crossload.portable.case_files import import_case
 from crossload.portable.describe import Describer
@@ -71,7 +72,8 @@ class Job:
         self._snapshot.put(stored=self._describer.fields(case.stored_fields(model)))
         self._enter("save")
         path.parent.mkdir()
-        case.save(model, path)
+        with short_file_names() if self._request["anonymous"] else contextlib.nullcontext():
+            case.save(model, path)
         if not any(file.is_file() for file in path.parent.rglob("*")):
             raise CaseError("`save` wrote nothing; write to the path that it is given")
         self._call_functions()

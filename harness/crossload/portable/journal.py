@@ -9,7 +9,6 @@ import sys
 import traceback
 import warnings
 from pathlib import Path
-from types import FrameType
 from typing import Any, Iterable
 
 PROTOCOL = 1
@@ -61,7 +60,6 @@ class Journal:
             message="\n".join([_text(error), *getattr(error, "__notes__", ())])[:_MAX_TEXT],
             traceback="".join(lines)[-_MAX_TEXT:],
             case_at_fault=case_at_fault,
-            in_pickled_code=any(_is_pickled(frame) for frame, _ in traceback.walk_tb(frames)),
         )
 
     def record_warnings(self) -> None:
@@ -97,15 +95,6 @@ def module_files(names: Iterable[str]) -> list[str]:
     spaces = [object.__getattribute__(m, "__dict__") for m in modules if isinstance(m, type(sys))]
     files = [space.get("__file__") for space in spaces]
     return sorted({file for file in files if isinstance(file, str) and os.path.isabs(file)})
-
-
-def _is_pickled(frame: FrameType) -> bool:
-    """A function that was pickled by value comes back with globals of no module."""
-    module = sys.modules.get(frame.f_globals.get("__name__", ""))
-    is_generated = frame.f_code.co_filename.startswith("<")
-    is_compiled = not frame.f_code.co_code  # Cython makes up frames for its tracebacks
-    is_foreign = getattr(module, "__dict__", None) is not frame.f_globals
-    return is_foreign and not is_generated and not is_compiled
 
 
 def _is_own(filename: str) -> bool:

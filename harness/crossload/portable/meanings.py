@@ -28,6 +28,6 @@ def _random_source(value: Any) -> Meaning:
         return None
     if isinstance(value, numpy.random.RandomState):
         return "RandomState", {"state": value.__getstate__()}
-    if isinstance(value, getattr(numpy.random, "Generator", ())):
+    if hasattr(value, "bit_generator"):
         return "Generator", {"state": value.bit_generator.state}
     return None

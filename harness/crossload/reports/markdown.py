@@ -17,10 +17,7 @@ def render(results: Results) -> str:
         _table("Findings", summary.findings_of(results)),
         [f"- {_escape(finding)}" for finding in results.findings],
         _table("Errors", summary.errors_of(results)),
-        [
-            f"- **{_escape(name)}**: {_escape(note)}"
-            for name, note in summary.environment_notes(results)
-        ],
+        [f"- {_escape(note)}" for note in summary.notes_of(results)],
         _table("Known or acceptable", summary.known_of(results)),
     ]
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"

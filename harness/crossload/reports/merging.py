@@ -37,6 +37,7 @@ def merge_files(paths: list[Path]) -> Results:
         order=first.order,
         environments={key: environment for key, (_, environment) in environments.items()},
         findings=list(dict.fromkeys(text for _, part in parts for text in part.findings)),
+        notes=first.notes,
         require_interpreters=any(part.require_interpreters for _, part in parts),
         seconds=round(sum(part.seconds for _, part in parts), 2),
         cells=sorted((cell for _, part in parts for cell in part.cells), key=first.position_of),

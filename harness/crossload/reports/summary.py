@@ -84,15 +84,21 @@ def verdicts_in(cells: list[CellResult]) -> str:
     return "/".join(dict.fromkeys(cell.verdict for cell in cells))
 
 
-def environment_notes(results: Results) -> Iterator[tuple[str, str]]:
+def notes_of(results: Results) -> Iterator[str]:
     for name, environment in results.environments.items():
         if environment.missing:
-            yield name, f"DID NOT RUN. {environment.missing}"
+            yield f"{name} DID NOT RUN. {environment.missing}"
+        if environment.moved_since:
+            moved = ", ".join(environment.moved) or "none"
+            yield f"Packages that moved from {environment.moved_since} to {name}: {moved}"
+    yield from results.notes
 
 
 def errors_of(results: Results) -> list[list[CellResult]]:
     errors = (cell for cell in results.cells if cell.verdict == "error")
-    return group(errors, lambda cell: (cell.case, cell.stage))
+    return group(
+        errors, lambda cell: cell.summary if cell.stage == "verify" else (cell.case, cell.stage)
+    )
 
 
 def count(number: int, noun: str) -> str:

@@ -2,10 +2,11 @@
 
 import shutil
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 
+from crossload.matrix.definition import CURRENT
 from crossload.reports import summary
 from crossload.reports.summary import as_text, count
 from crossload.results import CellResult, Difference, Results
@@ -40,7 +41,12 @@ def render_brief(results: Results) -> str:
 
 
 def render_cell(cell: CellResult, results: Results) -> str:
-    lines = [f"{cell.id}: {_verdict(cell.verdict)}", *_wrap(cell.summary, 2), ""]
+    heading = [f"{cell.id}: {_verdict(cell.verdict)}", *_wrap(cell.summary, 2), ""]
+    return "\n".join([*heading, describe_cell(cell, _version_changes(cell, results))])
+
+
+def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
+    lines = []
     facts = {"stage": cell.stage, "cause": cell.cause, "known": cell.known, "finding": cell.finding}
     for label, text in facts.items():
         lines += _wrap(f"{label + ':':9}{text}", 0, hanging=9) if text else []
@@ -54,8 +60,8 @@ def render_cell(cell: CellResult, results: Results) -> str:
         **{f"Exception at the {e.stage} stage": _block(e.traceback) for e in cell.exceptions},
         "Trace": _block(cell.trace),
         "Output": _block(cell.output),
-        "Versions that differ (writer -> reader)": _version_changes(cell, results),
-        "Run it again": [f"  crossload run --no-cache -k '{cell.id}'"],
+        "Versions that differ (writer -> reader)": version_changes,
+        "Run it again": [f"  crossload run --no-cache -k '{cell.id}'"] * (cell.reader != CURRENT),
     }
     for title, body in sections.items():
         lines += ["", click.style(title, bold=True), *body] if body else []
@@ -126,7 +132,7 @@ def _findings(results: Results, limit: int | None) -> Iterator[str]:
     for finding in results.findings:
         yield from _wrap(finding, 2, hanging=2)
     if groups:
-        yield "`crossload show CELL` shows one in full; `crossload accept` records those you understand."
+        yield "`crossload show CELL` shows one in full; `crossload accept` records them as known."
 
 
 def _errors(results: Results, limit: int | None) -> Iterator[str]:
@@ -140,8 +146,8 @@ def _errors(results: Results, limit: int | None) -> Iterator[str]:
 
 
 def _skipped(results: Results) -> Iterator[str]:
-    for name, note in summary.environment_notes(results):
-        yield click.style("\n".join(_wrap(f"{name}: {note}", 0, 2)), fg="yellow", bold=True)
+    for note in summary.notes_of(results):
+        yield click.style("\n".join(_wrap(note, 0, 2)), fg="yellow", bold=True)
     skipped = (cell for cell in results.cells if cell.verdict == "skipped")
     if groups := summary.worst_first(summary.group(skipped, lambda cell: cell.summary)):
         reasons = [f"{cells[0].summary} ({len(cells)})" for cells in groups[:4]]

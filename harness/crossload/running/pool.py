@@ -43,10 +43,13 @@ class Task:
 
 
 class Pool:
-    def __init__(self, scratch: Path, jobs: int, isolation: Isolation) -> None:
+    def __init__(
+        self, scratch: Path, jobs: int, isolation: Isolation, *, keep_workers: bool
+    ) -> None:
+        self._keeps_all = keep_workers
         self._scratch = scratch
         self._jobs = jobs
-        self._isolation = isolation
+        self.isolation = isolation
         self._numbers = itertools.count()
         self._stop = threading.Event()
         self._changed = threading.Condition()
@@ -92,7 +95,7 @@ class Pool:
             while self._waiting and not self._stop.is_set():
                 free = [key for key in self._waiting if key not in self._warming]
                 for key in free:
-                    if key in self._workers or self._isolation == "process":
+                    if key in self._workers or self.isolation == "process":
                         task = self._waiting[key].popleft()
                         if not self._waiting[key]:
                             del self._waiting[key]
@@ -123,7 +126,8 @@ class Pool:
                 self._workers.pop(task.worker).close()
 
     def _keeps(self, key: WorkerKey) -> bool:
-        return key in self._needed_later and psutil.virtual_memory().available > _MEMORY_TO_SPARE
+        is_needed = self._keeps_all or key in self._needed_later
+        return is_needed and psutil.virtual_memory().available > _MEMORY_TO_SPARE
 
     def _attempt(self, task: Task, worker: WarmWorker | None) -> None:
         folder = self._new_folder()

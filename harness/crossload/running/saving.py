@@ -7,12 +7,14 @@ from pathlib import Path
 import msgspec
 
 from crossload.files.layers import holds_bytecode
+from crossload.golden.manifest import GoldenFolder
+from crossload.golden.verify import problems_of
 from crossload.matrix.cases import CaseSource
 from crossload.portable.journal import MODEL_FOLDER
 from crossload.portable.snapshot import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.results import Raised
 from crossload.running.job_records import JobRecord
-from crossload.storage import folder_digest
+from crossload.storage import digest, folder_digest
 from crossload.verdicts.classify import describe_exception
 from crossload.verdicts.compare import is_empty
 from crossload.verdicts.snapshots import read_snapshot
@@ -22,6 +24,16 @@ class SavedModel(msgspec.Struct):
     folder: str
     digest: str
     holds_bytecode: bool
+    #: Of the writer's Python and of each of its packages.
+    versions: dict[str, str]
+    #: Changes with the files, and with all else about them that a verdict depends on.
+    key: str
+
+    @classmethod
+    def of(
+        cls, folder: Path, content: str, bytecode: bool, versions: dict[str, str]
+    ) -> "SavedModel":
+        return cls(str(folder), content, bytecode, versions, digest(content, bytecode, versions))
 
     def is_intact(self) -> bool:
         return folder_digest(Path(self.folder)) == self.digest
@@ -42,9 +54,24 @@ class NotSaved(msgspec.Struct):
 class Save:
     case: CaseSource
     writer: str
+    #: Whether to keep this machine's folders out of the file.
+    is_anonymous: bool = False
 
 
-def collect(save: Save, job_folder: Path, record: JobRecord, into: Path) -> SavedModel | NotSaved:
+def from_golden(folder: GoldenFolder, case: str) -> SavedModel | NotSaved:
+    """A file that is not what its manifest says is never loaded."""
+    model = folder.manifest.cases[case]
+    if problem := next(problems_of(folder.path / case, model), None):
+        return NotSaved(problem, stage="verify")
+    made = folder.manifest.provenance[model.provenance]
+    content = digest([(name, record.sha256) for name, record in model.files.items()])
+    versions = {**made.packages, "python": made.python}
+    return SavedModel.of(folder.path / case, content, model.holds_bytecode, versions)
+
+
+def collect(
+    save: Save, job_folder: Path, record: JobRecord, into: Path, versions: dict[str, str]
+) -> SavedModel | NotSaved:
     """Move what a save job wrote to a folder below `into` that is named by its content."""
     evidence = record.evidence
     if record.skipped:
@@ -65,7 +92,9 @@ def collect(save: Save, job_folder: Path, record: JobRecord, into: Path) -> Save
     for name in (MODEL_FOLDER, SNAPSHOT_FILE, TENSORS_FILE):
         (job_folder / name).rename(gathered / name)
     content = folder_digest(gathered)
-    saved = SavedModel(str(into / content), content, holds_bytecode(gathered / MODEL_FOLDER))
+    saved = SavedModel.of(
+        into / content, content, holds_bytecode(gathered / MODEL_FOLDER), versions
+    )
     into.mkdir(parents=True, exist_ok=True)
     if not saved.is_intact():
         shutil.rmtree(saved.folder, ignore_errors=True)

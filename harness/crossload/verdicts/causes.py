@@ -3,7 +3,7 @@
 import re
 
 from crossload.results import Difference, Raised
-from crossload.verdicts.classify import Evidence, Judgement
+from crossload.verdicts.classify import READING, Evidence, Judgement
 
 FOREIGN_BYTECODE = "foreign bytecode"
 
@@ -27,8 +27,8 @@ def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool
     # Such code does something else on each run, so all that it can explain counts as one cause.
     if foreign_bytecode and (
         judgement.ending
-        or any(difference.in_results for difference in unexcused)
-        or any(raised.in_pickled_code for raised in exceptions)
+        or any(difference.in_results and difference.kind == "field" for difference in unexcused)
+        or any(raised.stage not in READING or raised.type == "SystemError" for raised in exceptions)
     ):
         parts, exceptions = [FOREIGN_BYTECODE], []
         unexcused = [

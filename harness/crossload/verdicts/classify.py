@@ -11,7 +11,7 @@ from crossload.verdicts.snapshots import Snapshot
 #: Stages before the file is touched: a failure in them says nothing about it.
 _SETTING_UP = ("start", "import")
 #: Stages in which the library reads the file, and so may refuse it.
-_READING = ("load", "read")
+READING = ("load", "read")
 _FATAL = {"SystemExit": "an exit", "MemoryError": "out of memory"}
 
 
@@ -66,7 +66,7 @@ def judge(
         options.append(("wrong", _describe_differences(unexcused)))
     for raised in evidence.exceptions:
         said = describe_exception(raised)
-        if raised.stage not in _READING:  # it loaded without complaint, and does not work
+        if raised.stage not in READING:  # it loaded without complaint, and does not work
             options.append(("wrong", f"it loads, then fails at the {raised.stage} stage: {said}"))
         elif names_part(raised.message, _parts(saved)) or names_versions(
             raised.message, writer, reader

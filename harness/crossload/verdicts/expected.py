@@ -9,7 +9,7 @@ from crossload.matrix.definition import Matrix
 from crossload.matrix.patterns import matches_with_golden
 from crossload.matrix.toml_tables import Table
 from crossload.results import ACCEPTABLE, VERDICTS, CellResult
-from crossload.storage import display
+from crossload.storage import display, read_text
 
 FORMAT = 1
 ENTRIES = "outcome"
@@ -40,8 +40,8 @@ class Expected:
     def __init__(self, matrix: Matrix) -> None:
         self._matrix = matrix
         self.entries: list[Entry] = []
-        if matrix.expected_path.exists():
-            table = Table.read(matrix.expected_path, newest_format=FORMAT)
+        if (path := matrix.expected_path).exists():
+            table = Table.parse(path, read_text(path), newest_format=FORMAT)
             table.allow_only(["format", ENTRIES])
             self.entries = [_entry(entry) for entry in table.tables(ENTRIES)]
 

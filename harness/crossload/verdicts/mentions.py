@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 
 #: Words of Python's own messages. As a field's name they count only in quotes.
-_COMMON_WORDS = frozenset(
-    """args argument array attribute bytes class code data device dict dtype error field file float
-    format function global index input item keys length line list load loaded method mode model
-    module name none object only output parameter parameters path pickle protocol range read saved
-    shape size space stack state step string tensor time tuple type value values version warning
-    weight weights with""".split()
+_COMMON_WORDS = re.compile(
+    "args|argument|array|attribute|bytes|class|code|data|device|dict|dtype|error|field|file|float"
+    "|format|function|global|index|input|item|keys|length|line|list|load|loaded|method|mode|model"
+    "|module|name|none|object|only|output|parameters?|path|pickle|protocol|range|read|saved|shape"
+    "|size|space|stack|state|step|string|tensor|time|tuple|type|values?|version|warning|weights?",
+    re.IGNORECASE,
 )
 #: Where a name stands for something else than a part of the model.
 _BESIDE_THE_POINT = re.compile(
@@ -62,6 +62,6 @@ def _pattern(spelling: str) -> str:
     escaped = re.escape(spelling)
     if " " in spelling:
         return rf"(?i)\b{escaped}s?\b"
-    if len(spelling) < 4 or spelling.lower() in _COMMON_WORDS:
+    if len(spelling) < 4 or _COMMON_WORDS.fullmatch(spelling):
         return rf"""['"`]{escaped}['"`]"""
     return rf"(?<![\w-]){escaped}(?![\w-]|\.\w)"

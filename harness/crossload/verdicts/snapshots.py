@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from crossload.errors import BadInput
+from crossload.errors import NewerFormat
 from crossload.portable.snapshot import FORMAT, SNAPSHOT_FILE, TENSORS_FILE
 from crossload.storage import display
 
@@ -70,10 +70,6 @@ def read_snapshot(folder: Path) -> Snapshot:
     if not path.exists():
         return Snapshot(FORMAT, folder=str(folder))
     snapshot = msgspec.json.decode(path.read_bytes(), type=Snapshot)
-    if snapshot.format > FORMAT:
-        raise BadInput(
-            f"{display(path)}: has format {snapshot.format}, and this crossload reads up to {FORMAT}.",
-            "Upgrade crossload.",
-        )
+    NewerFormat.check(display(path), snapshot.format, FORMAT)
     snapshot.folder = str(folder)
     return snapshot

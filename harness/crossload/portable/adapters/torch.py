@@ -128,7 +128,7 @@ def _module_parts(module: Any) -> Iterator[tuple[str, Any]]:
 def _optimizer_parts(optimizer: Any) -> Iterator[tuple[str, Any]]:
     yield "(class)", type(optimizer).__name__
     state = optimizer.state_dict()
-    position = {}
+    position: dict[Any, int] = {}
     for index, group in enumerate(state["param_groups"]):
         for key in group["params"]:
             position[key] = len(position)

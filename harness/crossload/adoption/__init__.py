@@ -1,0 +1,1 @@
+"""Setting crossload up in another project."""

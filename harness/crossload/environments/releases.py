@@ -1,0 +1,152 @@
+"""A package's releases: finding past ones, and adding one to the matrix."""
+
+import datetime
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from crossload.environments import locks
+from crossload.environments.interpreters import installed_interpreter
+from crossload.environments.uv import UvFailed, run_uv
+from crossload.errors import BadInput
+from crossload.matrix.definition import Environment, Matrix, parse_matrix
+from crossload.progress import Progress
+from crossload.storage import display, read_text, write_atomically
+
+
+def newest_release(requirement: str, python: str, cwd: Path) -> Version | None:
+    """Wheels only: to read a source release, uv would have to run its setup.py."""
+    options = ["--no-deps", "--no-build", "--no-sources", "--quiet", "--no-header", "--no-annotate"]
+    with tempfile.TemporaryDirectory() as scratch:
+        wanted = Path(scratch, "wanted.in")
+        wanted.write_text(requirement)
+        try:
+            answer = run_uv("pip", "compile", wanted, "--python-version", python, *options, cwd=cwd)
+        except UvFailed as failure:
+            if failure.is_network_fault:
+                raise
+            return None
+    return Version(answer.splitlines()[-1].partition("==")[2])
+
+
+def add_release(
+    matrix: Matrix, release: str, name: str | None, python: str | None, progress: Progress
+) -> tuple[Matrix, Environment]:
+    """Add an environment like its neighbour, with its lock. On failure the matrix is unchanged."""
+    package, version = _pin(release) or ("", None)
+    if version is None:
+        raise BadInput(
+            f"--release {release!r} is not one release.", "Write it as in stable-baselines3==2.9.2."
+        )
+    pinned = {e: found for e in matrix.environments if (found := _version_in(e, package))}
+    for environment, found in pinned.items():
+        if (
+            found == version
+            and name in (None, environment.name)
+            and python in (None, environment.python)
+        ):
+            return matrix, environment
+    older = sorted((e for e in pinned if pinned[e] <= version), key=pinned.__getitem__)
+    newer = sorted((e for e in pinned if pinned[e] > version), key=pinned.__getitem__)
+    built = [e for e in matrix.environments if not e.interpreter]
+    trees = [e for e in built if e.local_packages]
+    templates = (
+        [*older[-1:], *newer[:1]] or trees[:1] or built[-1:] or [Environment("", python="3.13")]
+    )
+    if older:
+        position = matrix.environments.index(older[-1]) + 1
+    else:
+        later = [
+            *newer,
+            *trees,
+            *(e for e in matrix.environments if e.interpreter or not e.is_locked),
+        ]
+        position = min(map(matrix.environments.index, later), default=len(matrix.environments))
+    name = name or _name_for(matrix, package, version, templates[0] if pinned else None)
+
+    failures = []
+    for template in templates:
+        others = [r for r in template.requirements if _name(r) != package]
+        # The day of an older neighbour lies before this release.
+        as_of = template.as_of if template in newer else None
+        entry = _entry(name, python or template.python, [release, *others], as_of, template.labels)
+        text = _inserted(read_text(matrix.path), entry, position)
+        changed = parse_matrix(matrix.path, text)
+        environment = changed.environment(name)
+        try:
+            pins = locks.resolve(
+                changed, environment, installed_interpreter(environment.python), progress
+            )
+        except BadInput as failure:
+            failures.append(failure)
+            continue
+        locks.write_lock(changed, environment, pins)
+        write_atomically(matrix.path, text)
+        progress.note(f"added {name} to {display(matrix.path)}, with Python {environment.python}")
+        return changed, environment
+    raise BadInput(
+        failures[0].problem,
+        "The matrix is unchanged. Check that the release is published, try another --python, or "
+        "write the environment yourself and run `crossload golden add ENV`.",
+    )
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)
+
+
+def _pin(requirement: str) -> tuple[str, Version] | None:
+    try:
+        (specifier,) = Requirement(requirement).specifier
+        return (
+            (_name(requirement), Version(specifier.version)) if specifier.operator == "==" else None
+        )
+    except (InvalidRequirement, InvalidVersion, ValueError):
+        return None
+
+
+def _version_in(environment: Environment, package: str) -> Version | None:
+    return dict(filter(None, map(_pin, environment.requirements))).get(package)
+
+
+def _name_for(matrix: Matrix, package: str, version: Version, neighbour: Environment | None) -> str:
+    """In the neighbour's style: after sb3_2.9 comes sb3_2.10, and then sb3_2.10.1."""
+    stem, parts = f"{package.replace('-', '_')}_", 3
+    if neighbour and (bare := neighbour.name.rstrip("0123456789.")) not in ("", neighbour.name):
+        stem, parts = bare, neighbour.name[len(bare) :].count(".") + 1
+    short = f"{stem}{version.major}.{version.minor}"
+    is_free = all(environment.name != short for environment in matrix.environments)
+    is_free = is_free and not (matrix.golden_folder / short).exists()
+    return short if parts == 2 and is_free and not version.is_prerelease else f"{stem}{version}"
+
+
+def _entry(
+    name: str,
+    python: str,
+    packages: list[str],
+    as_of: datetime.date | None,
+    labels: tuple[str, ...],
+) -> str:
+    values: dict[str, Any] = {"name": name, "python": python, "packages": packages}
+    values.update({"as-of": as_of} if as_of else {})
+    values.update({"labels": list(labels)} if labels else {})
+    return f"[[environment]]\n{tomlkit.dumps(values)}"
+
+
+def _inserted(text: str, entry: str, position: int) -> str:
+    """As text, so that each comment stays above the environment that it speaks of."""
+    lines = text.rstrip("\n").split("\n")
+    starts = [
+        n for n, line in enumerate(lines) if "".join(line.split()).startswith("[[environment]]")
+    ]
+    if position >= len(starts):
+        return "\n".join([*lines, "", entry])
+    at = starts[position]
+    while at and lines[at - 1].lstrip().startswith("#"):
+        at -= 1
+    return "\n".join([*lines[:at], entry, *lines[at:], ""])

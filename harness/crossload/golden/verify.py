@@ -1,0 +1,85 @@
+"""Whether golden files are still what their manifest says."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from crossload.errors import BadInput
+from crossload.golden.manifest import (
+    LFS_POINTER,
+    MANIFEST_FILE,
+    FileRecord,
+    GoldenModel,
+    folders_in,
+    read_manifest,
+)
+from crossload.storage import display, file_digest, files_below
+
+_RESTORE = "Restore it from version control."
+_LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db")
+
+
+@dataclass(frozen=True)
+class Verified:
+    models: int
+    problems: list[str]
+
+
+def verify_all(root: Path) -> Verified:
+    models, problems = 0, []
+    for folder in folders_in(root).values():
+        try:
+            manifest = read_manifest(folder)
+        except BadInput as error:
+            problems.append(f"{error.problem} {error.next_step}")
+            continue
+        models += len(manifest.cases)
+        for case, model in manifest.cases.items():
+            problems += problems_of(folder / case, model)
+        listed = {MANIFEST_FILE, *manifest.cases, *_LEFT_BY_FILE_MANAGERS}
+        problems += [
+            _unlisted(path) for path in sorted(folder.iterdir()) if path.name not in listed
+        ]
+    return Verified(models, problems)
+
+
+def problems_of(folder: Path, model: GoldenModel) -> Iterator[str]:
+    present = {path.relative_to(folder).as_posix(): path for path in files_below(folder)}
+    for name, record in model.files.items():
+        if name not in present or not present[name].is_file():
+            yield f"{display(folder / name)}: is missing. {_RESTORE}"
+        elif file_digest(present[name]) != record.sha256:
+            yield f"{display(folder / name)}: {_diagnose(present[name], record)}"
+    for name, path in present.items():
+        if name not in model.files and path.name not in _LEFT_BY_FILE_MANAGERS:
+            yield _unlisted(path)
+
+
+def _unlisted(path: Path) -> str:
+    return (
+        f"{display(path)}: is not listed in the manifest. Move it away; `golden add` adds models."
+    )
+
+
+def _diagnose(path: Path, record: FileRecord) -> str:
+    data = path.read_bytes()
+    if data.startswith(LFS_POINTER):
+        return "is a Git LFS pointer, not the file. Run `git lfs pull`."
+    if _has_converted_line_ends(data, record):
+        return (
+            "has converted line ends. Keep the .gitattributes of the golden folder, then delete "
+            "the file and check it out again."
+        )
+    if len(data) < record.size:
+        return f"is truncated: {len(data)} of {record.size} bytes. {_RESTORE}"
+    return f"has changed since it was added. {_RESTORE}"
+
+
+def _has_converted_line_ends(data: bytes, record: FileRecord) -> bool:
+    with_lf = data.replace(b"\r\n", b"\n")
+    with_crlf = with_lf.replace(b"\n", b"\r\n")
+    if record.sha256 in (hashlib.sha256(form).hexdigest() for form in (with_lf, with_crlf)):
+        return True
+    # A binary file that already held some CRLF cannot be turned back, but now it holds only those.
+    return data == with_crlf and len(with_lf) <= record.size < len(data)

@@ -1,0 +1,37 @@
+"""The pytest plugin's options. Without one of them, nothing more is imported or changed."""
+
+from __future__ import annotations
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("crossload", "loading saved models across versions")
+    group.addoption("--crossload", action="store_true", help="collect each cell as a test")
+    group.addoption(
+        "--crossload-golden",
+        action="store_true",
+        help="load the golden models into this interpreter, building no environment",
+    )
+    group.addoption("--crossload-config", metavar="FILE", help="the matrix file")
+    group.addoption(
+        "--crossload-env",
+        action="append",
+        default=[],
+        metavar="ENV",
+        help="load into this environment only",
+    )
+    group.addoption(
+        "--crossload-label",
+        action="append",
+        default=[],
+        metavar="LABEL",
+        help="use the environments with this label",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("crossload") or config.getoption("crossload_golden"):
+        from crossload.pytest_plugin.cells import CellsPlugin
+
+        config.pluginmanager.register(CellsPlugin(config), "crossload-cells")

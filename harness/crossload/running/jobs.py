@@ -1,0 +1,77 @@
+"""What saving and loading have in common: making a job, running it, and remembering it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from crossload.environments.store import Environments
+from crossload.matrix.cases import CaseSource
+from crossload.progress import Progress
+from crossload.running.cache import Cache, own_digest
+from crossload.running.job_records import JobRecord
+from crossload.running.pool import Pool, Task, WorkerKey
+from crossload.running.processes import Limits
+from crossload.storage import digest
+
+T = TypeVar("T")
+
+
+@dataclass
+class Jobs:
+    environments: Environments
+    pool: Pool
+    cache: Cache | None
+    limits: Limits
+    case_names: list[str]
+    progress: Progress
+    _keys: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def key(self, case: CaseSource, environment: str) -> str:
+        """All that is known to affect this case's jobs in this environment."""
+        if (case.name, environment) not in self._keys:
+            setting = (own_digest(), self.pool.isolation, self.limits.seconds, self.limits.memory)
+            fingerprint = self.environments.ready[environment].fingerprint
+            key = digest(setting, str(case.file), case.digest, environment, fingerprint)
+            self._keys[case.name, environment] = key
+        return self._keys[case.name, environment]
+
+    def worker(self, case: CaseSource, environment: str) -> WorkerKey:
+        return self.environments.ready[environment], case.warm_up
+
+    def task(
+        self,
+        case: CaseSource,
+        environment: str,
+        request: dict[str, Any],
+        finish: Callable[[Path, JobRecord], None],
+        *,
+        files: Path | None = None,
+        time_factor: int = 1,
+    ) -> Task:
+        where = {
+            "folder": str(case.file.parent),
+            "module": case.file.stem,
+            "class": case.class_name,
+        }
+        request = {**request, "case": {**where, "known": self.case_names}}
+        limits = Limits(self.limits.seconds * time_factor, self.limits.memory)
+        return Task(self.worker(case, environment), request, limits, finish, files)
+
+    def run(
+        self,
+        title: str,
+        items: list[T],
+        make_task: Callable[[T, Callable[[str], None]], Task],
+        needed_later: Collection[WorkerKey] = (),
+    ) -> None:
+        if items:
+            with self.progress.step(title, total=len(items)) as advance:
+                self.pool.run([make_task(item, advance) for item in items], needed_later)
+
+    def remember(
+        self, key: str, value: object, record: JobRecord, case: CaseSource, environment: str
+    ) -> None:
+        # A case that was edited during the run is no longer the one that the key was made from.
+        if self.cache and case.file.stat().st_mtime_ns == case.modified_ns:
+            self.cache.put(key, value, record, self.environments.ready[environment], case.file)

@@ -1,0 +1,84 @@
+"""Loading saved models into readers, and judging what comes back."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from crossload.matrix.plan import Cell
+from crossload.portable.journal import MODEL_FOLDER
+from crossload.results import CellResult, Outcome
+from crossload.running.job_records import JobRecord
+from crossload.running.jobs import Jobs
+from crossload.running.pool import Task
+from crossload.running.saving import SavedModel, case_failure
+from crossload.storage import digest
+from crossload.verdicts.causes import cause_of
+from crossload.verdicts.classify import judge
+from crossload.verdicts.snapshots import read_snapshot
+
+
+def result_of(cell: Cell, verdict: Outcome, stage: str, summary: str, **more: Any) -> CellResult:
+    names = (cell.id, cell.case.name, cell.writer, cell.reader, cell.loader)
+    return CellResult(*names, verdict, stage, summary, **{"differences": [], **more})
+
+
+class Loader:
+    def __init__(self, jobs: Jobs) -> None:
+        self._jobs = jobs
+
+    def cached(self, cell: Cell, saved: SavedModel) -> CellResult | None:
+        cache = self._jobs.cache
+        hit = cache.get(self._key(cell, saved), CellResult) if cache else None
+        if hit:
+            hit.cached = True
+        return hit
+
+    def load(self, cells: dict[Cell, SavedModel]) -> dict[Cell, CellResult]:
+        results = {}
+
+        def make_task(cell: Cell, advance: Callable[[str], None]) -> Task:
+            saved = cells[cell]
+
+            def finish(folder: Path, record: JobRecord) -> None:
+                result = results[cell] = self._judge(cell, saved, folder, record)
+                if result.is_judged:
+                    self._jobs.remember(
+                        self._key(cell, saved), result, record, cell.case, cell.reader
+                    )
+                advance(cell.id)
+
+            request = {"action": "load", "saved": saved.folder}
+            files = Path(saved.folder, MODEL_FOLDER)
+            return self._jobs.task(cell.case, cell.reader, request, finish, files=files)
+
+        self._jobs.run("loading", list(cells), make_task)
+        return results
+
+    def _key(self, cell: Cell, saved: SavedModel) -> str:
+        return digest(f"{self._jobs.key(cell.case, cell.reader)} {cell.id} {saved.key}")
+
+    def _judge(self, cell: Cell, saved: SavedModel, folder: Path, record: JobRecord) -> CellResult:
+        writer, reader = saved.versions, self._jobs.environments.ready[cell.reader].versions
+        snapshots = read_snapshot(Path(saved.folder)), read_snapshot(folder)
+        judgement = judge(*snapshots, record.evidence, writer, reader)
+        summary, cause = judgement.summary, ""
+        if judgement.verdict == "error":
+            summary = case_failure(cell.case, cell.reader, judgement.stage, summary)
+        else:
+            is_other_python = writer["python"].split(".")[:2] != reader["python"].split(".")[:2]
+            foreign = saved.holds_bytecode and is_other_python
+            cause = cause_of(judgement, record.evidence, foreign_bytecode=foreign)
+        return result_of(
+            cell,
+            judgement.verdict,
+            judgement.stage,
+            summary,
+            differences=judgement.differences,
+            cause=cause,
+            exceptions=record.evidence.exceptions,
+            warnings=record.evidence.warnings,
+            trace=record.trace,
+            output="" if judgement.verdict == "exact" else record.output,
+            bad_input=judgement.verdict == "error" and judgement.stage != "start",
+            seconds=round(record.seconds, 3),
+        )

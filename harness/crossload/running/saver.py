@@ -1,0 +1,66 @@
+"""Getting saved models: from the cache where it has them, else from a worker."""
+
+import contextlib
+from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
+
+from crossload.environments.waiting import alone_with
+from crossload.progress import Progress
+from crossload.running.job_records import JobRecord
+from crossload.running.jobs import Jobs
+from crossload.running.pool import Task, WorkerKey
+from crossload.running.saving import NotSaved, Save, SavedModel, collect
+
+#: Training a model takes longer than loading it.
+_TIME_FACTOR = 5
+
+
+class Saver:
+    def __init__(self, jobs: Jobs, scratch: Path, progress: Progress) -> None:
+        self._jobs = jobs
+        self._progress = progress
+        self._folder = (jobs.cache.folder if jobs.cache else scratch) / "saves"
+        self._known: dict[Save, SavedModel | NotSaved] = {}
+        self._checked: set[Save] = set()
+
+    def known(self, save: Save) -> SavedModel | NotSaved | None:
+        """Without looking at the files, which a cell that is cached itself does not need."""
+        if save not in self._known and (cache := self._jobs.cache):
+            key = self._jobs.key(save.case, save.writer)
+            if hit := cache.get(key, SavedModel) or cache.get(key, NotSaved):
+                self._known[save] = hit
+        return self._known.get(save)
+
+    def save(
+        self, saves: Iterable[Save], needed_later: Collection[WorkerKey] = ()
+    ) -> dict[Save, SavedModel | NotSaved]:
+        saves = list(dict.fromkeys(saves))
+        if lacking := [save for save in saves if not self._is_at_hand(save)]:
+            # Runs side by side, as under `tox -p`, need the same saves: one makes them for all.
+            turn = alone_with(lacking[0].case.file.parent, self._progress, "saves the same cases")
+            with turn if self._jobs.cache else contextlib.nullcontext():
+                lacking = [save for save in lacking if not self._is_at_hand(save)]
+                self._jobs.run("saving", lacking, self._task, needed_later)
+        return {save: self._known[save] for save in saves}
+
+    def _is_at_hand(self, save: Save) -> bool:
+        if save not in self._checked:
+            saved = self.known(save)
+            if saved is None or (isinstance(saved, SavedModel) and not saved.is_intact()):
+                self._known.pop(save, None)
+                return False
+            self._checked.add(save)
+        return True
+
+    def _task(self, save: Save, advance: Callable[[str], None]) -> Task:
+        def finish(folder: Path, record: JobRecord) -> None:
+            versions = self._jobs.environments.ready[save.writer].versions
+            saved = self._known[save] = collect(save, folder, record, self._folder, versions)
+            self._checked.add(save)
+            if isinstance(saved, SavedModel) or saved.is_skip:
+                key = self._jobs.key(save.case, save.writer)
+                self._jobs.remember(key, saved, record, save.case, save.writer)
+            advance(f"{save.case.name} in {save.writer}")
+
+        request = {"action": "save", "anonymous": save.is_anonymous}
+        return self._jobs.task(save.case, save.writer, request, finish, time_factor=_TIME_FACTOR)
