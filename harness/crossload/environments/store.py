@@ -70,6 +70,7 @@ class Environments:
         self._progress = progress
         self._held = contextlib.ExitStack()
         self._held_folders: set[Path] = set()
+        self._pythons: dict[str, Interpreter] = {}
         self.ready: dict[str, ReadyEnvironment] = {}
         self.pins: dict[str, Pins] = {}
         self.missing: dict[str, MissingInterpreter] = {}
@@ -82,13 +83,13 @@ class Environments:
 
     def is_available(self, name: str) -> bool:
         """Whether its Python can be had. Nothing is built."""
-        environment = self._matrix.environment(name)
-        if name not in self.ready and name not in self.missing:
+        if name not in self.ready and name not in self.missing and name not in self._pythons:
+            environment = self._matrix.environment(name)
             try:
                 if environment.interpreter:
                     self.ready[name] = borrow(name, environment.interpreter, self._matrix)
                 else:
-                    find_interpreter(environment.python, self._progress)
+                    self._pythons[name] = find_interpreter(environment.python, self._progress)
             except MissingInterpreter as error:
                 self.missing[name] = error
         return name not in self.missing
@@ -98,7 +99,7 @@ class Environments:
         for name in names:
             if self.is_available(name) and name not in self.ready:
                 environment = self._matrix.environment(name)
-                python = find_interpreter(environment.python, self._progress)
+                python = self._pythons[name]
                 pins = self.pins[name] = locked_pins(
                     self._matrix, environment, python, self._progress
                 )

@@ -8,11 +8,13 @@ never compares equal.
 from __future__ import annotations
 
 import collections
+import copyreg
 import enum
 import inspect
 import json
 import math
 import pathlib
+import struct
 import sys
 from typing import Any, Callable, Container, Dict, Mapping, Sequence
 
@@ -25,7 +27,7 @@ Node = Dict[str, Any]
 #: rely on these, so they are part of the format.
 POINTS = (1.0, 0.99, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.01, 0.0)
 _PREVIEW_ITEMS = 6
-_HEAP_TYPE = 1 << 9
+_IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
 _PLAIN_BASES = (object, dict, list, tuple, set, frozenset, str, int, float, bytes)
 
 
@@ -198,7 +200,8 @@ class Describer:
             if base in _PLAIN_BASES[1:]:
                 state["(value)"] = str.__str__(value) if base is str else base(value)
         if _has_hidden_state(type(value)):
-            reduced = value.__reduce_ex__(2)
+            registered = copyreg.dispatch_table.get(type(value))
+            reduced = registered(value) if registered else value.__reduce_ex__(2)
             parts = [reduced] if isinstance(reduced, str) else reduced[1:]
             state["(state)"] = [list(p) if hasattr(p, "__next__") else p for p in parts]
         described_class = self._class_and_body(type(value))
@@ -208,10 +211,19 @@ class Describer:
 def _has_hidden_state(value_class: type) -> bool:
     """Whether a base is written in C, so that `vars` shows only part of an instance."""
     return any(
-        not base.__flags__ & _HEAP_TYPE or inspect.isbuiltin(vars(base).get("__new__"))
+        _is_written_in_c(base)
         for base in value_class.__mro__
         if base not in _PLAIN_BASES and base.__module__ != "typing"
     )
+
+
+def _is_written_in_c(base: type) -> bool:
+    if not base.__flags__ & _HEAP_TYPE or base.__flags__ & _IMMUTABLE_TYPE:
+        return True
+    # A class statement makes room for its slots, a __dict__ and a __weakref__, and no more.
+    slots = sum(map(inspect.ismemberdescriptor, vars(base).values())) * ("__slots__" in vars(base))
+    room = base.__basicsize__ - (base.__base__ or object).__basicsize__
+    return room > (slots + 2) * struct.calcsize("P") or inspect.isbuiltin(vars(base).get("__new__"))
 
 
 def _class(value: type) -> Node:
@@ -224,7 +236,8 @@ def _class(value: type) -> Node:
 def _importable_name(value: Any) -> str | None:
     """The shortest dotted name that leads to `value`."""
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
-    module = getattr(value, "__module__", None) or "numpy"  # old ufuncs name no module
+    owner = getattr(value, "__objclass__", value)
+    module = getattr(owner, "__module__", None) or "numpy"  # old ufuncs name no module
     if not isinstance(name, str) or module == "__main__":
         return None
     parts = module.split(".")

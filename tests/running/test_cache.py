@@ -1,0 +1,109 @@
+"""A cached verdict must never outlive what it was made from."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import crossload
+from support import CHANGES_RATE, ONE_ENVIRONMENT
+
+USES = 'def load(self, path):\n    return {{**super().load(path), "rate": {}}}'
+
+
+def test_only_the_edited_case_runs_again(project):
+    project.with_cases(one="x = 1", two="y = 2").crossload("run")
+    project.crossload("run")
+    assert project.ran() == set()
+    project.edit("matrix/cases/models.py", "x = 1", "x = 3")
+    project.crossload("run")
+    assert project.ran() == {"one"}
+    project.crossload("run", "--no-cache")
+    assert project.ran() == {"one", "two"}
+
+
+def test_a_case_runs_again_when_the_case_that_it_derives_from_is_edited(project):
+    project.with_cases(one=USES.format(0.13), two="")
+    project.edit("matrix/cases/models.py", "Two(Base)", "Two(One)")
+    project.crossload("run")
+    project.edit("matrix/cases/models.py", "0.13", "0.14")
+    project.crossload("run", status=1)
+    assert set(project.verdicts().values()) == {"wrong"}
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "expression"),
+    [
+        ("matrix/cases/helper.py", "RATE = 0.13", "__import__('helper').RATE"),
+        ("matrix/cases/deep/__init__.py", "RATE = 0.13", "__import__('deep').RATE"),
+        ("matrix/cases/rate.txt", "0.13", "float(open(__file__[:-9] + 'rate.txt').read())"),
+        (
+            "elsewhere/far.py",
+            "RATE = 0.13",
+            "__import__('sys').path.append(__file__[:-22] + 'elsewhere') or __import__('far').RATE",
+        ),
+    ],
+)
+def test_an_edit_to_what_a_case_uses(project, file, text, expression):
+    project.write(file, text)
+    project.with_cases(uses=USES.format(expression)).crossload("run")
+    project.write(file, text.replace("0.13", "0.140"))
+    project.crossload("run", status=1)
+    assert project.verdicts() == {"uses/new/new/native": "wrong"}
+
+
+def test_an_edit_inside_an_installed_package(lone_project, tmp_path):
+    lone_project.variables["UV_LINK_MODE"] = "copy"
+    body = USES.format("getattr(__import__('six'), 'RATE', 0.13)")
+    lone_project.with_cases(f'{ONE_ENVIRONMENT}packages = ["six==1.16.0"]', uses=body)
+    lone_project.crossload("run")
+    (installed,) = (tmp_path / "store").rglob("six.py")
+    installed.write_text(installed.read_text() + "RATE = 0.2\n")
+    lone_project.crossload("run", status=1)
+
+
+def test_a_package_that_appears_in_an_existing_environment(project):
+    project.uv("venv", "--python", sys.executable, ".venv")
+    body = "def load(self, path):\n    import six\n    return super().load(path)"
+    project.with_cases('[[environment]]\nname = "new"\ninterpreter = "../.venv"', uses=body)
+    project.crossload("run", status=1)
+    project.uv("pip", "install", "--python", ".venv", "six")
+    project.crossload("run")
+
+
+def test_an_edit_to_crossload_itself(project, tmp_path):
+    shutil.copytree(Path(crossload.__file__).parent, tmp_path / "copy/crossload")
+    project.variables["PYTHONPATH"] = str(tmp_path / "copy")
+    project.with_cases(sound="").crossload("run")
+    with open(tmp_path / "copy/crossload/verdicts/tensors.py", "a") as source:
+        source.write("# edited\n")
+    project.crossload("run")
+    assert project.ran() == {"sound"}
+
+
+def test_a_time_out_is_not_remembered(project):
+    project.with_cases(slow="def load(self, path): __import__('time').sleep(60)")
+    for _ in range(2):
+        project.crossload("run", "--timeout", "0.5", status=1)
+        assert project.ran() == {"slow"}
+
+
+def test_a_damaged_entry_is_not_believed(lone_project, tmp_path):
+    lone_project.with_cases(changes=CHANGES_RATE).crossload("run", status=1)
+    (entry,) = [
+        p for p in (tmp_path / "store/cache").glob("entries/*/*") if b'"wrong"' in p.read_bytes()
+    ]
+    entry.write_bytes(entry.read_bytes().replace(b'"wrong"', b'"exact"'))
+    lone_project.crossload("run", status=1)
+    assert lone_project.ran() == {"changes"}
+
+
+def test_a_damaged_save_is_made_again(lone_project, tmp_path):
+    from support import PLAIN_MATRIX
+
+    lone_project.with_cases(PLAIN_MATRIX, sound="").crossload("run", "-e", "old")
+    (model,) = (tmp_path / "store/cache").glob("saves/*/files/model")
+    model.write_bytes(b"damaged")
+    lone_project.crossload("run")
+    assert set(lone_project.verdicts().values()) == {"exact"}

@@ -1,0 +1,243 @@
+"""A throwaway project, and running real commands in it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+from uv import find_uv_bin
+
+REPOSITORY = Path(__file__).parent.parent
+PYTHON = "{}.{}".format(*sys.version_info)
+#: Two environments that cost nothing to build.
+PLAIN_MATRIX = f"""
+[[environment]]
+name = "old"
+python = "3.7"
+
+[[environment]]
+name = "new"
+python = "{PYTHON}"
+"""
+ONE_ENVIRONMENT = f'[[environment]]\nname = "new"\npython = "{PYTHON}"\n'
+BASE = """
+import pickle
+
+from crossload import Case
+
+
+class Base(Case):
+    def build(self):
+        return {"weights": b"\\x01\\x02\\x03", "rate": 0.13}
+
+    def save(self, model, path):
+        path.write_bytes(pickle.dumps(model, 2))
+
+    def load(self, path):
+        return pickle.loads(path.read_bytes())
+
+    def parameters(self, model):
+        return {"weights": model["weights"]}
+
+    def fields(self, model):
+        return {"rate": model["rate"]}
+"""
+CHANGES_RATE = """
+def load(self, path):
+    return {**super().load(path), "rate": 0.2}
+"""
+
+
+def case_class(name, body=""):
+    body = textwrap.indent(textwrap.dedent(body), "    ")
+    return f'\n\nclass {name.title()}(Base):\n    name = "{name}"\n{body}\n'
+
+
+class Project:
+    def __init__(self, folder, store):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        hidden = ("CI", "PYTHONPATH", "COLUMNS", "FORCE_COLOR", "VIRTUAL_ENV")
+        self.variables = {
+            name: value
+            for name, value in os.environ.items()
+            if name not in hidden and not name.startswith(("TOX_", "PYTEST_"))
+        }
+        self.variables["COLUMNS"] = "400"
+        if store:
+            self.variables["CROSSLOAD_STORE"] = str(store)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text), encoding="utf-8")
+        return path
+
+    def read(self, name):
+        return (self.folder / name).read_text(encoding="utf-8")
+
+    def edit(self, name, old, new):
+        assert old in self.read(name)
+        (self.folder / name).write_text(self.read(name).replace(old, new), encoding="utf-8")
+
+    def copy(self, source, name):
+        shutil.copytree(source, self.folder / name, dirs_exist_ok=True)
+
+    def with_cases(self, matrix=ONE_ENVIRONMENT, /, **bodies):
+        self.write("matrix/matrix.toml", matrix)
+        self.write("matrix/cases/_base.py", BASE)
+        classes = "".join(case_class(name, body) for name, body in bodies.items())
+        self.write("matrix/cases/models.py", f"from ._base import Base\n{classes}")
+        return self
+
+    def start(self, *command, **variables):
+        return subprocess.Popen(
+            [str(part) for part in command],
+            cwd=self.folder,
+            env={**self.variables, **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
+
+    def execute(self, *command, status=0, **variables):
+        return finish(self.start(*command, **variables), status)
+
+    def python(self, module, *arguments, **options):
+        return self.execute(sys.executable, "-m", module, *arguments, **options)
+
+    def crossload(self, *arguments, **options):
+        return self.python("crossload", *arguments, **options)
+
+    def start_crossload(self, *arguments, **variables):
+        return self.start(sys.executable, "-m", "crossload", *arguments, **variables)
+
+    def uv(self, *arguments):
+        return self.execute(find_uv_bin(), *arguments)
+
+    def git(self, *arguments):
+        return self.execute(
+            "git", "-c", "user.name=t", "-c", "user.email=t@example.org", *arguments
+        )
+
+    def results(self, name=".crossload/results.json"):
+        return json.loads(self.read(name))
+
+    def cells(self, name=".crossload/results.json"):
+        return {cell["id"]: cell for cell in self.results(name)["cells"]}
+
+    def verdicts(self, name=".crossload/results.json"):
+        return {cell_id: cell["verdict"] for cell_id, cell in self.cells(name).items()}
+
+    def ran(self):
+        """The cases that the last run did not take from the cache."""
+        return {cell["case"] for cell in self.cells().values() if not cell.get("cached")}
+
+
+def finish(process, status=0):
+    output = process.communicate(timeout=1800)[0]
+    assert status is None or process.returncode == status, f"status {process.returncode}\n{output}"
+    assert 'crossload/cli/__init__.py", line' not in output, output
+    return output
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
+    return found
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+LIBRARY = "crossload-toy-library"
+LIBRARY_SOURCE = """
+import pickle
+
+
+class Line:
+    def fit(self, slope):
+        self.coefficient = slope
+        return self
+
+    def predict(self, x):
+        return self.coefficient * x
+
+    def save(self, path):
+        path.write_bytes(pickle.dumps(self, 2))
+
+
+def load(path):
+    return pickle.loads(path.read_bytes())
+"""
+LIBRARY_CASE = f"""
+import struct
+
+import toy
+
+from crossload import Case
+
+
+class Line(Case):
+    name = "line"
+    requires = ["{LIBRARY}"]
+
+    def build(self):
+        return toy.Line().fit(1.7)
+
+    def save(self, model, path):
+        model.save(path)
+
+    def load(self, path):
+        return toy.load(path)
+
+    def parameters(self, model):
+        return {{}}
+
+    def fields(self, model):
+        return vars(model)
+
+    def outputs(self, model, inputs):
+        return {{"prediction": struct.pack("d", model.predict(3))}}
+"""
+
+
+def write_library(project, version):
+    project.write(
+        "pyproject.toml",
+        f"""
+        [build-system]
+        requires = ["flit_core>=3.4"]
+        build-backend = "flit_core.buildapi"
+
+        [project]
+        name = "{LIBRARY}"
+        version = "{version}"
+        description = "A line"
+
+        [tool.flit.module]
+        name = "toy"
+        """,
+    )
+    if not (project.folder / "toy").exists():
+        project.write("toy/__init__.py", LIBRARY_SOURCE)
+
+
+def publish(project, version):
+    """Release the library to a folder, which then serves as the project's index."""
+    write_library(project, version)
+    index = project.folder.parent / "index"
+    project.uv("build", "--wheel", "-o", index)
+    project.variables["UV_FIND_LINKS"] = str(index)
