@@ -33,7 +33,7 @@ class BadInput(CrossloadError):
 
 
 class MissingInterpreter(CrossloadError):
-    """An environment's Python is not on this machine and could not be fetched."""
+    """An environment's Python, or a program that it needs, is not on this machine."""
 
 
 class NewerFormat(BadInput):

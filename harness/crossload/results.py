@@ -26,7 +26,7 @@ class Difference(msgspec.Struct, omit_defaults=True):
     detail: str = ""
     #: A lost field that a warning named, and that is None, absent or the default.
     excused: bool = False
-    #: A function that came back as a function, and gives other results.
+    #: Bytecode that came back as a function, and gives other results.
     in_results: bool = False
 
 
@@ -68,6 +68,12 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     finding: str = ""
     #: The reason that expected.toml gives, if the outcome is a known one.
     known: str = ""
+    #: Whether it ran only because the native cell was not exact.
+    is_fallback: bool = False
+    #: For such a native cell: each fallback's verdict.
+    fallbacks: dict[str, Outcome] = {}
+    #: Parameters that the writer's file lists more than once.
+    repeated: list[str] = []
 
     @property
     def is_judged(self) -> bool:
@@ -113,8 +119,8 @@ class Results(msgspec.Struct, kw_only=True):
     def position(self, name: str) -> int:
         return self.order.index(name) if name in self.order else len(self.order)
 
-    def position_of(self, cell: CellResult) -> tuple[str, int, int]:
-        return cell.case, self.position(cell.writer), self.position(cell.reader)
+    def position_of(self, cell: CellResult) -> tuple[bool, str, int, int]:
+        return cell.is_fallback, cell.case, self.position(cell.writer), self.position(cell.reader)
 
     def exit_status(self) -> ExitStatus:
         errors = [cell for cell in self.cells if cell.verdict == "error"]

@@ -19,6 +19,8 @@ PICKLES = {
 
 
 class Damaged(DriftCase):
+    load_with_parameters = None  # these cases are about fields
+
     def build(self):
         return _agents.ppo(self.make_env())
 

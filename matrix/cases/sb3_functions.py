@@ -2,6 +2,8 @@
 
 from torch import nn
 
+from crossload.schedules import Cosine
+
 from . import _agents
 from ._agents import DriftCase
 
@@ -26,6 +28,15 @@ class ClosureSchedule(DriftCase):
     def build(self):
         rate, clip = decay(9e-4, 2e-5), decay(0.17, 0.06)
         return _agents.ppo(self.make_env(), learning_rate=rate, clip_range=clip)
+
+
+class ScheduleClass(DriftCase):
+    """The way out: a schedule that is pickled by name."""
+
+    name = "a2c_crossload_schedule"
+
+    def build(self):
+        return _agents.a2c(self.make_env(), learning_rate=Cosine(9e-4, 2e-5))
 
 
 class LambdaActivation(DriftCase):

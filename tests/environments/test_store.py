@@ -81,7 +81,7 @@ def test_a_missing_interpreter_skips_loudly_and_fails_in_ci(project):
     assert "future DID NOT RUN" in output
     assert "uv python install 3.99" in output
     assert project.verdicts()["sound/future/new/native"] == "skipped"
-    assert "no Python for future" in project.crossload("run", CI="true", status=3)
+    assert "could not run future" in project.crossload("run", CI="true", status=3)
     project.crossload("run", "--require-interpreters", status=3)
     assert "nothing was judged" in project.crossload("run", "-e", "future", status=3)
 

@@ -9,8 +9,9 @@ from typing import NoReturn
 import click
 
 import crossload
-from crossload.cli import adopting, golden, maintenance, running
-from crossload.errors import CrossloadError, ExitStatus
+from crossload.cli import adopting, files, golden, maintenance, running
+from crossload.errors import BadInput, CrossloadError, ExitStatus
+from crossload.portable.errors import LoadError
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -22,7 +23,13 @@ def commands() -> None:
     """
 
 
-for command in (*running.COMMANDS, *maintenance.COMMANDS, golden.golden, adopting.init):
+for command in (
+    *running.COMMANDS,
+    *maintenance.COMMANDS,
+    *files.COMMANDS,
+    golden.golden,
+    adopting.init,
+):
     commands.add_command(command)
 
 
@@ -40,6 +47,9 @@ def main() -> NoReturn:
         _fail(CrossloadError("Interrupted.", "What was finished is kept; run it again to go on."))
     except CrossloadError as error:
         _fail(error)
+    except LoadError as error:
+        problem, _, next_step = str(error).rpartition(". ")
+        _fail(BadInput(f"{problem}.", next_step))
     except OSError as error:
         _fail(_explain(error))
     except Exception:
@@ -61,5 +71,7 @@ def _explain(error: OSError) -> CrossloadError:
 
 
 def _fail(error: CrossloadError) -> NoReturn:
-    click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
+    from crossload.reports.summary import as_text
+
+    click.echo(f"{click.style('error:', fg='red', bold=True)} {as_text(str(error))}", err=True)
     sys.exit(error.exit_status)

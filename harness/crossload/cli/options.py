@@ -79,7 +79,12 @@ selection = _together(
     names("-e", "--env", "readers", metavar="ENV", help="Load into this environment only."),
     names("-m", "--label", "labels", metavar="LABEL", help="Use the environments with this label."),
     patterns,
-    names("--loader", "loaders", metavar="NAME", help="Use this loader only."),
+    names(
+        "--loader",
+        "loaders",
+        metavar="NAME",
+        help="Use this loader on every cell, and no fallback.",
+    ),
 )
 limits = _together(
     click.option(

@@ -49,10 +49,15 @@ def run(
     from crossload.storage import digest
 
     plan = Plan(options.open_matrix(config))
-    cells = plan.select(Selection(readers, labels, patterns, loaders))
+    selection = Selection(readers, labels, patterns, loaders)
+    cells = plan.select(selection)
     run_options = options.run_options({**settings, "use_cache": not no_cache})
     results = pipeline.run(
-        plan, shards.take(cells, *shard) if shard else cells, run_options, ShownProgress()
+        plan,
+        selection,
+        shards.take(cells, *shard) if shard else cells,
+        run_options,
+        ShownProgress(),
     )
     if shard:
         results.shard = Shard(*shard, selection=digest([cell.id for cell in cells]))
@@ -110,6 +115,8 @@ def show(cell: str, config: Path | None, results_file: Path | None) -> None:
     path = results_file or options.open_matrix(config).results_path
     results = read_results(path)
     found = [result for result in results.cells if matches(result.id, [cell])]
+    if len({result.id.rpartition("/")[0] for result in found}) == 1:
+        found = found[:1]  # the native cell, which tells of its fallbacks
     if not found:
         raise BadInput(
             f"{display(path)}: has no cell {cell!r}.",

@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from crossload.environments.interpreters import Interpreter
+from crossload.environments.mending import mended_wheels
 from crossload.environments.uv import UvFailed, run_uv
 from crossload.errors import BadInput, CrossloadError, NewerFormat
 from crossload.matrix.definition import Environment, Matrix
@@ -87,8 +88,6 @@ def resolve(
     keep: Pins | None = None,
 ) -> Pins:
     local = [f"{p.path.as_uri()}{p.extras}" for p in environment.local_packages]
-    if not (environment.requirements or local):
-        return {}
     options: list[str | Path] = ["--no-header", "--no-annotate", "--quiet"]
     options += (
         ["--python", python.executable] if python else ["--python-version", environment.python]
@@ -97,16 +96,35 @@ def resolve(
         options += ["--prerelease", "allow"]
     if environment.as_of:
         options += ["--exclude-newer", f"{environment.as_of}T23:59:59Z"]
-    with tempfile.TemporaryDirectory() as scratch, progress.step(f"resolving {environment.name}"):
-        wanted, resolved = Path(scratch, "wanted.in"), Path(scratch, "resolved.txt")
-        wanted.write_text("\n".join([*environment.requirements, *local]), encoding="utf-8")
-        resolved.write_text(as_requirements(keep or {}))  # uv prefers what it finds there
-        try:
-            run_uv("pip", "compile", wanted, "-o", resolved, *options, cwd=matrix.folder)
-        except UvFailed as failure:
-            raise explain(failure, matrix, environment, "resolved") from None
-        found = map(_PIN.match, resolved.read_text(encoding="utf-8").splitlines())
-        return {str(canonicalize_name(pin[1])): pin[2] for pin in found if pin}
+    pins: Pins = {}
+    for flags, wanted in (
+        ([], [*environment.requirements, *local]),
+        (["--no-deps"], list(environment.without_dependencies)),
+    ):
+        if wanted:
+            with progress.step(f"resolving {environment.name}"):
+                try:
+                    more = mended_wheels(pins_in(wanted), python, progress)
+                    pins.update(
+                        _compile(wanted, [*options, *flags, *more], keep or {}, matrix.folder)
+                    )
+                except UvFailed as failure:
+                    raise explain(failure, matrix, environment, "resolved") from None
+    return pins
+
+
+def pins_in(requirements: list[str]) -> Pins:
+    found = map(_PIN.match, requirements)
+    return {str(canonicalize_name(pin[1])): pin[2] for pin in found if pin}
+
+
+def _compile(wanted: list[str], options: list[str | Path], keep: Pins, cwd: Path) -> Pins:
+    with tempfile.TemporaryDirectory() as scratch:
+        source, resolved = Path(scratch, "wanted.in"), Path(scratch, "resolved.txt")
+        source.write_text("\n".join(wanted), encoding="utf-8")
+        resolved.write_text(as_requirements(keep))  # uv prefers what it finds there
+        run_uv("pip", "compile", source, "-o", resolved, *options, cwd=cwd)
+        return pins_in(resolved.read_text(encoding="utf-8").splitlines())
 
 
 def explain(
@@ -135,4 +153,5 @@ def _inputs(environment: Environment) -> str:
     setting = digest(
         environment.python, environment.as_of, *["pre"] * environment.allows_prereleases
     )
-    return f"{setting[:8]} {digest(sorted(environment.requirements), local)[:8]}"
+    wanted = sorted([*environment.requirements, *environment.without_dependencies])
+    return f"{setting[:8]} {digest(wanted, local)[:8]}"

@@ -1,7 +1,7 @@
 """A package's releases: finding past ones, and adding one to the matrix."""
 
-import datetime
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -71,10 +71,10 @@ def add_release(
 
     failures = []
     for template in templates:
-        others = [r for r in template.requirements if _name(r) != package]
         # The day of an older neighbour lies before this release.
         as_of = template.as_of if template in newer else None
-        entry = _entry(name, python or template.python, [release, *others], as_of, template.labels)
+        like = replace(template, name=name, python=python or template.python, as_of=as_of)
+        entry = _entry(like, release)
         text = _inserted(read_text(matrix.path), entry, position)
         changed = parse_matrix(matrix.path, text)
         environment = changed.environment(name)
@@ -111,7 +111,9 @@ def _pin(requirement: str) -> tuple[str, Version] | None:
 
 
 def _version_in(environment: Environment, package: str) -> Version | None:
-    return dict(filter(None, map(_pin, environment.requirements))).get(package)
+    return dict(
+        filter(None, map(_pin, (*environment.requirements, *environment.without_dependencies)))
+    ).get(package)
 
 
 def _name_for(matrix: Matrix, package: str, version: Version, neighbour: Environment | None) -> str:
@@ -125,17 +127,28 @@ def _name_for(matrix: Matrix, package: str, version: Version, neighbour: Environ
     return short if parts == 2 and is_free and not version.is_prerelease else f"{stem}{version}"
 
 
-def _entry(
-    name: str,
-    python: str,
-    packages: list[str],
-    as_of: datetime.date | None,
-    labels: tuple[str, ...],
-) -> str:
-    values: dict[str, Any] = {"name": name, "python": python, "packages": packages}
-    values.update({"as-of": as_of} if as_of else {})
-    values.update({"labels": list(labels)} if labels else {})
-    return f"[[environment]]\n{tomlkit.dumps(values)}"
+def _entry(like: Environment, release: str) -> str:
+    package = _name(release)
+    packages, bare = (
+        [r for r in side if _name(r) != package]
+        for side in (like.requirements, like.without_dependencies)
+    )
+    (bare if len(bare) < len(like.without_dependencies) else packages).insert(0, release)
+    needs = tomlkit.inline_table()
+    needs.update(dict(like.needs))
+    values: dict[str, Any] = {
+        "name": like.name,
+        "python": like.python,
+        "packages": packages,
+        "no-deps": bare,
+        "as-of": like.as_of,
+        "needs": needs,
+        "cases": [] if like.cases == ("*",) else list(like.cases),
+        "labels": list(like.labels),
+    }
+    return (
+        f"[[environment]]\n{tomlkit.dumps({key: value for key, value in values.items() if value})}"
+    )
 
 
 def _inserted(text: str, entry: str, position: int) -> str:

@@ -27,6 +27,7 @@ from crossload.environments.installed import (
 from crossload.environments.interpreters import Interpreter, find_interpreter
 from crossload.environments.local_trees import tree_digest
 from crossload.environments.locks import Pins, as_requirements, explain, locked_pins
+from crossload.environments.mending import mended_wheels
 from crossload.environments.uv import UvFailed, run_uv
 from crossload.environments.waiting import holding
 from crossload.errors import MissingInterpreter
@@ -55,7 +56,7 @@ class _Recipe:
             self.python.executable,
             self.python.build,
             self.pins,
-            sorted(self.environment.requirements),
+            sorted([*self.environment.requirements, *self.environment.without_dependencies]),
             [(package.path, package.extras) for package in self.environment.local_packages],
             os.environ.get("UV_TORCH_BACKEND", "") if "torch" in self.pins else "",
         )
@@ -86,6 +87,11 @@ class Environments:
         if name not in self.ready and name not in self.missing and name not in self._pythons:
             environment = self._matrix.environment(name)
             try:
+                for program, advice in environment.needs:
+                    if not shutil.which(program):
+                        raise MissingInterpreter(
+                            f"It needs {program}, which is not on PATH.", advice
+                        )
                 if environment.interpreter:
                     self.ready[name] = borrow(name, environment.interpreter, self._matrix)
                 else:
@@ -153,8 +159,31 @@ class Environments:
                     shutil.rmtree(folder, ignore_errors=True)
                     disk.check_room(environment.name, recipe.pins, folder.parent, _built_pins())
                     run_uv("venv", "--no-project", "--python", recipe.python.executable, folder)
-                if arguments := self._install_arguments(recipe, Path(scratch), working_trees):
-                    run_uv("pip", "install", *arguments, cwd=self._matrix.folder, on_line=advance)
+                constraints = Path(scratch, "constraints.txt")
+                constraints.write_text(as_requirements(recipe.pins))
+                common: list[str | Path] = [
+                    "--python",
+                    python_of(folder),
+                    "--constraints",
+                    constraints.as_uri(),
+                ]
+                common += ["--prerelease", "allow"] * environment.allows_prereleases
+                common += mended_wheels(recipe.pins, recipe.python, self._progress)
+                wanted = self._wanted(recipe, Path(scratch), working_trees)
+                for option, packages in (
+                    ("--exact", wanted),
+                    ("--no-deps", environment.without_dependencies),
+                ):
+                    if packages:
+                        run_uv(
+                            "pip",
+                            "install",
+                            option,
+                            *common,
+                            *packages,
+                            cwd=self._matrix.folder,
+                            on_line=advance,
+                        )
         except UvFailed as failure:
             shutil.rmtree(folder, ignore_errors=True)
             raise explain(failure, self._matrix, environment, "installed") from None
@@ -166,9 +195,7 @@ class Environments:
         }
         write_atomically(folder / _READY_FILE, json.dumps(state))
 
-    def _install_arguments(
-        self, recipe: _Recipe, scratch: Path, working_trees: list[str]
-    ) -> list[str | Path]:
+    def _wanted(self, recipe: _Recipe, scratch: Path, working_trees: list[str]) -> list[str | Path]:
         """Builds a wheel of each local folder, and adds its package's name to `working_trees`."""
         python = python_of(recipe.folder)
         wanted: list[str | Path] = [*recipe.environment.requirements]
@@ -183,13 +210,7 @@ class Environments:
             if built.suffix == ".whl":
                 wanted += ["--reinstall-package", built.name.partition("-")[0]]
             wanted.append(f"{built}{package.extras}")
-        if not wanted:
-            return []
-        constraints = scratch / "constraints.txt"
-        constraints.write_text(as_requirements(recipe.pins))
-        if recipe.environment.allows_prereleases:
-            wanted += ["--prerelease", "allow"]
-        return ["--python", python, "--exact", "--constraints", constraints.as_uri(), *wanted]
+        return wanted
 
 
 def folders_of(matrix: Matrix) -> list[Path]:

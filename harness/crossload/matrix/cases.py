@@ -16,6 +16,8 @@ from crossload.matrix.definition import NAME, NAME_RULE
 from crossload.matrix.requirements import alternatives
 from crossload.storage import digest, display, file_digest, files_below
 
+_ADAPTERS = [name for name in crossload.__all__ if name.endswith("Case") and name != "SkipCase"]
+_LOADER_PREFIX = "load_with_"
 _Class = tuple["_File", ast.ClassDef]
 
 
@@ -35,6 +37,8 @@ class CaseSource:
     line: int
     class_name: str
     requires: tuple[str, ...]
+    #: Its fallbacks: the names of its `load_with_NAME` methods.
+    loaders: tuple[str, ...]
     warm_up: WarmUp
     #: Of the case's file less the other cases in it, and of the folder's data files.
     digest: str
@@ -157,10 +161,14 @@ def _resolve(child: _Class, base: ast.expr, files: dict[str, _File]) -> _Class |
         for other in sibling.classes:
             if other.name == name:
                 return sibling, other
-    if name in crossload.__all__:
-        return name if issubclass(getattr(crossload, name), crossload.Case) else None
+    if name in _ADAPTERS:
+        return name
     # An adapter from another package cannot be read here; the worker checks that it is one.
-    return "Case" if name.endswith("Case") and not module.startswith("unittest") else None
+    return (
+        "Case"
+        if name.endswith("Case") and name != "SkipCase" and not module.startswith("unittest")
+        else None
+    )
 
 
 def _setting(node: ast.ClassDef, name: str) -> ast.expr | None:
@@ -218,17 +226,40 @@ def _case(file: _File, node: ast.ClassDef, lineage: list[_Class | str], source: 
     names = sorted({option.name for r in requires for option in alternatives(r)} - {"python"})
     warm_up = WarmUp(_sharing_warm_up(adapter), tuple(names))
     return CaseSource(
-        name, file.path, node.lineno, node.name, requires, warm_up, source, file.modified_ns
+        name,
+        file.path,
+        node.lineno,
+        node.name,
+        requires,
+        _loaders(lineage, adapter),
+        warm_up,
+        source,
+        file.modified_ns,
     )
+
+
+def _loaders(lineage: list[_Class | str], adapter: str) -> tuple[str, ...]:
+    """`load_with_NAME = None` takes back one that a base offers."""
+    base = getattr(crossload, adapter)
+    offered = {name: getattr(base, name) is not None for name in dir(base)}
+    for node in (item[1] for item in reversed(lineage) if not isinstance(item, str)):
+        for statement in node.body:
+            if isinstance(statement, ast.FunctionDef):
+                offered[statement.name] = True
+            elif isinstance(statement, ast.Assign):
+                offered.update(
+                    dict.fromkeys(
+                        map(ast.unparse, statement.targets), ast.unparse(statement.value) != "None"
+                    )
+                )
+    names = [name for name in sorted(offered) if name.startswith(_LOADER_PREFIX) and offered[name]]
+    return tuple(name.removeprefix(_LOADER_PREFIX) for name in names)
 
 
 def _sharing_warm_up(adapter: str) -> str:
     """The first adapter that warms up as this one does, so that the two share a worker."""
     method = getattr(crossload, adapter).warm_up.__func__
-    others = (
-        (name, getattr(getattr(crossload, name), "warm_up", None)) for name in crossload.__all__
-    )
-    return next(name for name, other in others if other and other.__func__ is method)
+    return next(name for name in _ADAPTERS if getattr(crossload, name).warm_up.__func__ is method)
 
 
 def _requires(file: _File, value: ast.expr) -> tuple[str, ...]:

@@ -29,10 +29,11 @@ _MATRIX_KEYS = (
     "timeout",
     "memory",
     "golden-models",
+    "require-loaders",
     "environment",
 )
-_BUILD_KEYS = ("python", "packages", "as-of", "lock", "prerelease")
-_ENVIRONMENT_KEYS = ("name", "labels", "interpreter", *_BUILD_KEYS)
+_BUILD_KEYS = ("python", "packages", "as-of", "lock", "prerelease", "no-deps")
+_ENVIRONMENT_KEYS = ("name", "labels", "cases", "needs", "interpreter", *_BUILD_KEYS)
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,12 @@ class Environment:
     #: An unlocked one is resolved anew on each run, so it meets a release on the day it is out.
     is_locked: bool = True
     allows_prereleases: bool = False
+    #: Installed without the packages that they ask for.
+    without_dependencies: tuple[str, ...] = ()
+    #: Programs that must be on PATH, each with how to get it.
+    needs: tuple[tuple[str, str], ...] = ()
+    #: Patterns of the cases that it takes part in.
+    cases: tuple[str, ...] = ("*",)
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,8 @@ class Matrix:
     environments: tuple[Environment, ...]
     both_directions: bool = False
     require_exact: tuple[str, ...] = ()
+    #: Fallbacks that are held to account as the native loader is.
+    require_loaders: tuple[str, ...] = ()
     timeout: float = 60
     memory: int = 8 * 10**9
     golden_models: str | None = None
@@ -172,6 +181,7 @@ def parse_matrix(path: Path, text: str) -> Matrix:
         environments=tuple(environments),
         both_directions=direction == "both",
         require_exact=table.texts("require-exact"),
+        require_loaders=table.texts("require-loaders"),
         timeout=_timeout(table),
         memory=memory,
         golden_models=table.get("golden-models", str, "a path in quotes"),
@@ -211,6 +221,9 @@ def _environment(table: Table, folder: Path) -> Environment:
         raise table.error(
             f"{CURRENT!r} stands for the Python that runs pytest", "Choose another name."
         )
+    cases = table.texts("cases") or ("*",)
+    needs = table.get("needs", dict, 'a table such as { mpicc = "apt install libmpich-dev" }') or {}
+    needed = tuple((program, str(advice)) for program, advice in needs.items())
     if "interpreter" in table.values:
         for key in table.values.keys() & _BUILD_KEYS:
             raise table.error(
@@ -219,11 +232,17 @@ def _environment(table: Table, folder: Path) -> Environment:
             )
         # Not resolved: a virtual environment's python is a link that leads out of it.
         interpreter = os.path.abspath(folder / os.path.expanduser(table.text("interpreter")))
-        return Environment(name, labels, interpreter=Path(interpreter))
+        return Environment(name, labels, interpreter=Path(interpreter), needs=needed, cases=cases)
     packages = [_package(table, entry, folder) for entry in table.texts("packages")]
+    bare = [_package(table, entry, folder) for entry in table.texts("no-deps")]
+    if not all(isinstance(entry, str) for entry in bare):
+        raise table.wrong_value("no-deps", "released packages; a path belongs in `packages`")
     return Environment(
         name,
         labels,
+        without_dependencies=table.texts("no-deps"),
+        needs=needed,
+        cases=cases,
         python=_python(table),
         requirements=tuple(p for p in packages if isinstance(p, str)),
         local_packages=tuple(p for p in packages if isinstance(p, LocalPackage)),

@@ -19,27 +19,33 @@ def matches(cell_id: str, patterns: Iterable[str]) -> bool:
     return bool(wanted.match(cell_id)) and not unwanted.match(cell_id)
 
 
-def matches_with_golden(cell_id: str, patterns: Iterable[str]) -> bool:
-    """As `matches`, where what is said of a writer also holds for its golden models."""
-    wanted, unwanted = _compile(tuple(patterns))
+def speaks_of(cell_id: str, patterns: tuple[str, ...]) -> bool:
+    """As `matches`, for the files that say how cells should come out.
+
+    What is said of a writer holds for its golden models, and one that names no loader means native.
+    """
+    wanted, unwanted = _compile(patterns, "/native")
     ids = {cell_id, cell_id.replace(f"/{GOLDEN_PREFIX}", "/")}
     return any(map(wanted.match, ids)) and not any(map(unwanted.match, ids))
 
 
 @functools.cache
-def _compile(patterns: tuple[str, ...]) -> tuple[re.Pattern[str], re.Pattern[str]]:
+def _compile(
+    patterns: tuple[str, ...], loader: str = ""
+) -> tuple[re.Pattern[str], re.Pattern[str]]:
     wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
     unwanted = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
-    return _any_of(wanted or ["*"] * bool(unwanted)), _any_of(unwanted)
+    return _any_of(wanted or ["*"] * bool(unwanted), loader), _any_of(unwanted, "")
 
 
-def _any_of(patterns: list[str]) -> re.Pattern[str]:
-    options = [
-        fnmatch.translate(plain + ending)
-        for pattern in patterns
-        for plain in _expand(pattern.rstrip("/"))
-        for ending in (("",) if plain.count("/") == 3 else ("", "/*"))
-    ]
+def _any_of(patterns: list[str], loader: str) -> re.Pattern[str]:
+    """`loader` ends each pattern that does not spell out all four parts."""
+    options = []
+    for plain in (plain for pattern in patterns for plain in _expand(pattern.rstrip("/"))):
+        if plain.count("/") == 3:
+            options.append(fnmatch.translate(plain))
+        else:
+            options += [f"(?=.*{loader}$){fnmatch.translate(plain + end)}" for end in ("", "/*")]
     return re.compile("|".join(options) or "(?!)")
 
 

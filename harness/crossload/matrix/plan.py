@@ -12,7 +12,6 @@ from crossload.matrix.patterns import GOLDEN_PREFIX, matches
 from crossload.storage import digest, display
 
 NATIVE = "native"
-LOADERS = (NATIVE,)
 
 
 class Cell:
@@ -23,6 +22,9 @@ class Cell:
         #: Those that it needs built: a golden model needs no writer.
         self.environments = (reader,) if self.is_golden else (reader, writer)
 
+    def with_loader(self, loader: str) -> "Cell":
+        return Cell(self.case, self.writer, self.reader, loader)
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -30,6 +32,13 @@ class Selection:
     labels: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
     loaders: tuple[str, ...] = ()
+
+    def fallbacks_of(self, cell: Cell) -> list[Cell]:
+        """The cells to try where a native one is not exact. Naming a loader asks for that alone."""
+        if self.loaders or cell.loader != NATIVE:
+            return []
+        others = map(cell.with_loader, cell.case.loaders)
+        return [other for other in others if matches(other.id, self.patterns or ["*"])]
 
 
 class Plan:
@@ -44,15 +53,21 @@ class Plan:
 
     @cached_property
     def all_cells(self) -> list[Cell]:
-        """Every cell that some selection can reach."""
+        """Every native cell that some selection can reach."""
         ages = {name: age for age, name in enumerate(self._names)}
         ages.update({name: self._age(folder)[0] for name, folder in self.golden.items()})
+        has = {name: set(folder.manifest.cases) for name, folder in self.golden.items()}
+        for environment in self.matrix.environments:
+            has[environment.name] = {
+                c.name for c in self.cases if matches(c.name, environment.cases)
+            }
         return [
             Cell(case, writer, reader)
             for case in self.cases
             for writer, age in ages.items()
-            if writer not in self.golden or case.name in self.golden[writer].manifest.cases
+            if case.name in has[writer]
             for reader in self._names[0 if self.matrix.both_directions else max(age, 0) :]
+            if case.name in has[reader]
         ]
 
     def golden_cells(self, reader: str) -> list[Cell]:
@@ -66,7 +81,11 @@ class Plan:
     @cached_property
     def all_ids(self) -> list[str]:
         """What a pattern in the matrix or in expected.toml can speak of."""
-        return [cell.id for cell in (*self.all_cells, *self.golden_cells(CURRENT))]
+        cells = [*self.all_cells, *self.golden_cells(CURRENT)]
+        stems = [(cell.id.removesuffix(NATIVE), cell.case.loaders) for cell in cells]
+        return [cell.id for cell in cells] + [
+            stem + name for stem, loaders in stems for name in loaders
+        ]
 
     @property
     def digest(self) -> str:
@@ -89,20 +108,31 @@ class Plan:
         return (self._names.index(names[0]) if names else -1), numbers
 
     def select(self, selection: Selection) -> list[Cell]:
+        known = sorted({NATIVE, *(loader for case in self.cases for loader in case.loaders)})
         for loader in selection.loaders:
-            if loader not in LOADERS:
-                raise BadInput(f"There is no loader {loader!r}.", suggest(loader, LOADERS))
+            if loader not in known:
+                raise BadInput(f"No case offers the loader {loader!r}.", suggest(loader, known))
+        spelt = [
+            p.rpartition("/")[2] for p in selection.patterns if p.count("/") == 3 and p[0] != "!"
+        ]
+        loaders = selection.loaders or [name for name in known if name in spelt] or [NATIVE]
+        reachable = [
+            cell if loader == NATIVE else cell.with_loader(loader)
+            for cell in self.all_cells
+            for loader in dict.fromkeys(loaders)
+            if loader == NATIVE or loader in cell.case.loaders
+        ]
         pairs = self._pairs(selection)
         pairs |= {(writer, reader) for _, reader in pairs for writer in self.golden}
-        in_pairs = [cell for cell in self.all_cells if (cell.writer, cell.reader) in pairs]
+        in_pairs = [cell for cell in reachable if (cell.writer, cell.reader) in pairs]
         if not in_pairs:
             raise BadInput(
-                f"{display(self.matrix.path)}: no writer leads to the chosen readers.",
-                "Choose another label, or leave out -m.",
+                f"{display(self.matrix.path)}: the selection has no cell.",
+                "Choose another label or loader, or check the environments' `cases`.",
             )
         if not selection.patterns:
             return in_pairs
-        named = [cell for cell in self.all_cells if cell.id in selection.patterns]
+        named = [cell for cell in reachable if cell.id in selection.patterns]
         if not (selection.readers or selection.labels):  # a whole id needs no label to be found
             in_pairs = list(dict.fromkeys(in_pairs + named))
         chosen = [cell for cell in in_pairs if matches(cell.id, selection.patterns)]

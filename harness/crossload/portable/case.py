@@ -19,6 +19,7 @@ class Case:
     """Builds, saves, loads and describes one kind of model.
 
     `name` and `requires` are read from the source without running it, so they must be literals.
+    A method `load_with_NAME(self, path)` offers the loader NAME, a fallback for `load`.
     """
 
     name: str
@@ -35,6 +36,8 @@ class Case:
     reset_fields: Sequence[str] = ()
     #: `{field: [arguments, ...]}` for functions that cannot be called with numbers in 0..1.
     function_arguments: Mapping[str, Sequence[Sequence[Any]]] = {}
+    #: Loaders that bring back weights only. No field is compared, so none of them is ever exact.
+    weights_only_loaders: Sequence[str] = ("parameters",)
     #: What `remember` returned in the writer.
     remembered: Mapping[str, Any] = {}
 
@@ -97,6 +100,10 @@ class Case:
     def read_fields(self, path: Path) -> Mapping[str, Any]:
         """Return those fields as the library's reader gives them, before it builds a model."""
         return {}
+
+    def saved_names(self, model: Any) -> Sequence[str]:
+        """Return the parameters' names as `save` lists them, so that repeats can be reported."""
+        return ()
 
     def remember(self, model: Any) -> Mapping[str, Any]:
         """Return JSON values that `load` needs and the file lacks, such as a class's name."""

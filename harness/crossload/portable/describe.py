@@ -16,7 +16,7 @@ import math
 import pathlib
 import struct
 import sys
-from typing import Any, Callable, Container, Dict, Mapping, Sequence
+from typing import Any, Callable, Collection, Container, Dict, Mapping, Sequence
 
 from crossload.portable import arrays
 from crossload.portable.meanings import meaning_of
@@ -37,8 +37,13 @@ class Describer:
     A call can crash the process or change the function's state, so it waits until all else is safe.
     """
 
-    def __init__(self, function_arguments: Mapping[str, Sequence[Sequence[Any]]]) -> None:
+    def __init__(
+        self,
+        function_arguments: Mapping[str, Sequence[Sequence[Any]]],
+        saved_classes: Collection[str] = (),
+    ) -> None:
         self._function_arguments = function_arguments
+        self._saved_classes = saved_classes
         self._uncalled: collections.deque[tuple[str, Callable[..., Any], Node]]
         self._uncalled = collections.deque()
         self._called: dict[tuple[int, str], tuple[Any, list[Any]]] = {}
@@ -121,7 +126,7 @@ class Describer:
         if arrays.is_array(value) or arrays.is_numpy_scalar(value) or isinstance(value, bytes):
             return self._array(value)
         if isinstance(value, enum.Enum):
-            return {"type": "enum", "class": _class(type(value)), "text": str(value.name)}
+            return {"type": "enum", "class": self._class(type(value)), "text": str(value.name)}
         if isinstance(value, pathlib.PurePath):
             return {"type": "path", "text": value.as_posix()}
         if inspect.ismodule(value):
@@ -161,8 +166,16 @@ class Describer:
         node: Node = {"type": "array", "dtype": raw.dtype, "shape": raw.shape}
         return {**node, "sha256": raw.digest(), "preview": _preview(value)}
 
+    def _class(self, value: type) -> Node:
+        """By two names, as libraries move the definition and keep the export, or the reverse."""
+        defined = f"{value.__module__}.{value.__qualname__}"
+        # Where both moved, the writer's name for it may still lead here.
+        as_saved = (name for name in sorted(self._saved_classes) if _imported(name) is value)
+        node = {"type": "class", "name": next(as_saved, None) or _importable_name(value) or defined}
+        return node if node["name"] == defined else {**node, "defined": defined}
+
     def _class_and_body(self, value: type) -> Node:
-        node = _class(value)
+        node = self._class(value)
         if _importable_name(value) is None:  # pickled by value, so its body can be damaged too
             body = {
                 name: item
@@ -202,7 +215,7 @@ class Describer:
         if _has_hidden_state(type(value)):
             registered = copyreg.dispatch_table.get(type(value))
             reduced = registered(value) if registered else value.__reduce_ex__(2)
-            parts = [reduced] if isinstance(reduced, str) else reduced[1:]
+            parts: Any = [reduced] if isinstance(reduced, str) else reduced[1:]
             state["(state)"] = [list(p) if hasattr(p, "__next__") else p for p in parts]
         described_class = self._class_and_body(type(value))
         return {"type": "object", "class": described_class, "state": self._named(state)}
@@ -226,11 +239,18 @@ def _is_written_in_c(base: type) -> bool:
     return room > (slots + 2) * struct.calcsize("P") or inspect.isbuiltin(vars(base).get("__new__"))
 
 
-def _class(value: type) -> Node:
-    """A class by two names, since libraries move the definition and keep the export, or reverse."""
-    defined = f"{value.__module__}.{value.__qualname__}"
-    node = {"type": "class", "name": _importable_name(value) or defined}
-    return node if node["name"] == defined else {**node, "defined": defined}
+def class_names_in(described: Any) -> set[str]:
+    if isinstance(described, dict) and described.get("type") == "class":
+        return {described[key] for key in ("name", "defined") if key in described}
+    items = described.values() if isinstance(described, dict) else described
+    return (
+        set().union(*map(class_names_in, items)) if isinstance(described, (dict, list)) else set()
+    )
+
+
+def _imported(dotted: str) -> Any:
+    module, _, name = dotted.rpartition(".")
+    return getattr(sys.modules.get(module), "__dict__", {}).get(name)
 
 
 def _importable_name(value: Any) -> str | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import json
 import math
@@ -14,12 +15,12 @@ from crossload.portable import arrays
 from crossload.portable.anonymous import short_file_names
 from crossload.portable.case import Case, CaseError, SkipCase
 from crossload.portable.case_files import import_case
-from crossload.portable.describe import Describer
+from crossload.portable.describe import Describer, class_names_in
 from crossload.portable.journal import MODEL_FOLDER, Journal
+from crossload.portable.loading.reviving import PYTHON
 from crossload.portable.snapshot import SNAPSHOT_FILE, SnapshotWriter, decode_inputs, named_values
 
 _SEED = 20_240_229
-_PYTHON = "{}.{}".format(*sys.version_info)
 
 
 class Job:
@@ -36,8 +37,8 @@ class Job:
             self._case = import_case(
                 Path(where["folder"]), where["module"], where["class"], where["known"]
             )
-            self._describer = Describer(self._case.function_arguments)
-            self._snapshot.put(python=_PYTHON, rules=_rules(self._case))
+            self._loader = self._request.get("loader", "native")
+            self._snapshot.put(python=PYTHON, rules=_rules(self._case, self._loader))
             if self._request["action"] == "save":
                 self._save()
             else:
@@ -60,6 +61,7 @@ class Job:
 
     def _save(self) -> None:
         case = self._case
+        self._describer = Describer(case.function_arguments)
         self._enter("build")
         model = case.build()
         self._enter("inputs")
@@ -70,6 +72,8 @@ class Job:
         # Before saving, so that a `save` which spoils the model cannot spoil the reference too.
         self._describe(model)
         self._snapshot.put(stored=self._describer.fields(case.stored_fields(model)))
+        listed = collections.Counter(case.saved_names(model))
+        self._snapshot.put(repeated=[name for name, times in listed.items() if times > 1])
         self._enter("save")
         path.parent.mkdir()
         with short_file_names() if self._request["anonymous"] else contextlib.nullcontext():
@@ -90,11 +94,13 @@ class Job:
         case = self._case
         saved = json.loads((saved_folder / SNAPSHOT_FILE).read_bytes())
         case.remembered = saved["remembered"]
+        self._describer = Describer(case.function_arguments, class_names_in(saved))
+        is_native = self._loader == "native"
         path = self._folder / MODEL_FOLDER / saved["file"]
         inputs = decode_inputs(saved["inputs"], saved_folder)
         with self._recording_failure():
             self._enter("load")
-            model = case.load(path)
+            model = getattr(case, "load" if is_native else f"load_with_{self._loader}")(path)
             self._describe(model)
             self._snapshot.put(defaults=self._defaults(model, saved))
             self._call_functions()
@@ -103,10 +109,10 @@ class Job:
             if "resume" in saved:
                 self._resume(model)
         # Last, and even after a failure: the load above must meet a process that nothing prepared.
-        if saved["stored"]:
+        if saved["stored"] and is_native:
             self._enter("read")
             self._snapshot.put(stored=self._describer.fields(case.read_fields(path)))
-            if saved["python"] != _PYTHON:
+            if saved["python"] != PYTHON:
                 # The model's own field was called above. A library that rebuilds it never runs
                 # this copy, so a crash here would be one that no user meets.
                 self._describer.leave_bytecode_uncalled(saved["fields"])
@@ -158,7 +164,7 @@ class Job:
         }
 
 
-def _rules(case: Case) -> dict[str, Any]:
+def _rules(case: Case, loader: str) -> dict[str, Any]:
     for name in ("rtol", "atol"):
         tolerance = getattr(case, name)
         if not (isinstance(tolerance, (int, float)) and 0 <= tolerance < math.inf):
@@ -170,6 +176,8 @@ def _rules(case: Case) -> dict[str, Any]:
         "atol": case.atol,
         "renames": dict(case.renames),
         "reset_fields": list(case.reset_fields),
+        "is_native": loader == "native",
+        "weights_only": loader in case.weights_only_loaders,
     }
 
 

@@ -13,6 +13,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="store_true",
         help="load the golden models into this interpreter, building no environment",
     )
+    group.addoption(
+        "--crossload-loader",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="use this loader, not native",
+    )
     group.addoption("--crossload-config", metavar="FILE", help="the matrix file")
     group.addoption(
         "--crossload-env",

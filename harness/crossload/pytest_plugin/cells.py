@@ -46,8 +46,10 @@ class CellsPlugin:
         self.findings = self.expected.findings(self.plan.all_ids)
         self.cells: list[Cell] = []
         if config.getoption("crossload"):
-            names, labels = (config.getoption(f"crossload_{kind}") for kind in ("env", "label"))
-            self.cells += self.plan.select(Selection(tuple(names), tuple(labels)))
+            readers, labels, loaders = (
+                tuple(config.getoption(f"crossload_{kind}")) for kind in ("env", "label", "loader")
+            )
+            self.cells += self.plan.select(Selection(readers, labels, loaders=loaders))
         if config.getoption("crossload_golden"):
             if not (golden := self.plan.golden_cells(CURRENT)):
                 raise BadInput(

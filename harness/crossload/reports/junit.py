@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 from crossload.errors import ExitStatus
 from crossload.reports import summary
 from crossload.reports.summary import as_text
-from crossload.results import CellResult, Results
+from crossload.results import ACCEPTABLE, CellResult, Results
 
 
 def render(results: Results) -> str:
@@ -31,6 +31,8 @@ def _outcome(cell: CellResult) -> tuple[str, str] | None:
         return cell.verdict, cell.summary
     if cell.finding:
         return "failure", f"{cell.verdict}, {cell.finding}: {cell.summary}"
+    if cell.is_fallback and cell.verdict not in ACCEPTABLE:
+        return "skipped", f"{cell.verdict}, as a fallback: {cell.summary}"
     if cell.known and cell.verdict != "exact":
         return "skipped", f"{cell.verdict}, as known: {cell.known}"
     return None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from crossload.matrix.plan import NATIVE
 from crossload.reports import summary
 from crossload.reports.summary import as_text, count
 from crossload.results import CellResult, Results
@@ -13,7 +14,7 @@ _MAX_GROUPS = 40
 def render(results: Results) -> str:
     sections = [
         [f"## crossload: {_escape(summary.conclusion(results))}", "", summary.totals(results)],
-        _grid(results),
+        *map(_grid, summary.grids_of(results)),
         _table("Findings", summary.findings_of(results)),
         [f"- {_escape(finding)}" for finding in results.findings],
         _table("Errors", summary.errors_of(results)),
@@ -23,9 +24,9 @@ def render(results: Results) -> str:
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
 
 
-def _grid(results: Results) -> Iterator[str]:
-    grid = summary.grid_of(results)
-    yield _row(["saved in / loaded in", *map(_escape, grid.readers)])
+def _grid(grid: summary.Grid) -> Iterator[str]:
+    corner = "saved in / loaded in" + f" by {_escape(grid.loader)}" * (grid.loader != NATIVE)
+    yield _row([corner, *map(_escape, grid.readers)])
     yield _row(["---"] * (len(grid.readers) + 1))
     for writer in grid.writers:
         squares = (grid.squares.get((writer, reader)) for reader in grid.readers)
@@ -37,13 +38,21 @@ def _grid(results: Results) -> Iterator[str]:
 def _table(title: str, groups: list[list[CellResult]]) -> Iterator[str]:
     if groups:
         yield f"### {title}\n"
-        yield _row(["verdict", "cells", "why", "for example"])
-        yield _row(["---"] * 4)
+        yield _row(["verdict", "cells", "why", "for example", "fallbacks that work"])
+        yield _row(["---"] * 5)
     for cells in groups[:_MAX_GROUPS]:
         cell = cells[0]
         why = cell.known or "; ".join(filter(None, [cell.cause, cell.finding]))
         example = f"{_escape(cell.id)}: {_escape(cell.summary)}"
-        yield _row([summary.verdicts_in(cells), str(len(cells)), _escape(why), example])
+        yield _row(
+            [
+                summary.verdicts_in(cells),
+                str(len(cells)),
+                _escape(why),
+                example,
+                _escape(summary.rescues(cells)),
+            ]
+        )
     if len(groups) > _MAX_GROUPS:
         yield f"\nAnd {count(len(groups) - _MAX_GROUPS, 'more cause')}."
 

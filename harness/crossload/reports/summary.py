@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
-from crossload.results import VERDICTS, CellResult, Results
+from crossload.results import VERDICTS, CellResult, Outcome, Results
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_WORKING: tuple[Outcome, ...] = ("exact", "degraded")
 _ORDER = ("error", *VERDICTS, "skipped")
 
 
@@ -27,6 +28,7 @@ class Square:
 
 @dataclass(frozen=True)
 class Grid:
+    loader: str
     writers: list[str]
     readers: list[str]
     squares: dict[tuple[str, str], Square]
@@ -40,9 +42,18 @@ def as_text(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def grid_of(results: Results) -> Grid:
+def main_cells(results: Results) -> list[CellResult]:
+    return [cell for cell in results.cells if not cell.is_fallback]
+
+
+def grids_of(results: Results) -> list[Grid]:
+    """One for each loader that was asked for."""
+    return [_grid(results, cells) for cells in group(main_cells(results), lambda cell: cell.loader)]
+
+
+def _grid(results: Results, of_loader: list[CellResult]) -> Grid:
     squares = {}
-    for cells in group(results.cells, lambda cell: (cell.writer, cell.reader)):
+    for cells in group(of_loader, lambda cell: (cell.writer, cell.reader)):
         squares[cells[0].writer, cells[0].reader] = Square(
             worst=min((cell.verdict for cell in cells), key=_ORDER.index),
             exact=sum(cell.verdict == "exact" for cell in cells),
@@ -51,7 +62,10 @@ def grid_of(results: Results) -> Grid:
         )
     writers, readers = (dict.fromkeys(pair[side] for pair in squares) for side in (0, 1))
     return Grid(
-        sorted(writers, key=results.position), sorted(readers, key=results.position), squares
+        of_loader[0].loader,
+        sorted(writers, key=results.position),
+        sorted(readers, key=results.position),
+        squares,
     )
 
 
@@ -76,8 +90,23 @@ def findings_of(results: Results) -> list[list[CellResult]]:
 
 
 def known_of(results: Results) -> list[list[CellResult]]:
-    cells = (c for c in results.cells if c.is_judged and c.verdict != "exact" and not c.finding)
+    cells = (
+        c for c in main_cells(results) if c.is_judged and c.verdict != "exact" and not c.finding
+    )
     return worst_first(group(cells, lambda cell: cell.known or (cell.verdict, cell.cause)))
+
+
+def rescues(cells: list[CellResult]) -> str:
+    """Which fallbacks gave a working model, and for how many of these cells."""
+    tried = Counter(loader for cell in cells for loader in cell.fallbacks)
+    worked = Counter(
+        (loader, v) for cell in cells for loader, v in cell.fallbacks.items() if v in _WORKING
+    )
+    told = []
+    for loader in sorted(tried, key=lambda name: [-worked[name, verdict] for verdict in _WORKING]):
+        parts = [f"{worked[loader, v]} {v}" for v in _WORKING if worked[loader, v]]
+        told += [f"{loader} ({', '.join(parts)})"] * bool(parts)
+    return ", ".join(told) or ("none" if tried else "")
 
 
 def verdicts_in(cells: list[CellResult]) -> str:
@@ -91,6 +120,9 @@ def notes_of(results: Results) -> Iterator[str]:
         if environment.moved_since:
             moved = ", ".join(environment.moved) or "none"
             yield f"Packages that moved from {environment.moved_since} to {name}: {moved}"
+    for cells in group((cell for cell in results.cells if cell.repeated), lambda cell: cell.writer):
+        cases = ", ".join(dict.fromkeys(cell.case for cell in cells))
+        yield f"{cells[0].writer} saves parameters more than once in {cases}"
     yield from results.notes
 
 
@@ -106,10 +138,10 @@ def count(number: int, noun: str) -> str:
 
 
 def totals(results: Results) -> str:
-    counts = Counter(cell.verdict for cell in results.cells)
+    counts = Counter(cell.verdict for cell in main_cells(results))
     order = (*reversed(VERDICTS), "skipped", "error")
     parts = ", ".join(f"{counts[name]} {name}" for name in order if counts[name])  # type: ignore[index]
-    return f"{count(len(results.cells), 'cell')}: {parts}"
+    return f"{count(counts.total(), 'cell')}: {parts}"
 
 
 def conclusion(results: Results) -> str:
@@ -120,7 +152,7 @@ def conclusion(results: Results) -> str:
         problems.append(count(findings, "finding"))
     missing = [name for name, environment in results.environments.items() if environment.missing]
     if missing and results.require_interpreters:
-        problems.append(f"no Python for {', '.join(missing)}")
+        problems.append(f"could not run {', '.join(missing)}")
     if not errors and not any(cell.is_judged for cell in results.cells):
         problems.append("nothing was judged")
     if problems:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from crossload.matrix.definition import CURRENT
+from crossload.matrix.plan import NATIVE
 from crossload.reports import summary
 from crossload.reports.summary import as_text, count
 from crossload.results import CellResult, Difference, Results
@@ -21,7 +22,7 @@ _COLOURS = {
     "error": "magenta",
 }
 _MAX_FINDINGS = 10
-_MAX_KNOWN = 10
+_MAX_KNOWN = 8
 _MAX_DIFFERENCES = 3
 
 
@@ -32,7 +33,10 @@ def render(results: Results, *, everything: bool = False) -> str:
         _findings(results, None if everything else _MAX_FINDINGS),
         _errors(results, None if everything else _MAX_FINDINGS),
     ]
-    blocks = ["\n".join(section) for section in (_grid(results), *sections, _ending(results))]
+    blocks = [
+        "\n".join(section)
+        for section in (*map(_grid, summary.grids_of(results)), *sections, _ending(results))
+    ]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -47,7 +51,13 @@ def render_cell(cell: CellResult, results: Results) -> str:
 
 def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
     lines = []
-    facts = {"stage": cell.stage, "cause": cell.cause, "known": cell.known, "finding": cell.finding}
+    facts = {
+        "stage": cell.stage,
+        "cause": cell.cause,
+        "known": cell.known,
+        "finding": cell.finding,
+        "others": ", ".join(f"{n} is {v}" for n, v in cell.fallbacks.items()),
+    }
     for label, text in facts.items():
         lines += _wrap(f"{label + ':':9}{text}", 0, hanging=9) if text else []
     sections = {
@@ -68,9 +78,8 @@ def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
     return "\n".join(lines)
 
 
-def _grid(results: Results) -> Iterator[str]:
-    grid = summary.grid_of(results)
-    corner = "saved in \\ loaded in"
+def _grid(grid: summary.Grid) -> Iterator[str]:
+    corner = "saved in \\ loaded in" + f" by {grid.loader}" * (grid.loader != NATIVE)
     first = max(map(len, [corner, *grid.writers]))
     widths = {
         reader: max(
@@ -109,6 +118,7 @@ def _known(results: Results, limit: int | None) -> Iterator[str]:
             yield _line(f"{example.id}: {first.name}: {first.saved} -> {first.loaded}", 4)
         else:
             yield _line(f"{example.id}: {example.summary}", 4)
+        yield from _rescues(cells)
     yield from _more(groups, limit)
 
 
@@ -128,6 +138,7 @@ def _findings(results: Results, limit: int | None) -> Iterator[str]:
             yield from _difference(difference, 4, cut=True)
         if len(differences) > _MAX_DIFFERENCES:
             yield f"    and {count(len(differences) - _MAX_DIFFERENCES, 'more difference')}"
+        yield from _rescues(cells)
     yield from _more(groups, limit)
     for finding in results.findings:
         yield from _wrap(finding, 2, hanging=2)
@@ -156,10 +167,17 @@ def _skipped(results: Results) -> Iterator[str]:
 
 
 def _ending(results: Results) -> Iterator[str]:
-    cached = sum(cell.cached for cell in results.cells)
+    if natives := [cell for cell in results.cells if cell.fallbacks]:
+        yield _line(f"Fallbacks that work, of {len(natives)} cells: {summary.rescues(natives)}", 0)
+    cached = sum(cell.cached for cell in summary.main_cells(results))
     yield f"{summary.totals(results)} ({cached} cached, {results.seconds:.1f} s)"
     colour = "red" if results.exit_status() else "green"
     yield click.style(summary.conclusion(results), fg=colour, bold=True)
+
+
+def _rescues(cells: list[CellResult]) -> Iterator[str]:
+    if text := summary.rescues(cells):
+        yield _line(f"fallbacks that work: {text}", 4)
 
 
 def _telling(differences: list[Difference]) -> list[Difference]:

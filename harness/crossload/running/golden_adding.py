@@ -62,7 +62,7 @@ def add_golden_models(
         for case in cases:
             if case.name in existing and not replace_existing:
                 added.kept.append(case.name)
-            elif ready.lacks(case.requires):
+            elif ready.lacks(case.requires) or not matches(case.name, environment.cases):
                 added.skipped.append(case.name)
             else:
                 saves.append(Save(case, environment.name, is_anonymous=not keep_paths))

@@ -1,6 +1,6 @@
 """Loading saved models into readers, and judging what comes back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ from crossload.portable.journal import MODEL_FOLDER
 from crossload.results import CellResult, Outcome
 from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs
-from crossload.running.pool import Task
+from crossload.running.pool import Task, WorkerKey
 from crossload.running.saving import SavedModel, case_failure
 from crossload.storage import digest
 from crossload.verdicts.causes import cause_of
@@ -33,7 +33,9 @@ class Loader:
             hit.cached = True
         return hit
 
-    def load(self, cells: dict[Cell, SavedModel]) -> dict[Cell, CellResult]:
+    def load(
+        self, title: str, cells: dict[Cell, SavedModel], needed_later: Collection[WorkerKey]
+    ) -> dict[Cell, CellResult]:
         results = {}
 
         def make_task(cell: Cell, advance: Callable[[str], None]) -> Task:
@@ -47,11 +49,11 @@ class Loader:
                     )
                 advance(cell.id)
 
-            request = {"action": "load", "saved": saved.folder}
+            request = {"action": "load", "saved": saved.folder, "loader": cell.loader}
             files = Path(saved.folder, MODEL_FOLDER)
             return self._jobs.task(cell.case, cell.reader, request, finish, files=files)
 
-        self._jobs.run("loading", list(cells), make_task)
+        self._jobs.run(title, list(cells), make_task, needed_later)
         return results
 
     def _key(self, cell: Cell, saved: SavedModel) -> str:
@@ -75,6 +77,7 @@ class Loader:
             summary,
             differences=judgement.differences,
             cause=cause,
+            repeated=snapshots[0].repeated,
             exceptions=record.evidence.exceptions,
             warnings=record.evidence.warnings,
             trace=record.trace,

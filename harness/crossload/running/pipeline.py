@@ -12,7 +12,7 @@ import crossload
 from crossload.environments import locks
 from crossload.environments.store import Environments
 from crossload.matrix.definition import Environment
-from crossload.matrix.plan import Cell, Plan
+from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.progress import Progress
 from crossload.results import CellResult, EnvironmentResult, Results
 from crossload.running.cache import Cache
@@ -46,11 +46,15 @@ class Options:
     keep_workers: bool = False
 
 
-def run(plan: Plan, cells: list[Cell], options: Options, progress: Progress) -> Results:
+def run(
+    plan: Plan, selection: Selection, cells: list[Cell], options: Options, progress: Progress
+) -> Results:
+    """`cells` are those of the selection, or one shard of them."""
     start = time.perf_counter()
     expected = Expected(plan.matrix)
     with open_session(plan, options, progress) as session:
-        results = session.judge(cells)
+        results = session.judge(cells, may_fall_back=not selection.loaders)
+        results += _try_fallbacks(session, selection, dict(zip(cells, results, strict=True)))
     for result in results:
         expected.review(result)
     return Results(
@@ -64,6 +68,24 @@ def run(plan: Plan, cells: list[Cell], options: Options, progress: Progress) -> 
         seconds=round(time.perf_counter() - start, 2),
         cells=results,
     )
+
+
+def _try_fallbacks(
+    session: "Session", selection: Selection, judged: dict[Cell, CellResult]
+) -> list[CellResult]:
+    ran = {cell.id for cell in judged}
+    natives = {
+        fallback: result
+        for cell, result in judged.items()
+        if result.is_judged and result.verdict != "exact"
+        for fallback in selection.fallbacks_of(cell)
+        if fallback.id not in ran
+    }
+    results = session.judge(list(natives), title="trying fallbacks")
+    for native, result in zip(natives.values(), results, strict=True):
+        result.is_fallback = True
+        native.fallbacks = {**native.fallbacks, result.loader: result.verdict}
+    return results
 
 
 @contextlib.contextmanager
@@ -91,7 +113,9 @@ class Session:
         self._golden = functools.cache(lambda name, case: from_golden(plan.golden[name], case))
         self._reason_to_skip = functools.cache(self._find_reason_to_skip)
 
-    def judge(self, cells: list[Cell]) -> list[CellResult]:
+    def judge(
+        self, cells: list[Cell], *, title: str = "loading", may_fall_back: bool = False
+    ) -> list[CellResult]:
         possible = [
             cell for cell in cells if all(map(self.environments.is_available, cell.environments))
         ]
@@ -106,7 +130,11 @@ class Session:
         )
         results.update({cell: self._without_a_worker(cell) for cell in pending})
         saved = {cell: self._saved(cell) for cell in pending if results[cell] is None}
-        loaded = self._loader.load({c: s for c, s in saved.items() if isinstance(s, SavedModel)})
+        to_load = {cell: model for cell, model in saved.items() if isinstance(model, SavedModel)}
+        again = {
+            self._jobs.worker(c.case, c.reader) for c in pending if may_fall_back and c.case.loaders
+        }
+        loaded = self._loader.load(title, to_load, needed_later=again)
         return [results[cell] or loaded[cell] for cell in cells]
 
     def _without_a_worker(self, cell: Cell) -> CellResult | None:
@@ -134,7 +162,7 @@ class Session:
     def _find_reason_to_skip(self, requires: tuple[str, ...], names: tuple[str, ...]) -> str:
         for name in names:
             if name in self.environments.missing:
-                return f"the Python of {name} is missing"
+                return f"{name} cannot be had on this machine"
         for name in names:
             if lacking := self.environments.ready[name].lacks(requires):
                 return f"{name} does not meet {lacking}"

@@ -10,6 +10,7 @@ from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task, WorkerKey
 from crossload.running.saving import NotSaved, Save, SavedModel, collect
+from crossload.verdicts.snapshots import read_snapshot
 
 #: Training a model takes longer than loading it.
 _TIME_FACTOR = 5
@@ -57,6 +58,13 @@ class Saver:
             versions = self._jobs.environments.ready[save.writer].versions
             saved = self._known[save] = collect(save, folder, record, self._folder, versions)
             self._checked.add(save)
+            if isinstance(saved, SavedModel) and (
+                names := read_snapshot(Path(saved.folder)).repeated
+            ):
+                self._progress.note(
+                    f"{save.case.name} in {save.writer} saves {len(names)} parameters more than "
+                    f"once, such as {names[0]}"
+                )
             if isinstance(saved, SavedModel) or saved.is_skip:
                 key = self._jobs.key(save.case, save.writer)
                 self._jobs.remember(key, saved, record, save.case, save.writer)

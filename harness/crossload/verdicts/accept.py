@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from crossload.matrix.definition import Matrix
-from crossload.matrix.patterns import GOLDEN_PREFIX, matches_with_golden
+from crossload.matrix.patterns import GOLDEN_PREFIX, speaks_of
 from crossload.results import ACCEPTABLE, CellResult
 from crossload.storage import read_text, write_atomically
 from crossload.verdicts.expected import ENTRIES, FORMAT, Expected
@@ -47,7 +47,7 @@ def accept(matrix: Matrix, cells: list[CellResult], all_ids: list[str], reason: 
         if not staying:
             del tables[position]
             accepted.entries_removed += 1
-        elif any(matches_with_golden(cell_id, entry.cells) for cell_id in changed_ids):
+        elif any(speaks_of(cell_id, entry.cells) for cell_id in changed_ids):
             tables[position]["cells"] = _array(patterns_for(staying, all_ids))
 
     groups: dict[tuple[str, str], list[CellResult]] = defaultdict(list)

@@ -37,7 +37,9 @@ def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool
     elif judgement.ending:
         parts = [judgement.ending]
     parts += [*_differences(unexcused, "differ"), *map(_exception, exceptions)]
-    return "; ".join(parts or _differences(judgement.differences, "lost"))
+    return "; ".join(
+        parts or _differences(judgement.differences, "lost") or ["fields not restored"]
+    )
 
 
 def _differences(differences: list[Difference], verb: str) -> list[str]:

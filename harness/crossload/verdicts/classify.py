@@ -78,6 +78,8 @@ def judge(
         return Judgement("error", evidence.stage, "the worker left an unfinished snapshot")
     if differences:
         options.append(("degraded", f"with a warning, {_describe_differences(differences)}"))
+    if loaded.rules.weights_only:
+        options.append(("degraded", "the weights match; the fields are those of a fresh model"))
     options.append(("exact", "everything matches"))
     verdict, summary = min(options, key=lambda option: VERDICTS.index(option[0]))
     return Judgement(verdict, stage, summary, differences)

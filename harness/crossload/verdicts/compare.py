@@ -21,7 +21,7 @@ def compare(saved: Snapshot, loaded: Snapshot, warnings: list[Warned]) -> list[D
         differences += _fields("stored field", saved.stored or {}, loaded.stored, {}, said, rename)
     if loaded.parameters is not None:
         differences += compare_parameters(saved, loaded, rename)
-    if loaded.fields is not None:
+    if loaded.fields is not None and not loaded.rules.weights_only:
         said = [warning.message for warning in warnings if warning.stage == "load"]
         kept = _kept_fields(saved, loaded.rules)
         differences += _fields("field", kept, loaded.fields, loaded.defaults, said, rename)
@@ -33,7 +33,9 @@ def compare(saved: Snapshot, loaded: Snapshot, warnings: list[Warned]) -> list[D
 
 def is_empty(saved: Snapshot, rules: Rules) -> bool:
     tensors = [*(saved.parameters or ()), *(saved.outputs or ())]
-    return not any(tensor.size for tensor in tensors) and not _kept_fields(saved, rules)
+    return not any(tensor.size for tensor in tensors) and (
+        rules.weights_only or not _kept_fields(saved, rules)
+    )
 
 
 def is_complete(saved: Snapshot, loaded: Snapshot) -> bool:
@@ -43,7 +45,7 @@ def is_complete(saved: Snapshot, loaded: Snapshot) -> bool:
         and loaded.fields is not None
         and not values.holds_uncalled(loaded.fields)
         and (not saved.outputs or loaded.outputs is not None)
-        and (not saved.stored or loaded.stored is not None)
+        and (not saved.stored or loaded.stored is not None or not loaded.rules.is_native)
         and (saved.resume is None or loaded.resume is not None)
     )
 
@@ -97,7 +99,7 @@ def _fields(
             values.show(after),
             "; ".join(details),
             excused,
-            found.in_results,
+            found.in_results and values.holds_bytecode(before),
         )
 
 

@@ -1,12 +1,11 @@
 """expected.toml: the outcomes that are known, and whether a run agrees with them."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from crossload.errors import suggest
 from crossload.matrix.definition import Matrix
-from crossload.matrix.patterns import matches_with_golden
+from crossload.matrix.patterns import speaks_of
 from crossload.matrix.toml_tables import Table
 from crossload.results import ACCEPTABLE, VERDICTS, CellResult
 from crossload.storage import display, read_text
@@ -47,15 +46,17 @@ class Expected:
 
     def entry_for(self, cell_id: str) -> Entry | None:
         """The first entry that matches is the one that counts."""
-        return next((e for e in self.entries if matches_with_golden(cell_id, e.cells)), None)
+        return next((e for e in self.entries if speaks_of(cell_id, e.cells)), None)
 
     def must_be_exact(self, cell_id: str) -> bool:
-        return matches_with_golden(cell_id, self._matrix.require_exact)
+        return speaks_of(cell_id, self._matrix.require_exact)
 
     def review(self, cell: CellResult) -> None:
         """Mark the cell as a finding, as known, or as neither."""
         cell.finding = cell.known = ""
-        if not cell.is_judged:
+        if not cell.is_judged or (
+            cell.is_fallback and cell.loader not in self._matrix.require_loaders
+        ):
             return
         entry = self.entry_for(cell.id)
         if cell.verdict != "exact" and self.must_be_exact(cell.id):
@@ -66,15 +67,13 @@ class Expected:
         elif cell.verdict not in ACCEPTABLE:
             cell.finding = f"not in {display(self._matrix.expected_path)}"
 
-    def unused(self, all_ids: Iterable[str]) -> list[Entry]:
+    def unused(self, all_ids: list[str]) -> list[Entry]:
         """The entries that count for no cell of the whole matrix."""
-        remaining, unused = list(all_ids), []
-        for entry in self.entries:
-            others = [i for i in remaining if not matches_with_golden(i, entry.cells)]
-            if len(others) == len(remaining):
-                unused.append(entry)
-            remaining = others
-        return unused
+        return [
+            entry
+            for entry in self.entries
+            if not any(speaks_of(i, entry.cells) and self.entry_for(i) is entry for i in all_ids)
+        ]
 
     def findings(self, all_ids: list[str]) -> list[str]:
         """Patterns that say nothing: a typing mistake there would quietly switch a check off."""
@@ -83,10 +82,16 @@ class Expected:
             for entry in self.unused(all_ids)
         ]
         for pattern in self._matrix.require_exact:
-            if not any(matches_with_golden(i, [pattern.removeprefix("!")]) for i in all_ids):
+            if not any(speaks_of(i, (pattern.removeprefix("!"),)) for i in all_ids):
                 where = display(self._matrix.path)
                 found.append(
                     f"{where}: require-exact {pattern!r} matches no cell; mend or remove it"
+                )
+        for loader in self._matrix.require_loaders:
+            if not any(cell_id.endswith(f"/{loader}") for cell_id in all_ids):
+                where = display(self._matrix.path)
+                found.append(
+                    f"{where}: no case offers {loader!r} of require-loaders; mend or remove it"
                 )
         return found
 

@@ -32,6 +32,9 @@ class Rules(msgspec.Struct):
     atol: float = 0
     renames: dict[str, str] = {}
     reset_fields: list[str] = []
+    #: Only the library's own loader has stored fields to show.
+    is_native: bool = True
+    weights_only: bool = False
 
 
 class Resumed(msgspec.Struct):
@@ -50,6 +53,8 @@ class Snapshot(msgspec.Struct):
     defaults: dict[str, Any] = {}
     outputs: list[Tensor] | None = None
     resume: Resumed | None = None
+    #: Parameters that the file lists more than once.
+    repeated: list[str] = []
     folder: str = ""
 
     def chunks(self, tensor: Tensor) -> Iterator[bytes]:

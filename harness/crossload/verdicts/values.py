@@ -48,6 +48,14 @@ def holds_uncalled(value: Any) -> bool:
     return isinstance(value, list) and any(map(holds_uncalled, value))
 
 
+def holds_bytecode(value: Any) -> bool:
+    """Whether there is a function in it that has no name, and so is pickled as its code."""
+    if isinstance(value, dict):
+        is_nameless = value.get("type") == "function" and "name" not in value
+        return is_nameless or any(map(holds_bytecode, value.values()))
+    return isinstance(value, list) and any(map(holds_bytecode, value))
+
+
 def is_default(loaded: Any, default: Any) -> bool:
     """Libraries turn a default number into a schedule that always returns it."""
     if is_function(loaded) and not is_function(default) and "results" in loaded:

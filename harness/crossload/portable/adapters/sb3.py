@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import base64
 import importlib
+import json
+import re
 import sys
+import zipfile
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from crossload.portable.adapters.gym import gym_module
 from crossload.portable.adapters.torch import TorchCase, split_state
 from crossload.portable.case import Case, CaseError
+from crossload.portable.files.bytecode import holds_code
+from crossload.portable.files.saved import open_saved
+from crossload.portable.loading.api import load
+from crossload.portable.loading.reviving import PYTHON
 
 _OBSERVATIONS = 32
 
@@ -64,11 +72,36 @@ class SB3Case(SB3Base):
     def load(self, path: Path) -> Any:
         return self.model_class().load(str(path), env=self.make_env(), device="cpu")
 
+    def load_with_tolerant(self, path: Path) -> Any:
+        return load(path, env=self.make_env(), device="cpu")
+
+    def load_with_custom_objects(self, path: Path) -> Any:
+        """The library's load, given a newly built model's value for each field that fails."""
+        failing = _failing_fields(path)
+        known_good = vars(self.build()) if failing else {}
+        custom = {name: known_good.get(name) for name in failing}
+        return self.model_class().load(
+            str(path), env=self.make_env(), device="cpu", custom_objects=custom
+        )
+
+    def load_with_parameters(self, path: Path) -> Any:
+        model = self.build()
+        # Built with the same seed, it may have the saved weights already, and prove nothing.
+        for tensor in split_state(_torch_parts(model))[0].values():
+            tensor.data.fill_(7)
+        model.set_parameters(str(path), device="cpu")
+        return model
+
     def parameters(self, model: Any) -> Mapping[str, Any]:
-        return split_state(_torch_parts(model))[0]
+        return state_of(_torch_parts(model), model.policy)[0]
 
     def fields(self, model: Any) -> Mapping[str, Any]:
-        return {**_saved_attributes(model), **split_state(_torch_parts(model))[1]}
+        layers = state_of(_torch_parts(model), model.policy)[1]
+        return {
+            **_saved_attributes(model),
+            **layers,
+            "policy_kwargs": in_one_form(model.policy_kwargs),
+        }
 
     def defaults(self, model: Any) -> Mapping[str, Any]:
         found = {**super().defaults(model), "policy_kwargs": {}}
@@ -93,6 +126,54 @@ class SB3Case(SB3Base):
             None  # as `load` does since 1.3; before, it stepped an unready environment
         )
         model.learn(self.resume_steps, reset_num_timesteps=False)
+
+
+def state_of(parts: Any, policy: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The tensors and the layers' settings, less what releases changed to no effect."""
+    # 1.7 gave the features extractor two more names.
+    names = ("pi_features_extractor", "vf_features_extractor")
+    aliases = [
+        n for n in names if getattr(policy, n, 0) is getattr(policy, "features_extractor", 1)
+    ]
+
+    def counts(name: str) -> bool:
+        # Until 2.4, DQN's optimizer also listed the target network, which it never moves.
+        return not re.search(r"\.groups\.\d+\.size$", name) and not {*name.split(".")[:2]} & {
+            *aliases
+        }
+
+    tensors, settings = (
+        {n: v for n, v in side.items() if counts(n)} for side in split_state(parts)
+    )
+    return tensors, settings
+
+
+def in_one_form(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Before 1.8, `net_arch={"pi": ..., "vf": ...}` had to stand alone in a list."""
+    layers = arguments.get("net_arch")
+    is_wrapped = isinstance(layers, list) and len(layers) == 1 and isinstance(layers[0], dict)
+    return {**arguments, "net_arch": arguments["net_arch"][0]} if is_wrapped else dict(arguments)
+
+
+def _failing_fields(path: Path) -> list[str]:
+    """Those that the library cannot unpickle, or would unpickle into another Python's bytecode."""
+    import cloudpickle
+
+    with zipfile.ZipFile(path) as archive:
+        stored = json.loads(archive.read("data"))
+    failing = []
+    with open_saved(path) as file:
+        is_foreign = not file.versions.get("python", "").startswith(f"{PYTHON}.")
+        for name, item in stored.items():
+            try:
+                if isinstance(item, dict) and ":serialized:" in item:
+                    if is_foreign and holds_code(file.fields[name].graph()):
+                        failing.append(name)
+                    else:
+                        cloudpickle.loads(base64.b64decode(item[":serialized:"]))
+            except Exception:
+                failing.append(name)
+    return failing
 
 
 def sample_observations(space: Any) -> Any:

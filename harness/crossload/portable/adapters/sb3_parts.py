@@ -5,8 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Mapping
 
-from crossload.portable.adapters.sb3 import SB3Base, policy_outputs
+from crossload.portable.adapters.sb3 import SB3Base, in_one_form, state_of, policy_outputs
 from crossload.portable.adapters.torch import split_state
+from crossload.portable.loading.api import load
+from crossload.portable.loading.sb3 import as_vector
 
 
 class SB3PolicyCase(SB3Base):
@@ -17,13 +19,18 @@ class SB3PolicyCase(SB3Base):
     def load(self, path: Path) -> Any:
         return self.model_class().load(str(path), device="cpu")
 
+    def load_with_tolerant(self, path: Path) -> Any:
+        return load(path, device="cpu")
+
     def parameters(self, model: Any) -> Mapping[str, Any]:
-        return split_state(model)[0]
+        return state_of(model, model)[0]
 
     def fields(self, model: Any) -> Mapping[str, Any]:
         settings = model._get_constructor_parameters()
         del settings["lr_schedule"]  # a placeholder that the library makes up when it saves
-        return {**settings, **split_state(model)[1]}
+        if settings.get("sde_net_arch", 0) is None:  # unused, and later removed
+            del settings["sde_net_arch"]
+        return {**in_one_form(settings), **state_of(model, model)[1]}
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         return policy_outputs(model, inputs)
@@ -37,11 +44,10 @@ class SB3VecNormalizeCase(SB3Base):
     _NOT_SAVED = ("venv", "class_attributes", "returns", "ret")
 
     def load(self, path: Path) -> Any:
-        from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+        return self.model_class().load(str(path), as_vector(self.make_env()))
 
-        env = self.make_env()
-        vector = env if isinstance(env, VecEnv) else DummyVecEnv([lambda: env])
-        return self.model_class().load(str(path), vector)
+    def load_with_tolerant(self, path: Path) -> Any:
+        return load(path, env=self.make_env())
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
         import numpy
@@ -97,6 +103,9 @@ class SB3ReplayBufferCase(SB3Base):
         from stable_baselines3.common.save_util import load_from_pkl
 
         return load_from_pkl(str(path))
+
+    def load_with_tolerant(self, path: Path) -> Any:
+        return load(path)
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
         return {name: value for name, value in _attributes(model).items() if _is_numeric(value)}

@@ -107,22 +107,29 @@ def _flatten(value: Any, name: str) -> Iterator[tuple[str, Any]]:
 
 
 def _module_parts(module: Any) -> Iterator[tuple[str, Any]]:
-    import torch
-
     state = module.state_dict()
     yield from state.items()
     for key, buffer in module.named_buffers():
         if key not in state:  # not persistent, yet part of what the module computes
             yield key, buffer
-    # Weights alone miss a changed activation, stride or dropout rate.
-    for path, layer in module.named_modules():
-        prefix = f"{path}." if path else ""
-        yield f"{prefix}(class)", type(layer).__name__
-        if type(layer).__module__.startswith("torch.nn."):
-            for setting in getattr(layer, "__constants__", ()):
-                found = getattr(layer, setting, None)
-                if found is not None and not isinstance(found, (torch.Tensor, torch.nn.Module)):
-                    yield prefix + setting, found
+    yield from _layers(module, "")
+
+
+def _layers(layer: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    """Weights alone miss a changed activation, stride or dropout rate."""
+    import torch
+
+    if type(layer) is torch.nn.Sequential and not len(layer):  # it does nothing
+        return
+    yield f"{prefix}(class)", type(layer).__name__
+    if type(layer).__module__.startswith("torch.nn."):
+        for setting in getattr(layer, "__constants__", ()):
+            found = getattr(layer, setting, None)
+            if found is not None and not isinstance(found, (torch.Tensor, torch.nn.Module)):
+                yield prefix + setting, found
+    for name, child in layer._modules.items():
+        if child is not None:
+            yield from _layers(child, f"{prefix}{name}.")
 
 
 def _optimizer_parts(optimizer: Any) -> Iterator[tuple[str, Any]]:

@@ -1,0 +1,1 @@
+"""Reading saved files without running anything from them, or needing their library."""

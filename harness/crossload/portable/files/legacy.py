@@ -1,0 +1,90 @@
+"""The variables in a file of stable-baselines, the TensorFlow 1 library."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import io
+import json
+import struct
+from typing import Any
+
+from crossload.portable.errors import Unreadable
+from crossload.portable.files import containers, inert
+from crossload.portable.files.containers import Members
+from crossload.portable.files.tensors import StoredTensor, as_array, as_tensor
+
+#: Each normalisation keeps a sum, a sum of squares and a count.
+_STATISTICS = 3
+
+
+def is_legacy(graph: Any) -> bool:
+    """Up to 2.7, a file is a pickled pair: the fields, and the variables."""
+    is_pair = isinstance(graph, tuple) and len(graph) == 2 and isinstance(graph[0], dict)
+    return is_pair and {"policy", "observation_space"} <= graph[0].keys()
+
+
+def is_unnamed(variables: dict[str, Any]) -> bool:
+    return all(name.isdecimal() for name in variables)
+
+
+def variables_in(fields: dict[str, Any], saved: Any) -> tuple[dict[str, StoredTensor], int]:
+    """Each variable once, and how many entries were dropped. Unnamed ones go by position."""
+    named = inert.as_dict(saved)
+    if named is not None:
+        return {str(name): _variable(node) for name, node in named.items()}, 0
+    entries = [_variable(node) for node in saved]
+    kept = _without_repeats(fields, entries)
+    return {str(position): tensor for position, tensor in enumerate(kept)}, len(entries) - len(kept)
+
+
+def _without_repeats(fields: dict[str, Any], entries: list[StoredTensor]) -> list[StoredTensor]:
+    """Before 2.6, DDPG and SAC saved all variables, the same again, then DDPG its statistics.
+
+    The layout says which entries repeat. Equal values do not: a target network starts as a copy.
+    """
+    if not fields.keys() & {"critic_l2_reg", "target_entropy"}:
+        return entries
+    normalised = sum(
+        fields.get(f"normalize_{what}") is True for what in ("observations", "returns")
+    )
+    for statistics in (normalised * _STATISTICS, 0):  # before 2.5 they were not saved
+        half, odd = divmod(len(entries) - statistics, 2)
+        pairs = list(zip(entries[:half], entries[half:]))
+        if half > 0 and not odd and all(_is_copy(*pair) for pair in pairs):
+            return entries[:half] + entries[2 * half :]
+    raise Unreadable(
+        f"its {len(entries)} unnamed variables are not laid out as any release saved them",
+        "Load it with the stable-baselines that wrote it.",
+    )
+
+
+def _is_copy(one: StoredTensor, two: StoredTensor) -> bool:
+    return one[:2] == two[:2] and bool(one.read().tobytes() == two.read().tobytes())
+
+
+def _variable(node: Any) -> StoredTensor:
+    if isinstance(node, inert.Call) and node.name.endswith("multiarray.scalar"):
+        dtype, data = node.args
+        tensor = as_array(data, dtype.state[1], dtype.args[0], ())
+    else:
+        tensor = as_tensor(node)
+    if tensor is None:
+        raise Unreadable("one of its variables is no array")
+    return tensor
+
+
+def variables_in_zip(members: Members, resources: contextlib.ExitStack) -> dict[str, StoredTensor]:
+    """Since 2.8 they are an .npz, whose order another member gives."""
+    arrays = containers.zip_members(io.BytesIO(members["parameters"]()), resources, depth=1)
+    return {name: _npy(arrays[f"{name}.npy"]()) for name in json.loads(members["parameter_list"]())}
+
+
+def _npy(data: bytes) -> StoredTensor:
+    end = 10 + struct.unpack("<H", data[8:10])[0]
+    header = ast.literal_eval(data[10:end].decode("latin1")[:1000])
+    dtype = header["descr"]
+    tensor = as_array(data[end:], dtype[0], dtype[1:], header["shape"], header["fortran_order"])
+    if tensor is None:
+        raise Unreadable("one of its variables is no array")
+    return tensor
