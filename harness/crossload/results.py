@@ -74,6 +74,12 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     fallbacks: dict[str, Outcome] = {}
     #: Parameters that the writer's file lists more than once.
     repeated: list[str] = []
+    #: For a user's file: whether it was compared with its own contents alone.
+    unverified: bool = False
+    next_step: str = ""
+    #: For a migration: each change made, and the copy, if one was kept.
+    changes: list[str] = []
+    copy: str = ""
 
     @property
     def is_judged(self) -> bool:

@@ -19,7 +19,7 @@ PICKLES = {
 
 
 class Damaged(DriftCase):
-    load_with_parameters = None  # these cases are about fields
+    load_with_parameters = load_with_migrated = None  # these cases are about fields
 
     def build(self):
         return _agents.ppo(self.make_env())

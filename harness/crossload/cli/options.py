@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for option in reversed(options):
             function = option(function)
@@ -75,7 +75,7 @@ shard = click.option(
     "--shard", callback=_shard, metavar="I/N", help="Only part I of N; `report` merges the parts."
 )
 everything = click.option("--all", "everything", is_flag=True, help="Show every cause.")
-selection = _together(
+selection = together(
     names("-e", "--env", "readers", metavar="ENV", help="Load into this environment only."),
     names("-m", "--label", "labels", metavar="LABEL", help="Use the environments with this label."),
     patterns,
@@ -86,7 +86,7 @@ selection = _together(
         help="Use this loader on every cell, and no fallback.",
     ),
 )
-limits = _together(
+limits = together(
     click.option(
         "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Cells at once.  [default: cores]"
     ),

@@ -5,22 +5,41 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import click
 
 from crossload.progress import Progress
+from crossload.reports.summary import as_text
 
 _SECONDS_BETWEEN_LINES = 15
 
 
 class ShownProgress(Progress):
+    def __init__(self) -> None:
+        self._bars: Any = None
+
     def note(self, message: str) -> None:
-        click.echo(message, err=True)
+        if self._bars:
+            self._bars.console.print(message, markup=False, highlight=False)
+        else:
+            click.echo(message, err=True)
 
     @contextlib.contextmanager
     def step(self, title: str, total: int | None = None) -> Iterator[Callable[[str], None]]:
-        with (_live if sys.stderr.isatty() else _logged)(title, total) as advance:
+        with (self._live if sys.stderr.isatty() else _logged)(title, total) as advance:
             yield advance
+
+    @contextlib.contextmanager
+    def _live(self, title: str, total: int | None) -> Iterator[Callable[[str], None]]:
+        """A step inside another gets a bar below that one's."""
+        with contextlib.ExitStack() as stack:
+            if self._bars is None:
+                self._bars = stack.enter_context(_new_bars())
+                stack.callback(setattr, self, "_bars", None)
+            bars, task = self._bars, self._bars.add_task(title, total=total, detail="")
+            stack.callback(bars.remove_task, task)
+            yield lambda detail: bars.update(task, advance=1, detail=as_text(detail))
 
 
 @contextlib.contextmanager
@@ -40,22 +59,17 @@ def _logged(title: str, total: int | None) -> Iterator[Callable[[str], None]]:
     yield advance
 
 
-@contextlib.contextmanager
-def _live(title: str, total: int | None) -> Iterator[Callable[[str], None]]:
+def _new_bars() -> Any:
     from rich import console, progress, table
 
-    detail_column = table.Column(no_wrap=True, overflow="ellipsis", ratio=1)
-    with progress.Progress(
-        progress.SpinnerColumn(),
+    detail = table.Column(no_wrap=True, overflow="ellipsis", ratio=1)
+    return progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
-        *([progress.BarColumn(24), progress.MofNCompleteColumn()] if total else []),
+        progress.BarColumn(24),
+        progress.TaskProgressColumn("{task.completed}/{task.total}"),
         progress.TimeElapsedColumn(),
-        progress.TextColumn(
-            "{task.fields[detail]}", "dim", markup=False, table_column=detail_column
-        ),
+        progress.TextColumn("{task.fields[detail]}", "dim", markup=False, table_column=detail),
         console=console.Console(stderr=True),
         transient=True,
         expand=True,
-    ) as bar:
-        task = bar.add_task(title, total=total, detail="")
-        yield lambda detail: bar.update(task, advance=1, detail=detail)
+    )

@@ -17,12 +17,7 @@ _OTHER_PACKAGE = 15
 
 def check_room(name: str, pins: Pins, folder: Path, already_built: list[Pins]) -> None:
     """Refuse an install that would fill the disk. What another environment has is only linked."""
-    present = {
-        (p, version.partition("+")[0]) for built in already_built for p, version in built.items()
-    }
-    needed = sum(
-        _size_of(package) for package, version in pins.items() if (package, version) not in present
-    )
+    needed = size_of(new_among(pins, already_built))
     cache = Path(run_uv("cache", "dir").splitlines()[-1])
     for place in (folder, next(path for path in (cache, *cache.parents) if path.exists())):
         free = shutil.disk_usage(place).free
@@ -33,6 +28,15 @@ def check_room(name: str, pins: Pins, folder: Path, already_built: list[Pins]) -
                 f"Free some with `crossload clean --all`, point {STORE_VARIABLE} and UV_CACHE_DIR "
                 "at a larger disk, or set UV_TORCH_BACKEND=cpu for a smaller torch.",
             )
+
+
+def new_among(pins: Pins, already_built: list[Pins]) -> Pins:
+    present = {(name, v.partition("+")[0]) for built in already_built for name, v in built.items()}
+    return {name: version for name, version in pins.items() if (name, version) not in present}
+
+
+def size_of(pins: Pins) -> int:
+    return sum(map(_size_of, pins))
 
 
 def _size_of(package: str) -> int:

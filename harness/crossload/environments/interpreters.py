@@ -16,6 +16,9 @@ from crossload.errors import MissingInterpreter
 from crossload.progress import Progress
 from crossload.storage import store_folder
 
+_ALLOWED = re.compile(
+    r"PATH|LANG|LC_\w+|TZ|(DY)?LD_LIBRARY_PATH|OPENBLAS_(CORETYPE|L2_SIZE)|SYSTEMROOT|WINDIR|PATHEXT"
+)
 _PROBE = """
 import sys
 sys.path[:] = filter(None, sys.path)
@@ -45,6 +48,12 @@ def clean_variables() -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.startswith("PYTHON") and name not in ("VIRTUAL_ENV", "__PYVENV_LAUNCHER__")
     }
+
+
+def guarded_variables(scratch: Path) -> dict[str, str]:
+    """For running other people's pickles: no token, no key, and an empty home folder."""
+    allowed = {name: value for name, value in os.environ.items() if _ALLOWED.fullmatch(name)}
+    return {**allowed, **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch))}
 
 
 def probe(executable: Path, *flags: str) -> Interpreter | None:

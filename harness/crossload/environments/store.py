@@ -58,6 +58,7 @@ class _Recipe:
             self.pins,
             sorted([*self.environment.requirements, *self.environment.without_dependencies]),
             [(package.path, package.extras) for package in self.environment.local_packages],
+            *self.environment.additions,
             os.environ.get("UV_TORCH_BACKEND", "") if "torch" in self.pins else "",
         )
         return environments_folder() / key[:16]
@@ -101,18 +102,27 @@ class Environments:
         return name not in self.missing
 
     def prepare(self, names: Iterable[str], *, recreate: bool = False) -> None:
-        recipes = []
-        for name in names:
-            if self.is_available(name) and name not in self.ready:
-                environment = self._matrix.environment(name)
-                python = self._pythons[name]
-                pins = self.pins[name] = locked_pins(
-                    self._matrix, environment, python, self._progress
-                )
-                recipes.append(_Recipe(environment, python, pins))
+        recipes = [self._recipe(n) for n in names if self.is_available(n) and n not in self.ready]
         # Every run locks in this order, so two of them cannot wait for each other.
         for recipe in sorted(recipes, key=lambda recipe: recipe.folder):
             self.ready[recipe.environment.name] = self._hold(recipe, recreate)
+
+    def to_download(self, name: str) -> Pins | None:
+        """The packages that building it would fetch; None where there is nothing to build."""
+        if not self.is_available(name) or name in self.ready:
+            return None
+        recipe = self._recipe(name)
+        return (
+            None
+            if _intact_state(recipe.folder)
+            else disk.new_among(recipe.pins, _built_pins(recipe.python))
+        )
+
+    def _recipe(self, name: str) -> _Recipe:
+        environment, python = self._matrix.environment(name), self._pythons[name]
+        if name not in self.pins:
+            self.pins[name] = locked_pins(self._matrix, environment, python, self._progress)
+        return _Recipe(environment, python, self.pins[name])
 
     def require(self, name: str) -> ReadyEnvironment:
         self.prepare([name])
@@ -157,7 +167,9 @@ class Environments:
             with tempfile.TemporaryDirectory() as scratch, self._progress.step(title) as advance:
                 if from_scratch:
                     shutil.rmtree(folder, ignore_errors=True)
-                    disk.check_room(environment.name, recipe.pins, folder.parent, _built_pins())
+                    disk.check_room(
+                        environment.name, recipe.pins, folder.parent, _built_pins(recipe.python)
+                    )
                     run_uv("venv", "--no-project", "--python", recipe.python.executable, folder)
                 constraints = Path(scratch, "constraints.txt")
                 constraints.write_text(as_requirements(recipe.pins))
@@ -173,6 +185,7 @@ class Environments:
                 for option, packages in (
                     ("--exact", wanted),
                     ("--no-deps", environment.without_dependencies),
+                    ("--inexact", environment.additions),
                 ):
                     if packages:
                         run_uv(
@@ -265,5 +278,16 @@ def _intact_state(folder: Path) -> dict[str, Any] | None:
     return state if state and runs and state["packages"] == packages_in(folder) else None
 
 
-def _built_pins() -> list[Pins]:
-    return [state["packages"] for state in map(_state, built_folders()) if state]
+def _built_pins(python: Interpreter) -> list[Pins]:
+    """What is on disk for this Python. Of the large wheels, only NVIDIA's serve every Python."""
+    minor = ".".join(python.version.split(".")[:2])
+    return [
+        {
+            name: version
+            for name, version in state["packages"].items()
+            if is_same or "nvidia" in name
+        }
+        for folder in built_folders()
+        if (state := _state(folder))
+        for is_same in [(folder / "lib" / f"python{minor}").exists()]
+    ]

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import InvalidRequirement
 
@@ -43,6 +44,8 @@ class CaseSource:
     #: Of the case's file less the other cases in it, and of the folder's data files.
     digest: str
     modified_ns: int
+    #: For a user's file, which is a case of crossload's own.
+    settings: dict[str, Any] | None = None
 
     @property
     def where(self) -> str:

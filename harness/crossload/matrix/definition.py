@@ -57,6 +57,8 @@ class Environment:
     allows_prereleases: bool = False
     #: Installed without the packages that they ask for.
     without_dependencies: tuple[str, ...] = ()
+    #: Installed last, as they are today, without moving the rest.
+    additions: tuple[str, ...] = ()
     #: Programs that must be on PATH, each with how to get it.
     needs: tuple[tuple[str, str], ...] = ()
     #: Patterns of the cases that it takes part in.

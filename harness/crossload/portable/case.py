@@ -38,6 +38,10 @@ class Case:
     function_arguments: Mapping[str, Sequence[Sequence[Any]]] = {}
     #: Loaders that bring back weights only. No field is compared, so none of them is ever exact.
     weights_only_loaders: Sequence[str] = ("parameters",)
+    #: Whether `resume` must move the same tensors as it did in the writer, or only stay finite.
+    compares_movement = True
+    #: Glob patterns of fields that were changed on request. One that differs makes it `degraded`.
+    changed_fields: Sequence[str] = ()
     #: What `remember` returned in the writer.
     remembered: Mapping[str, Any] = {}
 

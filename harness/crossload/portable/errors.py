@@ -28,6 +28,10 @@ class Unreadable(Exception):
         self.next_step = next_step
 
 
+class NoModel(Unreadable):
+    """The file is sound, but something else than a model."""
+
+
 def describe_error(error: BaseException) -> str:
     text = " ".join(str(error).split())[:300]
     if isinstance(error, (Unreadable, LoadError)):

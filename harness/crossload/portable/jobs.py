@@ -12,11 +12,12 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from crossload.portable import arrays
+from crossload.portable.adapters import user_files
 from crossload.portable.anonymous import short_file_names
 from crossload.portable.case import Case, CaseError, SkipCase
 from crossload.portable.case_files import import_case
 from crossload.portable.describe import Describer, class_names_in
-from crossload.portable.journal import MODEL_FOLDER, Journal
+from crossload.portable.journal import MIGRATED, MODEL_FOLDER, Journal
 from crossload.portable.loading.reviving import PYTHON
 from crossload.portable.snapshot import SNAPSHOT_FILE, SnapshotWriter, decode_inputs, named_values
 
@@ -33,14 +34,13 @@ class Job:
     def run(self) -> None:
         with self._recording_failure():
             self._journal.enter("import")
-            where = self._request["case"]
-            self._case = import_case(
-                Path(where["folder"]), where["module"], where["class"], where["known"]
-            )
+            self._case = _case_for(self._request["case"])
             self._loader = self._request.get("loader", "native")
             self._snapshot.put(python=PYTHON, rules=_rules(self._case, self._loader))
             if self._request["action"] == "save":
                 self._save()
+            elif self._request["action"] == "migrate":
+                self._migrate(Path(self._request["saved"]))
             else:
                 self._load(Path(self._request["saved"]))
 
@@ -87,7 +87,11 @@ class Job:
                 "for a function, say how to call it in `function_arguments`"
             )
         self._outputs(model, decode_inputs(inputs, self._folder))
-        if type(case).resume is not Case.resume and not self._resume(model):
+        if (
+            type(case).resume is not Case.resume
+            and not self._resume(model)
+            and case.compares_movement
+        ):
             raise CaseError("`resume` changed no parameter, so it checks nothing; train for longer")
 
     def _load(self, saved_folder: Path) -> None:
@@ -117,6 +121,15 @@ class Job:
                 # this copy, so a crash here would be one that no user meets.
                 self._describer.leave_bytecode_uncalled(saved["fields"])
             self._call_functions("read")
+
+    def _migrate(self, saved_folder: Path) -> None:
+        saved = json.loads((saved_folder / SNAPSHOT_FILE).read_bytes())
+        assert isinstance(self._case, user_files.UserFile)
+        self._case.remembered = saved["remembered"]
+        self._enter("migrate")
+        source, target = (self._folder / name / saved["file"] for name in (MODEL_FOLDER, MIGRATED))
+        target.parent.mkdir()
+        self._snapshot.put(migration=self._case.migrate(source, target))
 
     def _describe(self, model: Any) -> None:
         self._enter("parameters")
@@ -164,6 +177,14 @@ class Job:
         }
 
 
+def _case_for(where: dict[str, Any]) -> Case:
+    if where["settings"] is None:
+        return import_case(Path(where["folder"]), where["module"], where["class"], where["known"])
+    case: user_files.UserFile = getattr(user_files, where["class"])()
+    case.configure(where["settings"])
+    return case
+
+
 def _rules(case: Case, loader: str) -> dict[str, Any]:
     for name in ("rtol", "atol"):
         tolerance = getattr(case, name)
@@ -176,6 +197,8 @@ def _rules(case: Case, loader: str) -> dict[str, Any]:
         "atol": case.atol,
         "renames": dict(case.renames),
         "reset_fields": list(case.reset_fields),
+        "changed_fields": list(case.changed_fields),
+        "compares_movement": case.compares_movement,
         "is_native": loader == "native",
         "weights_only": loader in case.weights_only_loaders,
     }

@@ -18,6 +18,8 @@ OUTPUT_FILE = "output.txt"
 TRACE_FILE = "trace.txt"
 #: The folder of a job that holds whatever the case saved.
 MODEL_FOLDER = "files"
+#: The folder that a migration writes its copy to, and the name of that loader.
+MIGRATED = "migrated"
 
 _MAX_WARNINGS = 200
 _MAX_TEXT = 20_000

@@ -45,7 +45,7 @@ def render_brief(results: Results) -> str:
 
 
 def render_cell(cell: CellResult, results: Results) -> str:
-    heading = [f"{cell.id}: {_verdict(cell.verdict)}", *_wrap(cell.summary, 2), ""]
+    heading = [f"{cell.id}: {styled_verdict(cell.verdict)}", *wrap(cell.summary, 2), ""]
     return "\n".join([*heading, describe_cell(cell, _version_changes(cell, results))])
 
 
@@ -59,13 +59,13 @@ def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
         "others": ", ".join(f"{n} is {v}" for n, v in cell.fallbacks.items()),
     }
     for label, text in facts.items():
-        lines += _wrap(f"{label + ':':9}{text}", 0, hanging=9) if text else []
+        lines += wrap(f"{label + ':':9}{text}", 0, hanging=9) if text else []
     sections = {
         "Differences": [line for d in cell.differences for line in _difference(d, 2, cut=False)],
         "Warnings": [
             line
             for w in cell.warnings
-            for line in _wrap(f"[{w.stage}] {w.category}: {w.message}", 2, 2)
+            for line in wrap(f"[{w.stage}] {w.category}: {w.message}", 2, 2)
         ],
         **{f"Exception at the {e.stage} stage": _block(e.traceback) for e in cell.exceptions},
         "Trace": _block(cell.trace),
@@ -112,7 +112,7 @@ def _known(results: Results, limit: int | None) -> Iterator[str]:
         yield click.style("Known or acceptable, by cause", bold=True)
     for cells in groups[:limit]:
         example = cells[0]
-        yield _heading(cells, example.known or example.cause, wrap=limit is None)
+        yield _heading(cells, example.known or example.cause, in_full=limit is None)
         if example.differences and example.verdict in ("wrong", "degraded"):
             first = _telling(example.differences)[0]
             yield _line(f"{example.id}: {first.name}: {first.saved} -> {first.loaded}", 4)
@@ -128,12 +128,12 @@ def _findings(results: Results, limit: int | None) -> Iterator[str]:
         yield click.style("Findings, by cause", bold=True)
     for cells in groups[:limit]:
         example = cells[0]
-        yield _heading(cells, example.cause or example.summary, wrap=True)
-        yield from _wrap(example.finding, 4)
+        yield _heading(cells, example.cause or example.summary, in_full=True)
+        yield from wrap(example.finding, 4)
         yield _line(", ".join(cell.id for cell in cells[:10]), 4)
         differences = _telling(example.differences)
         if example.exceptions or not differences or example.verdict == "crashed":
-            yield from _wrap(example.summary, 4)
+            yield from wrap(example.summary, 4)
         for difference in differences[:_MAX_DIFFERENCES]:
             yield from _difference(difference, 4, cut=True)
         if len(differences) > _MAX_DIFFERENCES:
@@ -141,7 +141,7 @@ def _findings(results: Results, limit: int | None) -> Iterator[str]:
         yield from _rescues(cells)
     yield from _more(groups, limit)
     for finding in results.findings:
-        yield from _wrap(finding, 2, hanging=2)
+        yield from wrap(finding, 2, hanging=2)
     if groups:
         yield "`crossload show CELL` shows one in full; `crossload accept` records them as known."
 
@@ -151,19 +151,19 @@ def _errors(results: Results, limit: int | None) -> Iterator[str]:
     if groups:
         yield click.style("Errors", bold=True)
     for cells in groups[:limit]:
-        yield _heading(cells, cells[0].summary, wrap=True)
+        yield _heading(cells, cells[0].summary, in_full=True)
         yield f"    details: crossload show {cells[0].id}"
     yield from _more(groups, limit)
 
 
 def _skipped(results: Results) -> Iterator[str]:
     for note in summary.notes_of(results):
-        yield click.style("\n".join(_wrap(note, 0, 2)), fg="yellow", bold=True)
+        yield click.style("\n".join(wrap(note, 0, 2)), fg="yellow", bold=True)
     skipped = (cell for cell in results.cells if cell.verdict == "skipped")
     if groups := summary.worst_first(summary.group(skipped, lambda cell: cell.summary)):
         reasons = [f"{cells[0].summary} ({len(cells)})" for cells in groups[:4]]
         reasons += [count(len(groups) - 4, "more reason")] * (len(groups) > 4)
-        yield from _wrap(f"Skipped: {'; '.join(reasons)}", 0, 2)
+        yield from wrap(f"Skipped: {'; '.join(reasons)}", 0, 2)
 
 
 def _ending(results: Results) -> Iterator[str]:
@@ -188,10 +188,10 @@ def _telling(differences: list[Difference]) -> list[Difference]:
     return list(by_name.values())
 
 
-def _heading(cells: list[CellResult], text: str, *, wrap: bool) -> str:
+def _heading(cells: list[CellResult], text: str, *, in_full: bool) -> str:
     verdicts = summary.verdicts_in(cells)
     whole = f"{verdicts}, {count(len(cells), 'cell')}: {text}"
-    plain = "\n".join(_wrap(whole, 2, hanging=2)) if wrap else _line(whole, 2)
+    plain = "\n".join(wrap(whole, 2, hanging=2)) if in_full else _line(whole, 2)
     return plain.replace(verdicts, click.style(verdicts, fg=_COLOURS[cells[0].verdict]), 1)
 
 
@@ -202,7 +202,7 @@ def _difference(difference: Difference, indent: int, *, cut: bool) -> Iterator[s
         (f"loaded: {difference.loaded}", indent + 2),
     ]
     for text, depth in rows:
-        yield from [_line(text, depth)] if cut else _wrap(text, depth, hanging=8)
+        yield from [_line(text, depth)] if cut else wrap(text, depth, hanging=8)
 
 
 def _version_changes(cell: CellResult, results: Results) -> list[str]:
@@ -212,7 +212,7 @@ def _version_changes(cell: CellResult, results: Results) -> list[str]:
     old, new = ({"python": side.python, **side.packages} for side in sides)
     lines = [f"  {n} {old[n]} -> {new[n]}" for n in old if n in new and old[n] != new[n]]
     for label, names in (("writer", old.keys() - new.keys()), ("reader", new.keys() - old.keys())):
-        lines += _wrap(f"only in the {label}: {', '.join(sorted(names))}", 2, 2) if names else []
+        lines += wrap(f"only in the {label}: {', '.join(sorted(names))}", 2, 2) if names else []
     return lines
 
 
@@ -222,7 +222,7 @@ def _more(groups: list[list[CellResult]], limit: int | None) -> Iterator[str]:
         yield f"  and {count(len(rest), 'more cause')} in {cells}: --all shows them"
 
 
-def _verdict(verdict: str) -> str:
+def styled_verdict(verdict: str) -> str:
     return click.style(verdict, fg=_COLOURS.get(verdict), bold=True)
 
 
@@ -230,7 +230,7 @@ def _width() -> int:
     return max(60, shutil.get_terminal_size((120, 40)).columns)
 
 
-def _wrap(text: str, indent: int, hanging: int = 0) -> list[str]:
+def wrap(text: str, indent: int, hanging: int = 0) -> list[str]:
     return textwrap.wrap(
         as_text(text),
         _width(),

@@ -54,7 +54,10 @@ class Jobs:
             "module": case.file.stem,
             "class": case.class_name,
         }
-        request = {**request, "case": {**where, "known": self.case_names}}
+        request = {
+            **request,
+            "case": {**where, "known": self.case_names, "settings": case.settings},
+        }
         limits = Limits(self.limits.seconds * time_factor, self.limits.memory)
         return Task(self.worker(case, environment), request, limits, finish, files)
 

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import crossload
 from crossload.environments import locks
+from crossload.environments.interpreters import clean_variables, guarded_variables
 from crossload.environments.store import Environments
-from crossload.matrix.definition import Environment
+from crossload.golden.manifest import GoldenFolder
+from crossload.matrix.definition import Environment, Matrix
 from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.progress import Progress
 from crossload.results import CellResult, EnvironmentResult, Results
@@ -44,6 +46,8 @@ class Options:
     require_interpreters: bool = field(default_factory=in_ci)
     #: For a front that asks for one cell at a time.
     keep_workers: bool = False
+    #: For other people's files: workers get only an allow-list of environment variables.
+    is_guarded: bool = False
 
 
 def run(
@@ -89,29 +93,43 @@ def _try_fallbacks(
 
 
 @contextlib.contextmanager
-def open_session(plan: Plan, options: Options, progress: Progress) -> Iterator["Session"]:
-    matrix = plan.matrix
+def open_session(
+    source: Plan | Matrix, options: Options, progress: Progress
+) -> Iterator["Session"]:
+    """A bare matrix is for cases that lie in no cases folder."""
+    plan, matrix = (source, source.matrix) if isinstance(source, Plan) else (None, source)
     limits = Limits(options.timeout or matrix.timeout, options.memory or matrix.memory)
-    with (
-        Environments(matrix, progress) as environments,
-        scratch_folder() as scratch,
-        Pool(scratch, options.jobs, options.isolation, keep_workers=options.keep_workers) as pool,
-    ):
-        cache = Cache() if options.use_cache else None
-        jobs = Jobs(environments, pool, cache, limits, [case.name for case in plan.cases], progress)
-        yield Session(plan, jobs, scratch)
+    with Environments(matrix, progress) as environments, scratch_folder() as scratch:
+        variables = guarded_variables(scratch) if options.is_guarded else clean_variables()
+        with Pool(
+            scratch, options.jobs, options.isolation, variables, options.keep_workers
+        ) as pool:
+            cache = Cache() if options.use_cache else None
+            names = [case.name for case in plan.cases] if plan else []
+            jobs = Jobs(environments, pool, cache, limits, names, progress)
+            yield Session(plan.golden if plan else {}, jobs, scratch)
 
 
 class Session:
     """Built environments and warm workers, for as many batches of cells as a front has."""
 
-    def __init__(self, plan: Plan, jobs: Jobs, scratch: Path) -> None:
+    def __init__(self, golden: dict[str, GoldenFolder], jobs: Jobs, scratch: Path) -> None:
         self.environments = jobs.environments
         self.saver = Saver(jobs, scratch, jobs.progress)
-        self._jobs = jobs
+        self.jobs = jobs
+        self.scratch = scratch
         self._loader = Loader(jobs)
-        self._golden = functools.cache(lambda name, case: from_golden(plan.golden[name], case))
+        self._golden = functools.cache(lambda name, case: from_golden(golden[name], case))
         self._reason_to_skip = functools.cache(self._find_reason_to_skip)
+
+    def load(self, cells: dict[Cell, SavedModel], title: str = "loading") -> dict[Cell, CellResult]:
+        """For models that were saved some other way than by their cell's writer."""
+        hits = {
+            cell: hit for cell, saved in cells.items() if (hit := self._loader.cached(cell, saved))
+        }
+        return hits | self._loader.load(
+            title, {c: s for c, s in cells.items() if c not in hits}, ()
+        )
 
     def judge(
         self, cells: list[Cell], *, title: str = "loading", may_fall_back: bool = False
@@ -126,13 +144,13 @@ class Session:
         pending = [cell for cell, result in results.items() if result is None]
         self.saver.save(
             (Save(cell.case, cell.writer) for cell in pending if not cell.is_golden),
-            needed_later={self._jobs.worker(cell.case, cell.reader) for cell in pending},
+            needed_later={self.jobs.worker(cell.case, cell.reader) for cell in pending},
         )
         results.update({cell: self._without_a_worker(cell) for cell in pending})
         saved = {cell: self._saved(cell) for cell in pending if results[cell] is None}
         to_load = {cell: model for cell, model in saved.items() if isinstance(model, SavedModel)}
         again = {
-            self._jobs.worker(c.case, c.reader) for c in pending if may_fall_back and c.case.loaders
+            self.jobs.worker(c.case, c.reader) for c in pending if may_fall_back and c.case.loaders
         }
         loaded = self._loader.load(title, to_load, needed_later=again)
         return [results[cell] or loaded[cell] for cell in cells]

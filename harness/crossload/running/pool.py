@@ -44,8 +44,14 @@ class Task:
 
 class Pool:
     def __init__(
-        self, scratch: Path, jobs: int, isolation: Isolation, *, keep_workers: bool
+        self,
+        scratch: Path,
+        jobs: int,
+        isolation: Isolation,
+        variables: dict[str, str],
+        keep_workers: bool,
     ) -> None:
+        self._variables = variables
         self._keeps_all = keep_workers
         self._scratch = scratch
         self._jobs = jobs
@@ -108,7 +114,9 @@ class Pool:
             return None
 
     def _warm_up(self, key: WorkerKey) -> None:
-        worker = self._workers[key] = WarmWorker(*key, self._new_folder() / "worker.txt")
+        worker = self._workers[key] = WarmWorker(
+            *key, self._variables, self._new_folder() / "worker.txt"
+        )
         worker.wait_until_warm(self._stop)
         with self._changed:
             self._warming.remove(key)
@@ -140,7 +148,9 @@ class Pool:
                 ending = worker.run(folder, task.limits, self._stop)
                 started_ns, imported = worker.started_ns, worker.imported
             else:
-                ending = run_in_new_process(task.worker[0], folder, task.limits, self._stop)
+                ending = run_in_new_process(
+                    task.worker[0], self._variables, folder, task.limits, self._stop
+                )
                 imported = []
             if not self._stop.is_set():
                 seconds = time.perf_counter() - start

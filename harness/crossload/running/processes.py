@@ -18,7 +18,6 @@ import psutil
 
 from crossload import portable
 from crossload.environments.installed import ReadyEnvironment
-from crossload.environments.interpreters import clean_variables
 from crossload.errors import CrossloadError
 from crossload.matrix.cases import WarmUp
 from crossload.portable.journal import OUTPUT_FILE
@@ -59,9 +58,13 @@ def default_isolation() -> Isolation:
 
 
 def run_in_new_process(
-    environment: ReadyEnvironment, folder: Path, limits: Limits, stop: threading.Event
+    environment: ReadyEnvironment,
+    variables: dict[str, str],
+    folder: Path,
+    limits: Limits,
+    stop: threading.Event,
 ) -> Ending:
-    with _start(environment, ["once", str(folder)], folder / OUTPUT_FILE) as process:
+    with _start(environment, variables, ["once", str(folder)], folder / OUTPUT_FILE) as process:
 
         def wait(seconds: float) -> int | None:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -74,7 +77,9 @@ def run_in_new_process(
 class WarmWorker:
     """A process that has imported a library once, and forks a child for each job."""
 
-    def __init__(self, environment: ReadyEnvironment, warm_up: WarmUp, log: Path) -> None:
+    def __init__(
+        self, environment: ReadyEnvironment, warm_up: WarmUp, variables: dict[str, str], log: Path
+    ) -> None:
         self.started_ns = time.time_ns()
         self.can_fork = False
         self.imported: list[str] = []
@@ -87,7 +92,9 @@ class WarmWorker:
         plan = json.dumps({"adapter": warm_up.adapter, "modules": warm_up.modules})
         pipes = (their_requests, their_replies)
         try:
-            self._process = _start(environment, ["serve", *map(str, pipes), plan], log, pipes)
+            self._process = _start(
+                environment, variables, ["serve", *map(str, pipes), plan], log, pipes
+            )
         finally:
             os.close(their_requests)
             os.close(their_replies)
@@ -149,9 +156,13 @@ class WarmWorker:
 
 
 def _start(
-    environment: ReadyEnvironment, arguments: list[str], log: Path, pipes: tuple[int, ...] = ()
+    environment: ReadyEnvironment,
+    inherited: dict[str, str],
+    arguments: list[str],
+    log: Path,
+    pipes: tuple[int, ...] = (),
 ) -> "subprocess.Popen[bytes]":
-    variables = {"CUDA_VISIBLE_DEVICES": "", **clean_variables()}
+    variables = {"CUDA_VISIBLE_DEVICES": "", **inherited}
     variables.update({f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD})
     variables.update(PYTHONUNBUFFERED="1", PYTHONUTF8="1")
     variables["PATH"] = os.pathsep.join([str(environment.executable.parent), *os.get_exec_path()])

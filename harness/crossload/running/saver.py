@@ -33,7 +33,7 @@ class Saver:
         return self._known.get(save)
 
     def save(
-        self, saves: Iterable[Save], needed_later: Collection[WorkerKey] = ()
+        self, saves: Iterable[Save], needed_later: Collection[WorkerKey] = (), title: str = "saving"
     ) -> dict[Save, SavedModel | NotSaved]:
         saves = list(dict.fromkeys(saves))
         if lacking := [save for save in saves if not self._is_at_hand(save)]:
@@ -41,7 +41,7 @@ class Saver:
             turn = alone_with(lacking[0].case.file.parent, self._progress, "saves the same cases")
             with turn if self._jobs.cache else contextlib.nullcontext():
                 lacking = [save for save in lacking if not self._is_at_hand(save)]
-                self._jobs.run("saving", lacking, self._task, needed_later)
+                self._jobs.run(title, lacking, self._task, needed_later)
         return {save: self._known[save] for save in saves}
 
     def _is_at_hand(self, save: Save) -> bool:

@@ -48,6 +48,8 @@ class NotSaved(msgspec.Struct):
     exceptions: list[Raised] = []
     trace: str = ""
     output: str = ""
+    #: What went wrong, without the advice for a case's author.
+    problem: str = ""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,9 @@ def collect(
         stage, problem = "parameters", "its snapshot is empty, so nothing could be compared"
     if problem:
         summary = case_failure(save.case, save.writer, stage, problem)
-        return NotSaved(summary, False, stage, evidence.exceptions, record.trace, record.output)
+        return NotSaved(
+            summary, False, stage, evidence.exceptions, record.trace, record.output, problem
+        )
 
     gathered = job_folder / "saved"
     gathered.mkdir()
@@ -109,6 +113,8 @@ def collect(
 def case_failure(case: CaseSource, environment: str, stage: str, problem: str) -> str:
     if stage == "start":
         return f"The worker of {environment} does not start: {problem}. Try `crossload clean`."
+    if case.settings is not None:  # a user's file, and no case of theirs
+        return problem
     if stage == "import":
         return (
             f"{case.where}: {case.name} does not import in {environment}: {problem}. "

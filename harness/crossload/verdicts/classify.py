@@ -77,9 +77,13 @@ def judge(
     if not options and not is_complete(saved, loaded):
         return Judgement("error", evidence.stage, "the worker left an unfinished snapshot")
     if differences:
-        options.append(("degraded", f"with a warning, {_describe_differences(differences)}"))
+        how = "by the changes below" if loaded.rules.changed_fields else "with a warning"
+        options.append(("degraded", f"{how}, {_describe_differences(differences)}"))
     if loaded.rules.weights_only:
         options.append(("degraded", "the weights match; the fields are those of a fresh model"))
+    if saved.remembered.get("unverified"):
+        told = "its weights and plain settings match the file; the rest is unverified"
+        options.append(("degraded", told))
     options.append(("exact", "everything matches"))
     verdict, summary = min(options, key=lambda option: VERDICTS.index(option[0]))
     return Judgement(verdict, stage, summary, differences)

@@ -24,7 +24,10 @@ def compare(saved: Snapshot, loaded: Snapshot, warnings: list[Warned]) -> list[D
     if loaded.fields is not None and not loaded.rules.weights_only:
         said = [warning.message for warning in warnings if warning.stage == "load"]
         kept = _kept_fields(saved, loaded.rules)
-        differences += _fields("field", kept, loaded.fields, loaded.defaults, said, rename)
+        for difference in _fields("field", kept, loaded.fields, loaded.defaults, said, rename):
+            if any(fnmatch.fnmatchcase(difference.name, p) for p in loaded.rules.changed_fields):
+                difference.excused, difference.detail = True, "the migration changed it"
+            differences.append(difference)
     if loaded.outputs is not None:
         differences += compare_outputs(saved, loaded, loaded.rules)
     differences += _training(saved, loaded, rename)
@@ -109,7 +112,8 @@ def _training(saved: Snapshot, loaded: Snapshot, rename: Rename) -> Iterator[Dif
     moved_before, moved = ({*map(rename, side.moved)} for side in (saved.resume, loaded.resume))
     present = {rename(tensor.name) for tensor in loaded.parameters or ()}
     for name in (rename(tensor.name) for tensor in saved.parameters or ()):
-        if name in present and (name in moved_before) != (name in moved):
+        is_compared = name in present and loaded.rules.compares_movement
+        if is_compared and (name in moved_before) != (name in moved):
             words = ("moves", "stays still") if name in moved_before else ("stays still", "moves")
             yield Difference("training", name, *words, "when training goes on")
     spoilt_before = {*map(rename, saved.resume.not_finite)}

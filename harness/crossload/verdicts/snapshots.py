@@ -32,6 +32,8 @@ class Rules(msgspec.Struct):
     atol: float = 0
     renames: dict[str, str] = {}
     reset_fields: list[str] = []
+    changed_fields: list[str] = []
+    compares_movement: bool = True
     #: Only the library's own loader has stored fields to show.
     is_native: bool = True
     weights_only: bool = False
@@ -55,6 +57,7 @@ class Snapshot(msgspec.Struct):
     resume: Resumed | None = None
     #: Parameters that the file lists more than once.
     repeated: list[str] = []
+    remembered: dict[str, Any] = {}
     folder: str = ""
 
     def chunks(self, tensor: Tensor) -> Iterator[bytes]:

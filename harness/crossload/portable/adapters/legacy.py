@@ -18,6 +18,12 @@ class StableBaselinesCase(SB3Base):
     suffix = ".pkl"  # each release keeps the ending that it is given, and tells by the content
     #: The class of DDPG's replay memory, which is not saved. No release since 2.6 uses the field.
     reset_fields: Sequence[str] = ("memory_policy",)
+    #: 2.5.1 gave the last layer of DDPG's critic a name of its own.
+    renames: Mapping[str, str] = {
+        f"{net}/qf/qf/{part}:0": f"{net}/qf/qf_output/{part}:0"
+        for net in ("model", "target")
+        for part in ("kernel", "bias")
+    }
     resume_steps = 32
 
     @classmethod

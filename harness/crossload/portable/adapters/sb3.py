@@ -18,8 +18,9 @@ from crossload.portable.files.bytecode import holds_code
 from crossload.portable.files.saved import open_saved
 from crossload.portable.loading.api import load
 from crossload.portable.loading.reviving import PYTHON
-
-_OBSERVATIONS = 32
+from crossload.portable.migrating.rewriting import rewrite
+from crossload.portable.migrating.sampling import sample
+from crossload.portable.migrating.stand_in import sample_observations
 
 
 class SB3Base(Case):
@@ -43,7 +44,12 @@ class SB3Base(Case):
         name, module = type(model).__name__, type(model).__module__
         package = module.partition(".")[0]
         exported = getattr(sys.modules[package], name, None) is type(model)
-        return {"class": f"{package if exported else module}:{name}"}
+        schedules = {
+            field: sample(value)
+            for field, value in vars(model).items()
+            if _is_schedule(field, value)
+        }
+        return {"class": f"{package if exported else module}:{name}", "schedules": schedules}
 
     def model_class(self) -> Any:
         """The class of the model that the writer built."""
@@ -52,6 +58,12 @@ class SB3Base(Case):
 
     def save(self, model: Any, path: Path) -> None:
         model.save(str(path))
+
+    def migrated(self, path: Path) -> Path:
+        """A copy as `crossload migrate` writes it."""
+        copy = path.with_name(f"migrated{path.suffix}")
+        rewrite(path, copy, self.remembered["schedules"])
+        return copy
 
     def inputs(self, model: Any) -> Any:
         return sample_observations(model.observation_space)
@@ -74,6 +86,9 @@ class SB3Case(SB3Base):
 
     def load_with_tolerant(self, path: Path) -> Any:
         return load(path, env=self.make_env(), device="cpu")
+
+    def load_with_migrated(self, path: Path) -> Any:
+        return self.load(self.migrated(path))
 
     def load_with_custom_objects(self, path: Path) -> Any:
         """The library's load, given a newly built model's value for each field that fails."""
@@ -148,6 +163,15 @@ def state_of(parts: Any, policy: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     return tensors, settings
 
 
+def _is_schedule(field: str, value: Any) -> bool:
+    return field in (
+        "learning_rate",
+        "clip_range",
+        "clip_range_vf",
+        "delta_std_schedule",
+    ) and callable(value)
+
+
 def in_one_form(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Before 1.8, `net_arch={"pi": ..., "vf": ...}` had to stand alone in a list."""
     layers = arguments.get("net_arch")
@@ -174,26 +198,6 @@ def _failing_fields(path: Path) -> list[str]:
             except Exception:
                 failing.append(name)
     return failing
-
-
-def sample_observations(space: Any) -> Any:
-    """A batch of observations, drawn without touching the space's own random state."""
-    import copy
-
-    import numpy
-
-    if isinstance(getattr(space, "spaces", None), Mapping):
-        return {key: sample_observations(part) for key, part in space.spaces.items()}
-    if hasattr(space, "low") and space.dtype.kind == "f":
-        # Bounds such as 3.4e38 would saturate the network and hide any change in it.
-        centre = numpy.clip(0, space.low, space.high)
-        low, high = numpy.maximum(space.low, centre - 3), numpy.minimum(space.high, centre + 3)
-        batch = numpy.random.RandomState(0).uniform(low, high, (_OBSERVATIONS, *space.shape))
-        return batch.astype(space.dtype)
-    space = copy.deepcopy(space)
-    space.seed(0)
-    is_image = len(space.shape) == 3
-    return numpy.array([space.sample() for _ in range(2 if is_image else _OBSERVATIONS)])
 
 
 def policy_outputs(policy: Any, observations: Any) -> dict[str, Any]:

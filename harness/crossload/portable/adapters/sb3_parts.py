@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, Mapping
 
-from crossload.portable.adapters.sb3 import SB3Base, in_one_form, state_of, policy_outputs
+from crossload.portable.adapters.sb3 import SB3Base, in_one_form, policy_outputs, state_of
 from crossload.portable.adapters.torch import split_state
 from crossload.portable.loading.api import load
 from crossload.portable.loading.sb3 import as_vector
@@ -18,6 +18,9 @@ class SB3PolicyCase(SB3Base):
 
     def load(self, path: Path) -> Any:
         return self.model_class().load(str(path), device="cpu")
+
+    def load_with_migrated(self, path: Path) -> Any:
+        return self.load(self.migrated(path))
 
     def load_with_tolerant(self, path: Path) -> Any:
         return load(path, device="cpu")
@@ -45,6 +48,9 @@ class SB3VecNormalizeCase(SB3Base):
 
     def load(self, path: Path) -> Any:
         return self.model_class().load(str(path), as_vector(self.make_env()))
+
+    def load_with_migrated(self, path: Path) -> Any:
+        return self.load(self.migrated(path))
 
     def load_with_tolerant(self, path: Path) -> Any:
         return load(path, env=self.make_env())
@@ -103,6 +109,9 @@ class SB3ReplayBufferCase(SB3Base):
         from stable_baselines3.common.save_util import load_from_pkl
 
         return load_from_pkl(str(path))
+
+    def load_with_migrated(self, path: Path) -> Any:
+        return self.load(self.migrated(path))
 
     def load_with_tolerant(self, path: Path) -> Any:
         return load(path)

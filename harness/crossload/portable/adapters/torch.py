@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
@@ -68,6 +69,35 @@ def split_state(value: Any, name: str = "") -> tuple[dict[str, Any], dict[str, A
             raise ValueError(f"two parts of the model are both called {key!r}")
         (tensors if isinstance(item, torch.Tensor) else others)[key] = item
     return tensors, others
+
+
+@contextlib.contextmanager
+def in_double_precision(module: Any) -> Iterator[None]:
+    """A wide network sums large terms into small outputs, and each torch rounds those its own way.
+
+    In float64 that noise is gone, so the tolerance can stay tight. The way back loses nothing.
+    """
+    import torch
+
+    def widen(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(widen, value))
+        return value.double() if torch.is_tensor(value) and value.dtype == torch.float32 else value
+
+    tensors = [t for t in (*module.parameters(), *module.buffers()) if t.dtype == torch.float32]
+    hooks = [
+        layer.register_forward_pre_hook(lambda _, inputs: widen(inputs))
+        for layer in module.modules()
+    ]
+    for tensor in tensors:
+        tensor.data = tensor.data.double()
+    try:
+        yield
+    finally:
+        for tensor in tensors:
+            tensor.data = tensor.data.float()
+        for hook in hooks:
+            hook.remove()
 
 
 def meaning_of(value: Any) -> Meaning:

@@ -7,6 +7,7 @@ import functools
 import io
 import os
 import posixpath
+import shutil
 import zipfile
 from pathlib import Path
 from typing import IO, Any, Callable, Dict, Union
@@ -57,6 +58,23 @@ def open_content(source: Any, resources: contextlib.ExitStack) -> Content:
     if not path.is_file():
         raise Unreadable("there is no such file", "Check the path.")
     return open_stream(resources.enter_context(path.open("rb")), resources)
+
+
+def write_clean_copy(source: str, target: Path) -> None:
+    """The model as its library wrote it, less any wrapping that came later."""
+    with contextlib.ExitStack() as resources:
+        content = open_content(source, resources)
+        if not isinstance(content, dict):
+            with target.open("wb") as copy:
+                shutil.copyfileobj(content, copy)
+            return
+        top = "archive/" * ("data.pkl" in content)  # torch wants one
+        with zipfile.ZipFile(target, "w") as archive:
+            for name, read in content.items():
+                data = read()
+                archive.writestr(
+                    top + name, data[3:] if name == "data" and data[:3] == b"\xef\xbb\xbf" else data
+                )
 
 
 def open_stream(stream: IO[bytes], resources: contextlib.ExitStack, depth: int = 0) -> Content:
@@ -125,7 +143,7 @@ def _folder_members(folder: Path) -> Members:
 def _check_size(members: int, size: int) -> None:
     if members > MAX_MEMBERS or size > MAX_UNPACKED:
         raise Unreadable(
-            f"it is past the limit of {MAX_UNPACKED // 10**9} GB and {MAX_MEMBERS} members unpacked",
+            f"it unpacks past the limit of {MAX_UNPACKED // 10**9} GB or {MAX_MEMBERS} members",
             "Give one model at a time.",
         )
 

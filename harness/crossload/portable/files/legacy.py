@@ -50,12 +50,18 @@ def _without_repeats(fields: dict[str, Any], entries: list[StoredTensor]) -> lis
     )
     for statistics in (normalised * _STATISTICS, 0):  # before 2.5 they were not saved
         half, odd = divmod(len(entries) - statistics, 2)
-        pairs = list(zip(entries[:half], entries[half:]))
-        if half > 0 and not odd and all(_is_copy(*pair) for pair in pairs):
+        is_whole = "target_entropy" in fields or _has_target_network(entries[:half])
+        if half > 0 and not odd and is_whole and all(map(_is_copy, entries[:half], entries[half:])):
             return entries[:half] + entries[2 * half :]
-    raise Unreadable(
-        f"its {len(entries)} unnamed variables are not laid out as any release saved them",
-        "Load it with the stable-baselines that wrote it.",
+    return entries  # the earliest releases saved each variable once
+
+
+def _has_target_network(entries: list[StoredTensor]) -> bool:
+    """All of DDPG's variables are the networks, their targets, then up to two noisy actors."""
+    shapes = [entry.shape for entry in entries]
+    sizes = range(len(shapes) // 4 + 1, len(shapes) // 2 + 1)
+    return any(
+        shapes[:size] == shapes[size : 2 * size] and shapes[size - 1] == (1,) for size in sizes
     )
 
 

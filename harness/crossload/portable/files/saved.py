@@ -9,7 +9,7 @@ import json
 import re
 from typing import Any, Callable, Iterator
 
-from crossload.portable.errors import WHOLE_FILE, LoadError, Unreadable, describe_error
+from crossload.portable.errors import WHOLE_FILE, LoadError, NoModel, Unreadable, describe_error
 from crossload.portable.files import containers, inert, legacy, tensors
 from crossload.portable.files.containers import Members
 from crossload.portable.files.tensors import StoredTensor
@@ -30,7 +30,7 @@ _STATED = {
     "OpenAI Gym": "gym",
 }
 #: Strict, since a file's own text must never become anything else in a requirement.
-_VERSION = re.compile(r"\d{1,4}(\.\d{1,4}){0,3}((a|b|rc|\.dev|\.post)\d{1,8})*")
+VERSION = re.compile(r"\d{1,4}(\.\d{1,4}){0,3}((a|b|rc|\.dev|\.post)\d{1,8})*")
 
 
 class Field:
@@ -56,6 +56,7 @@ class SavedFile:
         self.variables: dict[str, StoredTensor] = {}
         self.repeated = 0
         self.protocol: int | None = None
+        self.is_archive = False
 
     def tensors(self) -> Iterator[tuple[str, StoredTensor]]:
         yield from self.variables.items()
@@ -88,7 +89,7 @@ def _identify(name: str, content: containers.Content, resources: contextlib.Exit
             return _from_graph(SavedFile(name, TORCH), tensors.read_checkpoint(content))
         if "data" not in content:
             shown = ", ".join(list(content)[:5]) or "nothing"
-            raise Unreadable(f"it is no saved model: it holds {shown}", "Give one model file.")
+            raise NoModel(f"it is no saved model: it holds {shown}", "Give one model file.")
         return _from_members(name, content, resources)
     position = content.tell()
     start = content.read(32)
@@ -125,6 +126,7 @@ def _fields_of(items: dict[Any, Any]) -> dict[str, Field]:
 
 def _from_members(name: str, members: Members, resources: contextlib.ExitStack) -> SavedFile:
     saved = SavedFile(name, LEGACY if "parameter_list" in members else SB3)
+    saved.is_archive = True
     try:
         data = json.loads(members["data"]())  # as bytes, so that any byte-order mark is understood
     except (ValueError, RecursionError) as error:
@@ -156,7 +158,7 @@ def _from_members(name: str, members: Members, resources: contextlib.ExitStack) 
     for line in lines:
         label, _, text = line.lstrip("- ").partition(":")
         version = text.strip().partition("+")[0]
-        if label in _STATED and _VERSION.fullmatch(version):
+        if label in _STATED and VERSION.fullmatch(version):
             saved.versions[_STATED[label]] = version
     return saved
 

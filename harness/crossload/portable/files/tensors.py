@@ -197,7 +197,8 @@ def _children(node: Any) -> Any:
         return enumerate(node)
     items = inert.as_dict(node)
     if items is None:
-        items = inert.attributes_of(node) or {}
+        is_no_weight = isinstance(node, Call) and node.name.startswith(("gym", "numpy.random."))
+        items = {} if is_no_weight else inert.attributes_of(node) or {}
         if "_parameters" in items and "_modules" in items:
             groups = [
                 inert.as_dict(items.get(k)) or {} for k in ("_parameters", "_buffers", "_modules")

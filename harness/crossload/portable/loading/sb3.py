@@ -14,7 +14,7 @@ from crossload.portable.loading.reviving import set_state
 from crossload.portable.loading.sb3_formats import Change, Unfit
 
 #: The library builds these anew from other fields at every load, so a model never needs them.
-REBUILT = ("lr_schedule", "exploration_schedule", "delta_std_schedule")
+REBUILT = ("lr_schedule", "exploration_schedule")
 SPACES = ("observation_space", "action_space")
 #: Without one of these, any model that was built would be another model.
 _ESSENTIAL = ("policy_class", "policy_kwargs", "use_sde", *SPACES)
@@ -49,6 +49,8 @@ def load_algorithm(
         for name, value in fields.items():
             if isinstance(value, numbers) and isinstance(getattr(model, name), numbers):
                 setattr(model, name, value)
+        if "n_delta" in fields and "weights" in fields:  # the centre of ARS's search
+            model.weights = fields["weights"].to(model.device)
         changes += sb3_weights.restore(model, states, variables)
     if model.use_sde:
         model.policy.reset_noise()

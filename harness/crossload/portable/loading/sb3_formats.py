@@ -17,6 +17,8 @@ class Change(NamedTuple):
     text: str
     #: Whether the model goes on training otherwise than it would have.
     alters_training: bool = False
+    #: Patterns of the fields that read otherwise afterwards, with keywords as `field.keyword`.
+    fields: tuple[str, ...] = ()
 
 
 class Unfit(Exception):
@@ -39,7 +41,9 @@ def fit_fields(fields: dict[str, Any], states: dict[str, Any], model_class: Any)
         episodes = fields.pop("n_episodes_rollout")
         if episodes > 0:
             fields["train_freq"] = (episodes, "episode")
-        changes.append(Change("n_episodes_rollout is now part of train_freq"))
+        changes.append(
+            Change("n_episodes_rollout is now part of train_freq", fields=("n_episodes_rollout",))
+        )
     if "replay_buffer_kwargs" in accepted:
         changes += _fit_buffer_arguments(fields)
     return changes
@@ -68,7 +72,7 @@ def fit_policy_arguments(
     elif shared:
         kwargs["net_arch"] = {head: [*shared, *heads.get(head, [])] for head in _HEADS}
         told = "net_arch's shared layers are copied into both heads, and now train apart"
-        changes.append(Change(told, alters_training=True))
+        changes.append(Change(told, alters_training=True, fields=("*net_arch",)))
     elif saved and isinstance(saved, list) and isinstance(saved[0], dict):
         kwargs["net_arch"] = heads
     return changes
@@ -84,6 +88,8 @@ def source_of(key: str, state: dict[str, Any]) -> str:
                 index, rest = key[len(head) :].split(".", 1)
                 moved = int(index) - modules
                 return f"{_SHARED}{index}.{rest}" if moved < 0 else f"{head}{moved}.{rest}"
+    if key.startswith("action_net.0.") and "action_net.weight" in state:  # ARS, before 1.7
+        return key.replace(".0.", ".")
     return key if key in state else _EXTRACTOR_ALIAS.sub("", key)
 
 
@@ -123,7 +129,9 @@ def _fit_buffer_arguments(fields: dict[str, Any]) -> list[Change]:
     for name in ("online_sampling", "max_episode_length"):
         if name in kwargs and name not in inspect.signature(buffer_class.__init__).parameters:  # type: ignore[misc]
             told = f"HER's {name}={kwargs[name]!r} is dropped, as this release has no such setting"
-            changes.append(Change(told, alters_training=kwargs.pop(name) is False))
+            changes.append(
+                Change(told, kwargs.pop(name) is False, (f"replay_buffer_kwargs.{name}",))
+            )
     is_refused = version_of("stable_baselines3") >= (1, 6) and fields.get("optimize_memory_usage")
     if is_refused and kwargs.get("handle_timeout_termination", True):
         kwargs["handle_timeout_termination"] = False

@@ -1,0 +1,1 @@
+"""Checking and migrating people's own files, on the pipeline that runs a matrix."""
