@@ -1,5 +1,6 @@
 """A throwaway project, and running real commands in it."""
 
+import io
 import json
 import os
 import shutil
@@ -7,10 +8,15 @@ import subprocess
 import sys
 import textwrap
 import time
+import zipfile
 from pathlib import Path
 
 import psutil
 from uv import find_uv_bin
+
+from crossload.environments.store import Environments
+from crossload.matrix.definition import read_matrix
+from crossload.progress import Progress
 
 REPOSITORY = Path(__file__).parent.parent
 PYTHON = "{}.{}".format(*sys.version_info)
@@ -241,3 +247,39 @@ def publish(project, version):
     index = project.folder.parent / "index"
     project.uv("build", "--wheel", "-o", index)
     project.variables["UV_FIND_LINKS"] = str(index)
+
+
+GOLDEN = REPOSITORY / "golden_models"
+
+
+def golden_file(name):
+    return next((GOLDEN / name / "files").iterdir())
+
+
+def members_of(path):
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return file.getvalue()
+
+
+def real_python(name):
+    """The Python of one of this project's environments, or of one in tests/releases."""
+    own = read_matrix(REPOSITORY / "matrix/matrix.toml")
+    is_own = name in [environment.name for environment in own.environments]
+    matrix = own if is_own else read_matrix(REPOSITORY / "tests/releases/matrix.toml")
+    with Environments(matrix, Progress()) as environments:
+        return environments.require(name).executable
+
+
+def run_script(project, environment, name, *arguments):
+    """Run a file of tests/scripts there, with crossload but none of its dependencies in reach."""
+    script = REPOSITORY / "tests/scripts" / name
+    return project.execute(
+        real_python(environment), script, *arguments, PYTHONPATH=str(REPOSITORY / "harness")
+    )

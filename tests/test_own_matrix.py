@@ -7,6 +7,7 @@ import pytest
 from crossload.files.layers import find
 from crossload.golden.verify import verify_all
 from crossload.matrix.definition import read_matrix
+from crossload.matrix.patterns import matches
 from crossload.matrix.plan import Plan
 from crossload.matrix.requirements import unmet
 from crossload.storage import files_below
@@ -111,7 +112,10 @@ def test_every_locked_environment_has_a_lock_and_intact_golden_models():
         manifest = plan.golden[f"golden:{environment.name}"].manifest
         made = manifest.provenance[-1]
         applicable = {
-            c.name for c in plan.cases if not unmet(c.requires, made.python, made.packages)
+            c.name
+            for c in plan.cases
+            if matches(c.name, environment.cases)
+            and not unmet(c.requires, made.python, made.packages)
         }
         assert applicable
         assert applicable <= set(manifest.cases)
