@@ -25,6 +25,7 @@ def test_a_bare_tox_runs_the_default_matrix_and_ends_with_the_grid(tox, lone_pro
     output = tox(*arguments)
     assert output.count("saved in \\ loaded in") == 1
     assert "3 cells: 3 exact" in output
+    assert f"Report: {lone_project.folder}/.crossload/report.html" in output
     assert pairs(lone_project) == ["old>old", "old>new", "new>new"]
     assert "building" not in lone_project.crossload("run")  # one store, one cache
     assert lone_project.ran() == set()

@@ -17,6 +17,20 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ACCEPTABLE: tuple[Verdict, ...] = ("refused", "degraded", "exact")
 
 
+class Curve(msgspec.Struct):
+    """A schedule's values; None where it gave no finite number."""
+
+    at: list[float]
+    saved: list[float | None]
+    loaded: list[float | None]
+
+
+class Explanation(msgspec.Struct):
+    id: str
+    cause: str
+    remedy: str
+
+
 class Difference(msgspec.Struct, omit_defaults=True):
     #: "stored field" is a field as the library's reader returned it, before any model was built.
     kind: Literal["parameter", "field", "stored field", "output", "training"]
@@ -28,6 +42,7 @@ class Difference(msgspec.Struct, omit_defaults=True):
     excused: bool = False
     #: Bytecode that came back as a function, and gives other results.
     in_results: bool = False
+    curve: Curve | None = None
 
 
 class Raised(msgspec.Struct):
@@ -56,6 +71,9 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     differences: list[Difference]
     #: A signature of the evidence, the same for cells that fail in the same way.
     cause: str = ""
+    #: That cause in plain words, and what to do.
+    explanation: Explanation | None = None
+    holds_bytecode: bool = False
     exceptions: list[Raised] = []
     warnings: list[Warned] = []
     trace: str = ""
@@ -94,6 +112,14 @@ class EnvironmentResult(msgspec.Struct, omit_defaults=True):
     #: For an unlocked one: how its packages differ from the last lock before it in the matrix.
     moved: list[str] = []
     moved_since: str = ""
+
+
+def version_changes(
+    before: EnvironmentResult, after: EnvironmentResult
+) -> dict[str, tuple[str, str]]:
+    old, new = ({"python": side.python, **side.packages} for side in (before, after))
+    pairs = {name: (old.get(name, "none"), new.get(name, "none")) for name in {**old, **new}}
+    return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
 class Shard(msgspec.Struct):

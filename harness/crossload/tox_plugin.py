@@ -141,6 +141,10 @@ class CrossloadToxEnv(RunToxEnv):
         command = Command([sys.executable, "-m", "crossload", *map(str, arguments)])
         self.conf.loaders.append(MemoryLoader(commands=[command]))
 
+    @property
+    def _page(self) -> list[str]:
+        return ["--html", str(self.matrix.results_path.with_name("report.html"))]
+
     def _extra_arguments(self) -> tuple[str, ...]:
         return self.state.conf.pos_args(None) or ()
 
@@ -151,8 +155,8 @@ class CrossloadToxEnv(RunToxEnv):
         known = {environment.name for environment in self.matrix.environments}
         ran = [self._results_of(name) for name in self.state.envs.iter() if name in known]
         if not ran:
-            return ["report", self.matrix.results_path]
-        return ["report", *ran, "--json", self.matrix.results_path]
+            return ["report", self.matrix.results_path, *self._page]
+        return ["report", *ran, "--json", self.matrix.results_path, *self._page]
 
     def _prepare_reader(self) -> list[str | Path]:
         from crossload.environments.store import Environments
@@ -168,7 +172,11 @@ class CrossloadToxEnv(RunToxEnv):
         arguments: list[str | Path] = ["run", "-c", self.matrix.path, "-e", self.name]
         arguments += [f"--label={label}" for label in labels]
         arguments += ["--require-interpreters" if is_strict else "--skip-missing-interpreters"]
-        arguments += ["--json", results, *["--brief"] * (GRID in list(self.state.envs.iter()))]
+        arguments += [
+            "--json",
+            results,
+            *(["--brief"] if GRID in list(self.state.envs.iter()) else self._page),
+        ]
         arguments += self._extra_arguments()
         try:
             with Environments(self.matrix, _Logged()) as environments:

@@ -168,8 +168,8 @@ def test_an_unknown_module_is_named_then_supplied_and_sees_no_secret(team):
     assert "needs the module crossload_cases.sb3_policies" in output
     source = (REPOSITORY / "matrix/cases/sb3_policies.py").read_text()
     extractor = source[source.index("class TinyCnn") : source.index("class Cnn")]
-    seen = f"open({str(team.folder / 'seen')!r}, 'w')"
-    tells = f"import json, os\njson.dump([os.getcwd(), dict(os.environ)], {seen})\n"
+    seen = f"pathlib.Path({str(team.folder / 'seen')!r}).write_text"
+    tells = f"import json, os, pathlib\n{seen}(json.dumps([os.getcwd(), dict(os.environ)]))\n"
     team.write(
         "code/crossload_cases/sb3_policies.py",
         tells + source[: source.index("from crossload")] + extractor,
@@ -207,7 +207,7 @@ def test_outputs_are_kept_and_an_interrupted_run_carries_on(team):
     output, cells = carry(team, "migrate", "models", "-o", "new", writer="sb3_1.4", status=2)
     assert "new/7.zip exists, and is left as it is" in output
     assert team.read("new/7.zip") == "mine"
-    assert cells["0.zip"]["cached"]
+    assert cells["1.zip"]["cached"]
     assert "cached" not in cells["9.zip"]
     carry(team, "migrate", "models", "-o", "new", "--replace", writer="sb3_1.4")
     assert sorted(path.name for path in (team.folder / "new").iterdir()) == sorted(cells)

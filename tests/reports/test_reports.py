@@ -91,3 +91,26 @@ def test_text_from_an_exception_stays_text_in_markdown_and_junit(sharded):
     suite = ElementTree.parse(sharded.folder / "out.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("37", "25")
     assert "<b>" in suite.find("testcase[@name='hostile/old/new/native']/failure").get("message")
+
+
+def test_against_an_earlier_run(sharded, project):
+    project.copy(sharded.folder, "")
+    old = project.results("whole.json")
+    old["environments"]["new"]["packages"] = {"six": "1.0"}
+    project.write("old.json", json.dumps(old))
+    project.edit("matrix/cases/models.py", "0.2", "0.13")
+    project.edit(
+        "matrix/cases/models.py", '"sound"\n', '"sound"\n    def load(self, path): 1 / 0\n'
+    )
+    project.crossload("run", "-e", "new", status=1)
+    output = project.crossload("report", "--against", "old.json", "--markdown", "out.md", status=1)
+    for text in (output, project.read("out.md").replace("\\", "")):
+        assert "4 worse, 4 better, 0 new, 24 gone" in text
+        assert "sound/old/new/native: exact -> obscure" in text
+        assert "new: six 1.0 -> none" in text
+
+
+def test_the_compatibility_table(sharded):
+    sharded.crossload("report", "whole.json", "--compatibility", "table.md", status=1)
+    assert "| old | wrong 1/3 | wrong 1/3 | wrong 1/3 |" in sharded.read("table.md")
+    assert "golden" not in sharded.read("table.md")

@@ -14,7 +14,6 @@ from torch import nn
 FOLDER = pathlib.Path(sys.argv[1])
 ON_POLICY = {"n_steps": 16, "gamma": 0.93, "seed": 1}
 OFF_POLICY = {"buffer_size": 99, "learning_starts": 8, "batch_size": 4, "gamma": 0.93, "seed": 1}
-SMALL = {"policy_kwargs": {"net_arch": [6]}}
 
 
 class Steer(gym.Env):
@@ -45,6 +44,10 @@ class Reach(Steer):
         return -np.abs(achieved - desired).sum(axis=-1)
 
 
+def small():
+    return {"policy_kwargs": {"net_arch": [6]}}  # anew each time: an algorithm writes into it
+
+
 def save(name, model):
     model.learn(32).save(str(FOLDER / f"{name}.zip"))
     if isinstance(model.observation_space, gym.spaces.Box):
@@ -60,10 +63,10 @@ def ppo(env="CartPole-v1", **settings):
 FOLDER.mkdir(exist_ok=True)
 save("CartPole-v1", ppo(learning_rate=8e-4, clip_range=0.13))
 save("shared", ppo(Steer(), policy_kwargs={"net_arch": [6, 5, {"pi": [4], "vf": [3]}]}))
-save("all_shared", sb3.A2C("MlpPolicy", Steer(), **ON_POLICY, **SMALL))
-save("dqn", sb3.DQN("MlpPolicy", Masked(), **OFF_POLICY, **SMALL))
-save("sac", sb3.SAC("MlpPolicy", Steer(), **OFF_POLICY, **SMALL))
-save("td3", sb3.TD3("MlpPolicy", Steer(), **OFF_POLICY, **SMALL))
+save("all_shared", sb3.A2C("MlpPolicy", Steer(), **ON_POLICY, **small()))
+save("dqn", sb3.DQN("MlpPolicy", Masked(), **OFF_POLICY, **small()))
+save("sac", sb3.SAC("MlpPolicy", Steer(), **OFF_POLICY, **small()))
+save("td3", sb3.TD3("MlpPolicy", Steer(), **OFF_POLICY, **small()))
 if importlib.util.find_spec("sb3_contrib"):
     import sb3_contrib as contrib
 
@@ -74,8 +77,8 @@ if importlib.util.find_spec("sb3_contrib"):
     )
     save("maskable", contrib.MaskablePPO("MlpPolicy", Masked(), batch_size=16, **ON_POLICY))
     save("trpo", contrib.TRPO("MlpPolicy", Steer(), batch_size=16, **ON_POLICY))
-    save("qrdqn", contrib.QRDQN("MlpPolicy", Masked(), **OFF_POLICY, **SMALL))
-    save("tqc", contrib.TQC("MlpPolicy", Steer(), **OFF_POLICY, **SMALL))
+    save("qrdqn", contrib.QRDQN("MlpPolicy", Masked(), **OFF_POLICY, **small()))
+    save("tqc", contrib.TQC("MlpPolicy", Steer(), **OFF_POLICY, **small()))
     save("ars", contrib.ARS("LinearPolicy", Steer(), n_delta=2, delta_std=0.07))
 
     FOLDER /= "harder"
@@ -84,7 +87,7 @@ if importlib.util.find_spec("sb3_contrib"):
         "replay_buffer_class": sb3.HerReplayBuffer,
         "replay_buffer_kwargs": {"max_episode_length": 5},
     }
-    save("her", sb3.SAC("MultiInputPolicy", Reach(), **her, **OFF_POLICY, **SMALL))
+    save("her", sb3.SAC("MultiInputPolicy", Reach(), **her, **OFF_POLICY, **small()))
     save(
         "steps",
         ppo(Steer(), learning_rate=lambda p: np.float64(1e-3 if p > 0.5 else 1e-3 * p + 1e-5)),

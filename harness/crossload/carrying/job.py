@@ -22,6 +22,7 @@ from crossload.progress import Progress
 from crossload.results import CellResult, EnvironmentResult, Outcome, Results
 from crossload.running.pipeline import Options, Session, open_session
 from crossload.storage import store_folder
+from crossload.verdicts.explaining import Causes
 
 #: Few enough that an interrupted run loses little, and that scratch space stays small.
 _BATCH = 40
@@ -130,9 +131,13 @@ def carry(
             for r in results
             for name in (r.writer, r.reader)
         }
+    described = {n: EnvironmentResult(e.python, e.packages) for n, e in used.items() if e}
+    Causes().explain(
+        [result for result in results if result.cause and not result.changes], described
+    )
     return Results(
         crossload=crossload.__version__,
-        environments={n: EnvironmentResult(e.python, e.packages) for n, e in used.items() if e},
+        environments=described,
         seconds=round(time.perf_counter() - start, 2),
         cells=sorted(results, key=lambda result: result.case),
     )

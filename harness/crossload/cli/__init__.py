@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 import crossload
-from crossload.cli import adopting, files, golden, maintenance, running
+from crossload.cli import adopting, files, golden, maintenance, running, why
 from crossload.errors import BadInput, CrossloadError, ExitStatus
 from crossload.portable.errors import LoadError
 
@@ -27,6 +27,7 @@ for command in (
     *running.COMMANDS,
     *maintenance.COMMANDS,
     *files.COMMANDS,
+    why.why,
     golden.golden,
     adopting.init,
 ):

@@ -30,7 +30,7 @@ def _split_commas(
     return tuple(name.strip() for value in values for name in value.split(",") if name.strip())
 
 
-def _size(_: click.Context, __: click.Parameter, value: str | None) -> int | None:
+def size(_: click.Context, __: click.Parameter, value: str | None) -> int | None:
     if value is None:
         return None
     from crossload.matrix.definition import parse_size
@@ -74,6 +74,9 @@ patterns = click.option(
 shard = click.option(
     "--shard", callback=_shard, metavar="I/N", help="Only part I of N; `report` merges the parts."
 )
+html = click.option(
+    "--html", "html_file", type=FILE, help="Write the report as one HTML page here."
+)
 everything = click.option("--all", "everything", is_flag=True, help="Show every cause.")
 selection = together(
     names("-e", "--env", "readers", metavar="ENV", help="Load into this environment only."),
@@ -98,7 +101,7 @@ limits = together(
     ),
     click.option(
         "--memory",
-        callback=_size,
+        callback=size,
         metavar="SIZE",
         help="The memory that a cell may take.  [default: 8GB]",
     ),

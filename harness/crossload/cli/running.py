@@ -2,12 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from crossload.cli import options
 from crossload.errors import BadInput, suggest
+
+if TYPE_CHECKING:
+    from crossload.reports.changes import Changes
+    from crossload.results import Results
 
 
 @click.command()
@@ -24,6 +28,7 @@ from crossload.errors import BadInput, suggest
     help="Whether a missing Python fails the run.  [default: only where CI is set]",
 )
 @click.option("--json", "json_file", type=options.FILE, help="Write the results here as well.")
+@options.html
 @click.option("--brief", is_flag=True, help="Show the totals only.")
 @options.everything
 def run(
@@ -35,6 +40,7 @@ def run(
     shard: tuple[int, int] | None,
     no_cache: bool,
     json_file: Path | None,
+    html_file: Path | None,
     brief: bool,
     everything: bool,
     **settings: Any,
@@ -67,7 +73,17 @@ def run(
     )
     if json_file:
         results.write(json_file)
+    if html_file:
+        _write_page(html_file, results, None)
     return results.exit_status()
+
+
+def _write_page(path: Path, results: "Results", changes: "Changes | None") -> None:
+    from crossload.reports import html
+    from crossload.storage import write_atomically
+
+    write_atomically(path, html.render(results, changes))
+    click.echo(f"Report: {path.absolute()}")
 
 
 @click.command("list")
@@ -136,6 +152,13 @@ def show(cell: str, config: Path | None, results_file: Path | None) -> None:
 @options.config
 @click.option("--json", "json_file", type=options.FILE, help="Write the merged results here.")
 @click.option("--markdown", "markdown_file", type=options.FILE, help="Write Markdown here.")
+@click.option(
+    "--compatibility", "table_file", type=options.FILE, help="Write a table for your docs here."
+)
+@click.option(
+    "--against", type=options.FILE, metavar="OLD.json", help="Show what changed since that run."
+)
+@options.html
 @click.option("--junit", "junit_file", type=options.FILE, help="Write JUnit XML here.")
 @options.everything
 def report(
@@ -143,21 +166,33 @@ def report(
     config: Path | None,
     json_file: Path | None,
     markdown_file: Path | None,
+    table_file: Path | None,
+    against: Path | None,
+    html_file: Path | None,
     junit_file: Path | None,
     everything: bool,
 ) -> int:
     """Merge the parts of a run, or take the last run, and report on it."""
     from crossload.reports import junit, markdown, terminal
+    from crossload.reports.changes import changes_since
     from crossload.reports.merging import merge_files
+    from crossload.results import read_results
     from crossload.storage import write_atomically
 
     results = merge_files(list(results_files) or [options.open_matrix(config).results_path])
+    changes = changes_since(read_results(against), results) if against else None
     click.echo(terminal.render(results, everything=everything))
+    if changes:
+        click.echo(f"\n{terminal.render_changes(changes)}")
     if json_file:
         results.write(json_file)
-    for file, render in ((markdown_file, markdown.render), (junit_file, junit.render)):
+    if markdown_file:
+        write_atomically(markdown_file, markdown.render(results, changes))
+    for file, render in ((table_file, markdown.render_compatibility), (junit_file, junit.render)):
         if file:
             write_atomically(file, render(results))
+    if html_file:
+        _write_page(html_file, results, changes)
     return results.exit_status()
 
 

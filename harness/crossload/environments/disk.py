@@ -30,6 +30,15 @@ def check_room(name: str, pins: Pins, folder: Path, already_built: list[Pins]) -
             )
 
 
+def is_large(package: str) -> bool:
+    return _size_of(package) > 1000 * _MEGABYTE
+
+
+def is_companion(package: str) -> bool:
+    """One that only comes with a GPU build of something else."""
+    return package.startswith(("nvidia-", "cuda-", "triton"))
+
+
 def new_among(pins: Pins, already_built: list[Pins]) -> Pins:
     present = {(name, v.partition("+")[0]) for built in already_built for name, v in built.items()}
     return {name: version for name, version in pins.items() if (name, version) not in present}
@@ -40,7 +49,7 @@ def size_of(pins: Pins) -> int:
 
 
 def _size_of(package: str) -> int:
-    if os.environ.get("UV_TORCH_BACKEND") == "cpu" and package.startswith(("nvidia-", "triton")):
+    if os.environ.get("UV_TORCH_BACKEND") == "cpu" and is_companion(package):
         return 0
     sizes = (size for start, size in _LARGE_PACKAGES.items() if package.startswith(start))
     return next(sizes, _OTHER_PACKAGE) * _MEGABYTE

@@ -19,6 +19,17 @@ FORMAT = 1
 
 Pins = dict[str, str]
 
+_COMPILED = (
+    "numpy",
+    "scipy",
+    "pandas",
+    "matplotlib",
+    "scikit-learn",
+    "pillow",
+    "kiwisolver",
+    "contourpy",
+)
+
 # A local version such as +cpu is dropped, so that one lock serves every build of torch.
 _PIN = re.compile(r"([A-Za-z0-9][\w.-]*)\s*==\s*([\w.!]+)(\+[\w.]+)?")
 
@@ -86,12 +97,16 @@ def resolve(
     python: Interpreter | None,
     progress: Progress,
     keep: Pins | None = None,
+    *,
+    wheels_only: bool = False,
 ) -> Pins:
     local = [f"{p.path.as_uri()}{p.extras}" for p in environment.local_packages]
     options: list[str | Path] = ["--no-header", "--no-annotate", "--quiet"]
     options += (
         ["--python", python.executable] if python else ["--python-version", environment.python]
     )
+    if wheels_only:  # a build of one of these takes minutes, and on another Python mostly fails
+        options += [f"--only-binary={name}" for name in _COMPILED]
     if environment.allows_prereleases:
         options += ["--prerelease", "allow"]
     if environment.as_of:

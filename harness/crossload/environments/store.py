@@ -31,7 +31,7 @@ from crossload.environments.mending import mended_wheels
 from crossload.environments.uv import UvFailed, run_uv
 from crossload.environments.waiting import holding
 from crossload.errors import MissingInterpreter
-from crossload.matrix.definition import Environment, Matrix
+from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, Matrix
 from crossload.progress import Progress
 from crossload.storage import digest, store_folder, write_atomically
 
@@ -72,6 +72,7 @@ class Environments:
         self._progress = progress
         self._held = contextlib.ExitStack()
         self._held_folders: set[Path] = set()
+        self._added: dict[str, Environment] = {}
         self._pythons: dict[str, Interpreter] = {}
         self.ready: dict[str, ReadyEnvironment] = {}
         self.pins: dict[str, Pins] = {}
@@ -83,10 +84,20 @@ class Environments:
     def __exit__(self, *_: object) -> None:
         self._held.close()
 
+    def add(self, environment: Environment, pins: Pins) -> None:
+        """One that is in no matrix, and so has no lock."""
+        self._added[environment.name], self.pins[environment.name] = environment, pins
+
+    def python_for(self, environment: Environment) -> Interpreter:
+        return find_interpreter(environment.python, self._progress)
+
+    def _environment(self, name: str) -> Environment:
+        return self._added.get(name) or self._matrix.environment(name)
+
     def is_available(self, name: str) -> bool:
         """Whether its Python can be had. Nothing is built."""
         if name not in self.ready and name not in self.missing and name not in self._pythons:
-            environment = self._matrix.environment(name)
+            environment = self._environment(name)
             try:
                 for program, advice in environment.needs:
                     if not shutil.which(program):
@@ -96,7 +107,7 @@ class Environments:
                 if environment.interpreter:
                     self.ready[name] = borrow(name, environment.interpreter, self._matrix)
                 else:
-                    self._pythons[name] = find_interpreter(environment.python, self._progress)
+                    self._pythons[name] = self.python_for(environment)
             except MissingInterpreter as error:
                 self.missing[name] = error
         return name not in self.missing
@@ -119,7 +130,7 @@ class Environments:
         )
 
     def _recipe(self, name: str) -> _Recipe:
-        environment, python = self._matrix.environment(name), self._pythons[name]
+        environment, python = self._environment(name), self._pythons[name]
         if name not in self.pins:
             self.pins[name] = locked_pins(self._matrix, environment, python, self._progress)
         return _Recipe(environment, python, self.pins[name])
@@ -229,7 +240,10 @@ class Environments:
 def folders_of(matrix: Matrix) -> list[Path]:
     """The built environments that carry one of this matrix's names, in any version."""
     names = {environment.name for environment in matrix.environments}
-    return [f for f in built_folders() if (_state(f) or {"name": ""})["name"] in {"", *names}]
+    built = {folder: (_state(folder) or {"name": ""})["name"] for folder in built_folders()}
+    return [
+        f for f, name in built.items() if name in {"", *names} or name.startswith(EXPERIMENT_PREFIX)
+    ]
 
 
 def built_folders() -> list[Path]:

@@ -17,6 +17,8 @@ DEFAULT_PATH = Path("matrix", "matrix.toml")
 DEFAULT_LABEL = "default"
 #: The reader of `pytest --crossload-golden`.
 CURRENT = "current"
+#: Starts the name of each environment that `crossload why` builds.
+EXPERIMENT_PREFIX = "why+"
 #: Safe in a cell's id, a glob pattern, a path and a tox environment's name.
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 NAME_RULE = "Use letters, digits and _ . + - only."
@@ -90,6 +92,10 @@ class Matrix:
         return self.folder / "expected.toml"
 
     @property
+    def causes_path(self) -> Path:
+        return self.folder / "causes.toml"
+
+    @property
     def project_folder(self) -> Path:
         return self.folder.parent if self.folder.name == DEFAULT_PATH.parent.name else self.folder
 
@@ -106,7 +112,13 @@ class Matrix:
     @property
     def own_folders(self) -> list[Path]:
         """What is crossload's, and so no part of a project that lies around it."""
-        own = [self.path, self.cases_folder, self.expected_path, self.folder / "locks"]
+        own = [
+            self.path,
+            self.cases_folder,
+            self.expected_path,
+            self.causes_path,
+            self.folder / "locks",
+        ]
         return [path.resolve() for path in (*own, self.golden_folder)]
 
     def lock_path(self, environment: Environment) -> Path:

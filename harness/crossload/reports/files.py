@@ -7,6 +7,7 @@ import click
 from crossload.reports import summary
 from crossload.reports.terminal import styled_verdict, wrap
 from crossload.results import CellResult, Results
+from crossload.verdicts.explaining import UNKNOWN
 
 
 def render(results: Results) -> str:
@@ -31,6 +32,8 @@ def _file(cell: CellResult) -> Iterator[str]:
     name = summary.as_text(cell.case).replace("\n", " ")
     yield f"{styled_verdict(cell.verdict)}{' ' * (9 - len(cell.verdict))}{name}{mark}"
     texts = [cell.summary] * (cell.verdict != "exact")
+    if cell.explanation and cell.explanation.id != UNKNOWN:
+        texts.append(f"cause: {cell.explanation.cause}")
     texts += [f"changed: {change}" for change in cell.changes]
     texts += [f"next: {cell.next_step}"] * bool(cell.next_step)
     for text in texts:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
 from crossload.results import VERDICTS, CellResult, Outcome, Results
+from crossload.verdicts.explaining import UNKNOWN
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _WORKING: tuple[Outcome, ...] = ("exact", "degraded")
@@ -93,7 +94,7 @@ def known_of(results: Results) -> list[list[CellResult]]:
     cells = (
         c for c in main_cells(results) if c.is_judged and c.verdict != "exact" and not c.finding
     )
-    return worst_first(group(cells, lambda cell: cell.known or (cell.verdict, cell.cause)))
+    return worst_first(group(cells, why))
 
 
 def rescues(cells: list[CellResult]) -> str:
@@ -107,6 +108,14 @@ def rescues(cells: list[CellResult]) -> str:
         parts = [f"{worked[loader, v]} {v}" for v in _WORKING if worked[loader, v]]
         told += [f"{loader} ({', '.join(parts)})"] * bool(parts)
     return ", ".join(told) or ("none" if tried else "")
+
+
+def why(cell: CellResult) -> str:
+    """The project's own reason, or else the known cause, or else the bare evidence."""
+    is_explained = cell.explanation is not None and cell.explanation.id != UNKNOWN
+    return cell.known or (
+        cell.explanation.cause if cell.explanation and is_explained else cell.cause
+    )
 
 
 def verdicts_in(cells: list[CellResult]) -> str:

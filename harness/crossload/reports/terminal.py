@@ -9,8 +9,9 @@ import click
 from crossload.matrix.definition import CURRENT
 from crossload.matrix.plan import NATIVE
 from crossload.reports import summary
+from crossload.reports.changes import Changes
 from crossload.reports.summary import as_text, count
-from crossload.results import CellResult, Difference, Results
+from crossload.results import CellResult, Difference, Results, version_changes
 
 _COLOURS = {
     "exact": "green",
@@ -40,6 +41,14 @@ def render(results: Results, *, everything: bool = False) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
+def render_changes(changes: Changes) -> str:
+    lines = [click.style(changes.headline, bold=True)]
+    for title, items in changes.sections():
+        lines += [f"  {title}", *(_line(item, 4) for item in items[:_MAX_FINDINGS])]
+        lines += [f"    and {len(items) - _MAX_FINDINGS} more"] * (len(items) > _MAX_FINDINGS)
+    return "\n".join(lines)
+
+
 def render_brief(results: Results) -> str:
     return "\n".join(_ending(results))
 
@@ -53,7 +62,9 @@ def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
     lines = []
     facts = {
         "stage": cell.stage,
-        "cause": cell.cause,
+        "sign": cell.cause,
+        "cause": cell.explanation.cause if cell.explanation else "",
+        "remedy": cell.explanation.remedy if cell.explanation else "",
         "known": cell.known,
         "finding": cell.finding,
         "others": ", ".join(f"{n} is {v}" for n, v in cell.fallbacks.items()),
@@ -112,7 +123,7 @@ def _known(results: Results, limit: int | None) -> Iterator[str]:
         yield click.style("Known or acceptable, by cause", bold=True)
     for cells in groups[:limit]:
         example = cells[0]
-        yield _heading(cells, example.known or example.cause, in_full=limit is None)
+        yield _heading(cells, summary.why(example), in_full=limit is None)
         if example.differences and example.verdict in ("wrong", "degraded"):
             first = _telling(example.differences)[0]
             yield _line(f"{example.id}: {first.name}: {first.saved} -> {first.loaded}", 4)
@@ -138,6 +149,9 @@ def _findings(results: Results, limit: int | None) -> Iterator[str]:
             yield from _difference(difference, 4, cut=True)
         if len(differences) > _MAX_DIFFERENCES:
             yield f"    and {count(len(differences) - _MAX_DIFFERENCES, 'more difference')}"
+        if example.explanation:
+            yield from wrap(f"cause: {example.explanation.cause}", 4, 2)
+            yield from wrap(f"remedy: {example.explanation.remedy}", 4, 2)
         yield from _rescues(cells)
     yield from _more(groups, limit)
     for finding in results.findings:
@@ -208,11 +222,15 @@ def _difference(difference: Difference, indent: int, *, cut: bool) -> Iterator[s
 def _version_changes(cell: CellResult, results: Results) -> list[str]:
     if cell.writer not in results.environments or cell.reader not in results.environments:
         return []
-    sides = results.environments[cell.writer], results.environments[cell.reader]
-    old, new = ({"python": side.python, **side.packages} for side in sides)
-    lines = [f"  {n} {old[n]} -> {new[n]}" for n in old if n in new and old[n] != new[n]]
-    for label, names in (("writer", old.keys() - new.keys()), ("reader", new.keys() - old.keys())):
-        lines += wrap(f"only in the {label}: {', '.join(sorted(names))}", 2, 2) if names else []
+    changes = version_changes(results.environments[cell.writer], results.environments[cell.reader])
+    lines = [
+        f"  {name} {old} -> {new}"
+        for name, (old, new) in changes.items()
+        if "none" not in (old, new)
+    ]
+    for label, other in (("writer", 1), ("reader", 0)):
+        names = sorted(name for name, pair in changes.items() if pair[other] == "none")
+        lines += wrap(f"only in the {label}: {', '.join(names)}", 2, 2) if names else []
     return lines
 
 

@@ -77,6 +77,7 @@ class Loader:
             summary,
             differences=judgement.differences,
             cause=cause,
+            holds_bytecode=saved.holds_bytecode,
             repeated=snapshots[0].repeated,
             exceptions=record.evidence.exceptions,
             warnings=record.evidence.warnings,

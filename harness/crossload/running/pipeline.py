@@ -26,6 +26,7 @@ from crossload.running.saver import Saver
 from crossload.running.saving import NotSaved, Save, SavedModel, from_golden
 from crossload.running.scratch import scratch_folder
 from crossload.verdicts.expected import Expected
+from crossload.verdicts.explaining import Causes
 
 
 def _cores() -> int:
@@ -55,17 +56,19 @@ def run(
 ) -> Results:
     """`cells` are those of the selection, or one shard of them."""
     start = time.perf_counter()
-    expected = Expected(plan.matrix)
+    expected, causes = Expected(plan.matrix), Causes(plan.matrix.causes_path)
     with open_session(plan, options, progress) as session:
         results = session.judge(cells, may_fall_back=not selection.loaders)
         results += _try_fallbacks(session, selection, dict(zip(cells, results, strict=True)))
     for result in results:
         expected.review(result)
+    environments = _describe_environments(plan, session.environments, cells)
+    causes.explain(results, environments)
     return Results(
         crossload=crossload.__version__,
         plan=plan.digest,
         order=plan.order,
-        environments=_describe_environments(plan, session.environments, cells),
+        environments=environments,
         findings=expected.findings(plan.all_ids),
         notes=plan.notes,
         require_interpreters=options.require_interpreters,
@@ -154,6 +157,13 @@ class Session:
         }
         loaded = self._loader.load(title, to_load, needed_later=again)
         return [results[cell] or loaded[cell] for cell in cells]
+
+    def model_of(self, cell: Cell) -> SavedModel:
+        """The file behind a cell that was judged, made again if the cache has lost it."""
+        self.saver.save([Save(cell.case, cell.writer)] * (not cell.is_golden))
+        saved = self._saved(cell)
+        assert isinstance(saved, SavedModel)
+        return saved
 
     def _without_a_worker(self, cell: Cell) -> CellResult | None:
         if reason := self._reason_to_skip(cell.case.requires, cell.environments):

@@ -103,6 +103,7 @@ def _fields(
             "; ".join(details),
             excused,
             found.in_results and values.holds_bytecode(before),
+            values.curve_of(before, after),
         )
 
 

@@ -64,4 +64,6 @@ def _pattern(spelling: str) -> str:
         return rf"(?i)\b{escaped}s?\b"
     if len(spelling) < 4 or _COMMON_WORDS.fullmatch(spelling):
         return rf"""['"`]{escaped}['"`]"""
-    return rf"(?<![\w-]){escaped}(?![\w-]|\.\w)"
+    # `policy_kwargs.net_arch` names policy_kwargs, but `gym.spaces` names no field called gym.
+    ending = r"(?![\w-])" if "_" in spelling and "." not in spelling else r"(?![\w-]|\.\w)"
+    return rf"(?<![\w-]){escaped}{ending}"

@@ -57,6 +57,7 @@ class Snapshot(msgspec.Struct):
     resume: Resumed | None = None
     #: Parameters that the file lists more than once.
     repeated: list[str] = []
+    file: str = ""
     remembered: dict[str, Any] = {}
     folder: str = ""
 

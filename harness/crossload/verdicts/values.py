@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from crossload.portable.describe import POINTS
+from crossload.results import Curve
 
 #: Math libraries differ in a float's last digits; a changed schedule differs by far more.
 FUNCTION_RTOL = 1e-12
@@ -54,6 +55,22 @@ def holds_bytecode(value: Any) -> bool:
         is_nameless = value.get("type") == "function" and "name" not in value
         return is_nameless or any(map(holds_bytecode, value.values()))
     return isinstance(value, list) and any(map(holds_bytecode, value))
+
+
+def curve_of(saved: Any, loaded: Any) -> Curve | None:
+    """For two schedules that were both called."""
+    if not all(
+        isinstance(side, dict) and "results" in side and "at" not in side
+        for side in (saved, loaded)
+    ):
+        return None
+    before, after = (
+        [r if type(r) in (int, float) else None for r in side["results"]]
+        for side in (saved, loaded)
+    )
+    return (
+        Curve(list(POINTS), before, after) if any(value is not None for value in before) else None
+    )
 
 
 def is_default(loaded: Any, default: Any) -> bool:

@@ -67,7 +67,8 @@ class Reviver:
         rebuilt = rebuilders.rebuild(node, self._revive)
         if rebuilt is not rebuilders.NOT_MINE:
             return self._keep(node, rebuilt)
-        function, args, kwargs = map(self._revive, (node.function, node.args, node.kwargs))
+        # The arguments first: bytecode among them says more than a helper that is missing.
+        args, kwargs, function = map(self._revive, (node.args, node.kwargs, node.function))
         if id(node) in self._made:  # its arguments led back to it
             return self._made[id(node)][1]
         made = function.__new__(function, *args, **kwargs) if node.is_new else function(*args)

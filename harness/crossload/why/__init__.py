@@ -1,0 +1,1 @@
+"""`why`: finding the package and the release that broke a cell, by experiment."""
