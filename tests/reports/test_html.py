@@ -15,7 +15,7 @@ from support import PLAIN_MATRIX, Project
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 pytestmark = pytest.mark.skipif(
-    not ((CHROMIUM and DRIVER) or os.environ.get("CI")), reason="install chromium and chromium-driver"
+    not DRIVER and not os.environ.get("CI"), reason="install chromium and chromium-driver"
 )
 HOSTILE = "</script><script>document.title='owned'</script><img src=x onerror=alert(1)> @DATA@ <!--"
 CASES = {

@@ -47,9 +47,7 @@ def explain(exception=None, warning=None, difference=None, verdict="obscure", si
             "unknown",
         ),
         (
-            {
-                "exception": "UnpicklingError: Weights only load failed.\nnumpy.core.multiarray.scalar"
-            },
+            {"exception": "UnpicklingError: Weights only load failed.\nnumpy.core.x.scalar"},
             "torch-numpy-scalar",
         ),
         ({"exception": "AttributeError: 'Box' object has no attribute '_shape'"}, "gym-box-shape"),

@@ -75,7 +75,7 @@ def why(
 def _lines(answer: "Answer", folder: str, disk: str) -> Iterator[str]:
     yield f"\n{answer.cell} is {answer.verdict}: {answer.summary}"
     if answer.experiments:
-        yield f"{len(answer.experiments)} experiments; {answer.builds} environments built, about {disk}.\n"
+        yield f"{len(answer.experiments)} experiments; {answer.builds} builds, about {disk}.\n"
     yield from answer.notes
     for culprit in answer.culprits:
         name = "Python" if culprit.package == "python" else culprit.package
@@ -83,7 +83,7 @@ def _lines(answer: "Answer", folder: str, disk: str) -> Iterator[str]:
         if culprit.undecided is None:
             yield "  a suspect only: the releases in between were not tried"
         elif culprit.undecided:
-            yield f"  it may have begun with one that could not be told: {', '.join(culprit.undecided)}"
+            yield f"  or one that could not be told: {', '.join(culprit.undecided)}"
     if answer.reproduction:
         state = (
             "run and seen to fail"

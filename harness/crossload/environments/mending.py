@@ -17,7 +17,7 @@ from crossload.progress import Progress
 from crossload.storage import store_folder, write_atomically
 
 #: They ask for `opencv-python>=3.`, which is no version.
-_BROKEN_GYM = [Version(version) for version in ("0.18.0", "0.18.3", "0.19.0", "0.21.0")]
+_BROKEN_GYM = [Version(version) for version in ("0.18.0", "0.18.3", "0.19.0", "0.20.0", "0.21.0")]
 #: The last that let that pass.
 _OLD_TOOLS = ("pip==24.0", "setuptools==65.5.0", "wheel==0.38.4")
 

@@ -1,4 +1,4 @@
-"""The report as one page that works offline. Its script puts every text in as text, never markup."""
+"""The report as one page that works offline. Its script never takes a text for markup."""
 
 import base64
 import hashlib

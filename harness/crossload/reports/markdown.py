@@ -44,8 +44,8 @@ def render_compatibility(results: Results) -> str:
     lines = [
         "# Compatibility",
         "",
-        "Made by `crossload report --compatibility FILE`. Each square has the worst verdict, and how many",
-        "of the cases come back exactly.",
+        "Made by `crossload report --compatibility FILE`. Each square has the worst verdict,",
+        "and how many of the cases come back exactly.",
         "",
     ]
     unmarked = [msgspec.structs.replace(cell, finding="") for cell in cells]
@@ -62,14 +62,7 @@ def render_compatibility(results: Results) -> str:
         summary.group(explained, lambda c: c.explanation and c.explanation.cause)
     ):
         assert group[0].explanation
-        readers = {
-            part[0].writer: ", ".join(sorted({c.reader for c in part}, key=results.position))
-            for part in summary.group(group, lambda c: c.writer)
-        }
-        pairs = [
-            f"{', '.join(w for w in sorted(readers, key=results.position) if readers[w] == into)} → {into}"
-            for into in dict.fromkeys(readers.values())
-        ]
+        pairs = _pairs(group, results)
         cases = list(dict.fromkeys(cell.case for cell in group))
         shown = ", ".join(cases[:4]) + f" and {len(cases) - 4} more" * (len(cases) > 4)
         cause, remedy = (
@@ -86,6 +79,15 @@ def render_compatibility(results: Results) -> str:
             )
         )
     return "\n".join(lines) + "\n"
+
+
+def _pairs(cells: list[CellResult], results: Results) -> list[str]:
+    """Writers that fail in the same readers share a phrase."""
+    writers: dict[str, list[str]] = {}
+    for writer in sorted({cell.writer for cell in cells}, key=results.position):
+        readers = sorted({c.reader for c in cells if c.writer == writer}, key=results.position)
+        writers.setdefault(", ".join(readers), []).append(writer)
+    return [f"{', '.join(names)} → {readers}" for readers, names in writers.items()]
 
 
 def _keep_code(text: str) -> str:

@@ -40,8 +40,8 @@ class Causes:
     ) -> None:
         @functools.cache
         def possible(writer: str, reader: str, loader: str, verdict: str) -> list[_Known]:
-            sides = [environments.get(name, EnvironmentResult()) for name in (writer, reader)]
-            return [known for known in self._known if _can_apply(known, *sides, loader, verdict)]
+            one, two = (environments.get(name, EnvironmentResult()) for name in (writer, reader))
+            return [known for known in self._known if _can_apply(known, one, two, loader, verdict)]
 
         found: dict[tuple[object, ...], Explanation | None] = {}
         for cell in cells:

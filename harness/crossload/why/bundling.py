@@ -4,6 +4,7 @@ import ast
 import copy
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 import crossload
 from crossload.matrix.cases import CaseSource
@@ -124,7 +125,7 @@ class Bundle:
                     node.body = [member for member in node.body if id(member) in self._members] or [
                         ast.Pass()
                     ]
-                node = _Rewriter(self, file).visit(copy.deepcopy(node))
+                node = cast("ast.stmt", _Rewriter(self, file).visit(copy.deepcopy(node)))
                 if isinstance(node, ast.FunctionDef | ast.ClassDef):
                     node.name = self._names[definition]
                 self._emitted.append(node)

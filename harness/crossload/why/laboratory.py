@@ -1,4 +1,4 @@
-"""Experiments: the cell's own file, loaded in the writer's environment with some versions changed."""
+"""Experiments: the cell's file, loaded with some of the writer's versions changed."""
 
 import json
 import os

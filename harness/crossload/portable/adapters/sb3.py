@@ -77,7 +77,7 @@ class SB3Case(SB3Base):
 
     suffix = ".zip"
     #: `load` forgets the last observation so that the new environment gets reset.
-    reset_fields: Sequence[str] = ("_last_obs",)
+    reset_fields: Sequence[str] = ("_last_obs", "_last_lstm_states")
     #: How long `resume` trains.
     resume_steps = 8
 

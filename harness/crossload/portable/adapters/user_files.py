@@ -71,7 +71,7 @@ class UserFile(Case):
 
 class Algorithm(UserFile, SB3Case):
     #: ARS.load makes up a new centre for its search, in every release.
-    reset_fields: Sequence[str] = ("_last_obs", "weights")
+    reset_fields: Sequence[str] = (*SB3Case.reset_fields, "weights")
 
     def load(self, path: Path) -> Any:
         env = None

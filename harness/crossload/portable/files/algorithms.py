@@ -14,7 +14,6 @@ _SB3 = (
     ("n_delta", "sb3_contrib:ARS"),
     ("cg_max_steps", "sb3_contrib:TRPO"),
     ("top_quantiles_to_drop_per_net", "sb3_contrib:TQC"),
-    ("_last_lstm_states", "sb3_contrib:RecurrentPPO"),
     ("clip_range", "stable_baselines3:PPO"),
     ("exploration_fraction", "stable_baselines3:DQN"),
     ("target_entropy", "stable_baselines3:SAC"),
@@ -58,9 +57,14 @@ def is_policy(file: SavedFile) -> bool:
 def _sb3_algorithm(file: SavedFile) -> str | None:
     fields = file.fields
     found = next((name for field, name in _SB3 if field in fields), None)
-    keys = [name for name, _ in file.tensors()] if found == "stable_baselines3:DQN" else []
-    if any(".quantile_net." in key for key in keys):
+    is_shared_name = found in ("stable_baselines3:DQN", "stable_baselines3:PPO")
+    networks = (
+        {name.split(".")[1] for name, _ in file.tensors() if "." in name} if is_shared_name else ()
+    )
+    if "quantile_net" in networks:
         return "sb3_contrib:QRDQN"
+    if "lstm_actor" in networks:
+        return "sb3_contrib:RecurrentPPO"
     if found == "stable_baselines3:SAC" and "policy_delay" in fields:
         return "sb3_contrib:CrossQ"
     if found == "stable_baselines3:TD3":

@@ -89,7 +89,9 @@ def _restore_optimizer(
             saved["param_groups"], optimizer.state_dict()["param_groups"]
         )
     ]
-    optimizer.load_state_dict({"state": copy.deepcopy(state), "param_groups": groups})
+    # One copy each: the heads that took the same shared layer must not take the same moments.
+    copies = {index: copy.deepcopy(slots) for index, slots in state.items()}
+    optimizer.load_state_dict({"state": copies, "param_groups": groups})
     for index, slots in state.items():
         for slot, value in slots.items():
             if is_tensor(value) and slot != "step":

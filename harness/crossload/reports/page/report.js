@@ -211,7 +211,7 @@ function show(event) {
   showCases(chosen);
   if (event && before.has("cell")) {
     const from = address({ cell: before.get("cell") });
-    [...document.links].find((anchor) => anchor.getAttribute("href") === from)?.focus();
+    [...document.links].findLast((anchor) => anchor.getAttribute("href") === from)?.focus();
   } else if (event && state.has("writer") && before.get("shown") === state.get("shown")) {
     byId("cases").focus();
   }
