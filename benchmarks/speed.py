@@ -1,4 +1,7 @@
-"""What a cell and a warm run cost. Run it from the checkout: python benchmarks/speed.py"""
+"""What a cell and a warm run cost. It empties the cache. From the checkout:
+
+python benchmarks/speed.py
+"""
 
 import json
 import os
@@ -21,25 +24,24 @@ def timed(*arguments: str) -> float:
 
 def cells_of(*arguments: str) -> tuple[float, list[float]]:
     """The run's wall time, and that of each cell that a worker ran."""
+    timed("clean", "--cache")
     with tempfile.TemporaryDirectory() as scratch:
         results = Path(scratch, "results.json")
-        seconds = timed("run", "--no-cache", "--json", str(results), *arguments)
+        seconds = timed("run", "--json", str(results), *arguments)
         cells = json.loads(results.read_bytes())["cells"]
     return seconds, [cell["seconds"] for cell in cells if "seconds" in cell]
 
 
 def main() -> None:
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}")
-    timed("run")  # builds the environments and fills the cache
-    warm = statistics.median(timed("run") for _ in range(WARM_RUNS))
-    print(f"a run with nothing changed: {warm:.2f} s")
-    print(f"--help: {statistics.median(timed('--help') for _ in range(WARM_RUNS)):.2f} s")
-
+    timed("run", "-k", "ppo/*/*/native")  # builds the environments
     seconds, cells = cells_of()
     print(f"the default matrix, uncached: {len(cells)} cells in {seconds:.0f} s")
     print(f"a cell after warm-up: {statistics.mean(cells):.3f} s on average")
+    for title, command in (("a run with nothing changed", "run"), ("--help", "--help")):
+        print(f"{title}: {statistics.median(timed(command) for _ in range(WARM_RUNS)):.2f} s")
 
-    sample = ("-k", "ppo/golden:*/*/native")
+    sample = ("-k", "ppo/golden:sb3_2.9/*/native")
     for isolation in ("fork", "process"):
         _, cells = cells_of(*sample, "--isolation", isolation)
         print(f"{len(cells)} PPO cells, {isolation}: {statistics.mean(cells):.3f} s each")

@@ -15,6 +15,8 @@ Outcome = Verdict | Literal["skipped", "error"]
 #: From worst to best.
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ACCEPTABLE: tuple[Verdict, ...] = ("refused", "degraded", "exact")
+#: The id of the explanation that says that no known cause matches.
+UNKNOWN = "unknown"
 
 
 class Curve(msgspec.Struct):

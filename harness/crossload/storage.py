@@ -64,13 +64,19 @@ def write_atomically(path: Path, content: bytes | str) -> None:
 
 
 def digest(*parts: object) -> str:
-    text = json.dumps(parts, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return text_digest(json.dumps(parts, sort_keys=True, default=str))
+
+
+def text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:32]
 
 
 def file_digest(path: Path | str) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    found = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(1 << 16):
+            found.update(block)
+    return found.hexdigest()
 
 
 def files_below(folder: Path) -> Iterator[Path]:

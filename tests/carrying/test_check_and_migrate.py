@@ -1,8 +1,10 @@
 """With golden models as people's own files, and the store that `tox` uses."""
 
+import base64
 import json
 import shutil
 import signal
+import sys
 import zipfile
 
 import pytest
@@ -18,6 +20,7 @@ from support import (
     real_python,
     run_script,
     wait_for,
+    write_library,
     zipped,
 )
 
@@ -160,6 +163,31 @@ def test_without_a_reference_nothing_is_exact_and_nothing_is_kept(team):
     _, cells = carry(team, "migrate", "ppo.zip", "-o", "new", writer="sb3_1.2", status=1)
     assert verdicts(cells) == {"ppo.zip": "refused"}
     assert not (team.folder / "new").exists()
+
+
+def test_every_kind_can_be_held_against_its_own_contents(team):
+    kinds = (*PARTS, "sac", "torch_bfloat16", "torch_optimizer_scheduler", "torch_state_dict")
+    for case in kinds:
+        add(team, f"models/{case}", f"sb3_2.9/{case}")
+    add(team, "models/crashes", "sb3_2.6/ppo")
+    no_library = ["--from-python", sys.executable, "--python", real_python("sb3_2.9")]
+    output = team.crossload("check", "models", *no_library, "--json", "out.json", status=1)
+    cells = {cell["case"]: cell for cell in team.results("out.json")["cells"]}
+    assert verdicts(cells) == {**dict.fromkeys(kinds, "degraded"), "crashes": "crashed"}, output
+    assert output.count("(unverified)") == len(cells)
+
+
+def test_a_package_is_supplied_to_the_writer(team):
+    with zipfile.ZipFile(golden_file("sb3_1.2/a2c")) as archive:
+        data = json.loads(archive.read("data"))
+    data["note"] = {":serialized:": base64.b64encode(b"ctoy\nLine\n.").decode()}
+    members = {**members_of(golden_file("sb3_1.2/a2c")), "data": json.dumps(data)}
+    (team.folder / "a2c.zip").write_bytes(zipped(members))
+    library = Project(team.folder / "library", store=None)
+    write_library(library, "1.0")
+    assert "needs the module toy" in carry(team, "check", "a2c.zip", status=1)[0]
+    _, cells = carry(team, "check", "a2c.zip", "--with", "./library", status=1)
+    assert "unverified" not in cells["a2c.zip"]
 
 
 def test_an_unknown_module_is_named_then_supplied_and_sees_no_secret(team):

@@ -35,6 +35,7 @@ LABELLED = environments(a=["default", "full"], b=["full"], c=["default", "full"]
         (LABELLED, {"readers": ("d",)}, "dd"),
         (LABELLED, {"patterns": ("ppo/a",)}, "aa ac"),
         (LABELLED, {"patterns": ("*/*/{a,b}/*",)}, "aa"),
+        (LABELLED, {"patterns": ("p?o/{a/{a,[!a-b]},z}",)}, "aa ac"),
         (LABELLED, {"patterns": ("!*/a/c",)}, "aa cc"),
         (LABELLED, {"patterns": ("ppo/b/d/native",)}, "bd"),
     ],

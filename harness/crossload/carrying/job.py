@@ -53,7 +53,8 @@ class Context:
         )
 
     def cell(self, model: Model, reference: Reference, **settings: Any) -> Cell:
-        return Cell(model.case(**settings), reference.writer, self.reader.name, NATIVE)
+        class_name = "Contents" if reference.lacking else None
+        return Cell(model.case(class_name, **settings), reference.writer, self.reader.name, NATIVE)
 
 
 def store_matrix(environments: tuple[Environment, ...] = ()) -> Matrix:

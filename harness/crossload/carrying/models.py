@@ -76,7 +76,7 @@ def read_model(found: Found, paths: tuple[Path, ...]) -> Model:
             "needs_env": any(".her." in module for module in origin.modules),
             "paths": list(map(str, paths)),
         }
-        kind = _kind_of(file, class_name)
+        kind = settings["kind"] = _kind_of(file, class_name)
     content = folder_digest(found.path) if found.path.is_dir() else file_digest(found.path)
     return Model(found.name, found.path, content, kind, origin, settings)
 

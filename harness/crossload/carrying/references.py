@@ -42,11 +42,9 @@ def plan_environments(
     plans = {}
     # Files that pin their environment down choose first, the newest of them before the older.
     for model in sorted(models, key=_choosiness, reverse=True):
-        own = (
-            []
-            if model.unknown_modules and not (extra_packages or model.settings["paths"])
-            else list(recipes_for(model.origin))
-        )
+        is_supplied = not model.unknown_modules or extra_packages or model.settings["paths"]
+        # A torch checkpoint does not say which torch wrote it, and any other would prove nothing.
+        own = list(recipes_for(model.origin)) if is_supplied and model.kind != "Checkpoint" else []
         sharable = [recipe for recipe in shared if own and _can_share(model, own[0], recipe)]
         if own and not sharable:
             shared.append(own[0])

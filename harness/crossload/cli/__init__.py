@@ -1,6 +1,7 @@
 """The command line. Each command imports the pipeline when it runs, so that --help is quick."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -36,6 +37,7 @@ for command in (
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are ended too
+    gc.set_threshold(100_000)  # a warm run mostly makes small objects that it keeps
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

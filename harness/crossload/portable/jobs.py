@@ -13,6 +13,7 @@ from typing import Any, Iterator
 
 from crossload.portable import arrays
 from crossload.portable.adapters import user_files
+from crossload.portable.adapters.file_contents import Contents
 from crossload.portable.anonymous import short_file_names
 from crossload.portable.case import Case, CaseError, SkipCase
 from crossload.portable.case_files import import_case
@@ -180,7 +181,8 @@ class Job:
 def _case_for(where: dict[str, Any]) -> Case:
     if where["settings"] is None:
         return import_case(Path(where["folder"]), where["module"], where["class"], where["known"])
-    case: user_files.UserFile = getattr(user_files, where["class"])()
+    is_contents = where["class"] == Contents.__name__
+    case: user_files.UserFile = Contents() if is_contents else getattr(user_files, where["class"])()
     case.configure(where["settings"])
     return case
 

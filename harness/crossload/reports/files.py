@@ -6,8 +6,7 @@ import click
 
 from crossload.reports import summary
 from crossload.reports.terminal import styled_verdict, wrap
-from crossload.results import CellResult, Results
-from crossload.verdicts.explaining import UNKNOWN
+from crossload.results import UNKNOWN, CellResult, Results
 
 
 def render(results: Results) -> str:

@@ -5,8 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
-from crossload.results import VERDICTS, CellResult, Outcome, Results
-from crossload.verdicts.explaining import UNKNOWN
+from crossload.results import UNKNOWN, VERDICTS, CellResult, Outcome, Results
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _WORKING: tuple[Outcome, ...] = ("exact", "degraded")

@@ -9,7 +9,7 @@ import functools
 import hashlib
 import os
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -37,6 +37,11 @@ def own_digest() -> str:
     return folder_digest(_OWN_FOLDER)
 
 
+@functools.cache
+def _entry_of(kind: type) -> Any:
+    return _Entry[kind]  # type: ignore[valid-type]
+
+
 class Cache:
     def __init__(self) -> None:
         self.folder = cache_folder()
@@ -44,7 +49,7 @@ class Cache:
         self._listed: dict[tuple[int, int], str | None] = {}
 
     def get(self, key: str, kind: type[T]) -> T | None:
-        entry = self._read(key, _Entry[kind])  # type: ignore[valid-type]
+        entry: _Entry[T] | None = self._read(key, _entry_of(kind))
         if entry is None or not all(map(self._imports_are_current, entry.imports)):
             return None
         return entry.value
@@ -101,7 +106,7 @@ class Cache:
         return self._is_current[name]
 
     def _path(self, key: str) -> str:
-        return os.path.join(self.folder, "entries", key[:2], key)
+        return f"{self.folder}/entries/{key[:2]}/{key}"
 
     def _write(self, key: str, value: object) -> None:
         body = msgspec.json.encode(value)
@@ -111,7 +116,7 @@ class Cache:
         """A damaged entry is a missing one."""
         with (
             contextlib.suppress(OSError, msgspec.MsgspecError),
-            open(self._path(key), "rb") as file,
+            open(self._path(key), "rb", buffering=0) as file,
         ):
             checksum, _, body = file.read().partition(b"\n")
             if checksum == _checksum(key, body):

@@ -11,7 +11,7 @@ from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task, WorkerKey
 from crossload.running.saving import SavedModel, case_failure
-from crossload.storage import digest
+from crossload.storage import text_digest
 from crossload.verdicts.causes import cause_of
 from crossload.verdicts.classify import judge
 from crossload.verdicts.snapshots import read_snapshot
@@ -57,7 +57,7 @@ class Loader:
         return results
 
     def _key(self, cell: Cell, saved: SavedModel) -> str:
-        return digest(f"{self._jobs.key(cell.case, cell.reader)} {cell.id} {saved.key}")
+        return text_digest(f"{self._jobs.key(cell.case, cell.reader)} {cell.id} {saved.key}")
 
     def _judge(self, cell: Cell, saved: SavedModel, folder: Path, record: JobRecord) -> CellResult:
         writer, reader = saved.versions, self._jobs.environments.ready[cell.reader].versions

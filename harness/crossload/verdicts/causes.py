@@ -28,7 +28,9 @@ def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool
     if foreign_bytecode and (
         judgement.ending
         or any(difference.in_results and difference.kind == "field" for difference in unexcused)
-        or any(raised.stage not in READING or raised.type == "SystemError" for raised in exceptions)
+        or any(raised.type == "SystemError" for raised in exceptions)
+        # Its frames are missing from a traceback, so it is blamed only where nothing else differs.
+        or (any(raised.stage not in READING for raised in exceptions) and not unexcused)
     ):
         parts, exceptions = [FOREIGN_BYTECODE], []
         unexcused = [

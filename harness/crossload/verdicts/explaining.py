@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +10,10 @@ from packaging.requirements import InvalidRequirement
 
 from crossload.matrix.requirements import alternatives, unmet
 from crossload.matrix.toml_tables import Table
-from crossload.results import CellResult, EnvironmentResult, Explanation, version_changes
+from crossload.results import UNKNOWN, CellResult, EnvironmentResult, Explanation, version_changes
 from crossload.storage import read_text
 
 FORMAT = 1
-UNKNOWN = "unknown"
 
 _OWN_FILE = Path(__file__).with_name("known_causes.toml")
 #: Conditions that are regular expressions. One of them, at least, must tie an entry to the failure.
@@ -39,9 +38,19 @@ class Causes:
         self, cells: list[CellResult], environments: Mapping[str, EnvironmentResult]
     ) -> None:
         @functools.cache
-        def possible(writer: str, reader: str, loader: str, verdict: str) -> list[_Known]:
+        def for_pair(writer: str, reader: str) -> list[_Known]:
             one, two = (environments.get(name, EnvironmentResult()) for name in (writer, reader))
-            return [known for known in self._known if _can_apply(known, one, two, loader, verdict)]
+            changed = version_changes(one, two)
+            return [known for known in self._known if _suits(known, one, two, changed)]
+
+        @functools.cache
+        def possible(writer: str, reader: str, loader: str, verdict: str) -> list[_Known]:
+            return [
+                known
+                for known in for_pair(writer, reader)
+                if loader in (known.lists["loader"] or [loader])
+                and verdict in (known.lists["verdict"] or [verdict])
+            ]
 
         found: dict[tuple[object, ...], Explanation | None] = {}
         for cell in cells:
@@ -58,18 +67,12 @@ class Causes:
                 cell.explanation = found[key] or _unknown(cell, environments)
 
 
-def _can_apply(
-    known: _Known, writer: EnvironmentResult, reader: EnvironmentResult, loader: str, verdict: str
+def _suits(
+    known: _Known, writer: EnvironmentResult, reader: EnvironmentResult, changed: Container[str]
 ) -> bool:
-    lists, changed = known.lists, version_changes(writer, reader)
-    return (
-        loader in (lists["loader"] or [loader])
-        and verdict in (lists["verdict"] or [verdict])
-        and all(name in changed for name in lists["differs"])
-        and not any(
-            requires and (not side.python or unmet(requires, side.python, side.packages))
-            for requires, side in ((lists["writer"], writer), (lists["reader"], reader))
-        )
+    return all(name in changed for name in known.lists["differs"]) and not any(
+        requires and (not side.python or unmet(requires, side.python, side.packages))
+        for requires, side in ((known.lists["writer"], writer), (known.lists["reader"], reader))
     )
 
 

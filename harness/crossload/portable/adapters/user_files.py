@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 import warnings
 from pathlib import Path
@@ -20,9 +19,8 @@ from crossload.portable.adapters.sklearn import SklearnCase
 from crossload.portable.adapters.torch import TorchCase, in_double_precision
 from crossload.portable.arrays import to_raw
 from crossload.portable.case import Case
-from crossload.portable.files import containers, inert
+from crossload.portable.files import containers
 from crossload.portable.files.parameters import load_parameters
-from crossload.portable.files.saved import open_saved
 from crossload.portable.migrating.rewriting import rewrite
 from crossload.portable.migrating.stand_in import EPISODE_STEPS, stand_in_env
 
@@ -92,15 +90,10 @@ class Algorithm(UserFile, SB3Case):
                 raise ValueError(f"{name} did not come back as the file has it")
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
-        found = super().parameters(model)
-        if not self.remembered.get("unverified"):
-            found = with_own_heads(found, model)
-        return dict(sorted(found.items()))
+        return dict(sorted(with_own_heads(super().parameters(model), model).items()))
 
     def fields(self, model: Any) -> Mapping[str, Any]:
         found = super().fields(model)
-        if self.remembered.get("unverified"):
-            return found
         # The reference's library may be later than the file, and have made some fields up.
         own = {name: v for name, v in found.items() if "." in name or self._in_file(name)}
         return with_own_heads(by_meaning(own), model)
@@ -206,29 +199,3 @@ class Estimator(UserFile, SklearnCase):
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         return {} if inputs is None else super().outputs(model, inputs)
-
-
-class Contents(UserFile):
-    """Where no environment gives a reference: what the file itself holds, with nothing run."""
-
-    def load(self, path: Path) -> Any:
-        with open_saved(path) as file:
-            plain = {}
-            for name, field in file.fields.items():
-                with contextlib.suppress(Exception):
-                    if not any(
-                        isinstance(n, (inert.Call, inert.Global)) for n in inert.walk(field.graph())
-                    ):
-                        plain[name] = field.graph()
-            return plain, {name: tensor.read() for name, tensor in file.tensors()}
-
-    def remember(self, model: Any) -> Mapping[str, Any]:
-        return {**self.remembered, "unverified": True, "fields": list(model[0])}
-
-    def parameters(self, model: Any) -> Mapping[str, Any]:
-        return {
-            name: array for name, array in sorted(model[1].items()) if not name.endswith(".step")
-        }
-
-    def fields(self, model: Any) -> Mapping[str, Any]:
-        return {name: value for name, value in model[0].items() if not name.endswith("_kwargs")}

@@ -41,6 +41,7 @@ function address(changes) {
 
 const badge = (verdict) => make("span", { class: `verdict ${verdict}` }, `${MARKS[verdict]} ${verdict}`);
 const link = (id, text = id) => (cells.has(id) ? make("a", { href: address({ cell: id }) }, text) : text);
+const prose = (text) => text?.split("`").map((part, n) => (n % 2 ? make("code", {}, part) : part));
 const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const isUnexpected = (cell) => Boolean(cell.finding) || cell.verdict === "error";
 const section = (title, ...body) => body.flat(Infinity).some(Boolean) && [make("h2", {}, title), body];
@@ -48,7 +49,7 @@ const section = (title, ...body) => body.flat(Infinity).some(Boolean) && [make("
 function table(heads, rows) {
   if (!rows.length) return null;
   const head = make("tr", {}, heads.map((text) => make("th", { scope: "col" }, text)));
-  const body = rows.map((row) => make("tr", {}, row.map((item) => make("td", {}, item))));
+  const body = rows.map((row) => make("tr", {}, row.map((item, n) => make("td", { "data-head": n > 0 && heads[n] }, item))));
   return make("div", { class: "scroll" }, make("table", {}, make("thead", {}, head), make("tbody", {}, body)));
 }
 
@@ -58,7 +59,7 @@ function showAnswer() {
     const more = ids.length > 3 && ` and ${ids.length - 3} more`;
     return make("div", { class: "card" },
       make("p", {}, badge(cell.verdict), ` ${plural(ids.length, "cell")}: ${cell.summary}`),
-      cell.explanation && make("p", {}, `${cell.explanation.cause} ${cell.explanation.remedy}`),
+      cell.explanation && make("p", {}, `${cell.explanation.cause} `, prose(cell.explanation.remedy)),
       make("p", { class: "quiet" }, cell.finding && `${cell.finding}: `, ids.slice(0, 3).map((id, n) => [n > 0 && ", ", link(id)]), more));
   });
   fill("answer",
@@ -147,7 +148,7 @@ function plot({ name, curve }) {
     points: curve.at.flatMap((at, n) => (curve[side][n] === null ? [] : [`${60 + 350 * (1 - at)},${y(curve[side][n])}`])).join(" "),
   });
   const label = (x, top, anchor, text) => make("text", { x, y: top, "text-anchor": anchor }, text);
-  return make("figure", { style: "margin: 1rem 0" },
+  return make("figure", {},
     make("figcaption", {}, `${name}: saved (solid) and loaded (dashed)`),
     make("svg", { viewBox: "0 0 420 160", role: "img", "aria-label": `${name} over the course of training` },
       make("polyline", { class: "axis", points: "60,5 60,140 415,140" }), line("saved"), line("loaded"),
@@ -168,7 +169,7 @@ function versionChanges(cell) {
 function showCell(cell) {
   const stem = cell.id.slice(0, cell.id.lastIndexOf("/"));
   const facts = [
-    ["Unexpected", cell.finding], ["Stage", cell.stage], ["Cause", cell.explanation?.cause], ["Remedy", cell.explanation?.remedy],
+    ["Unexpected", cell.finding], ["Stage", cell.stage], ["Cause", cell.explanation?.cause], ["Remedy", prose(cell.explanation?.remedy)],
     ["Known", cell.known], ["Changes", cell.changes?.join("; ")], ["Next", cell.next_step],
     ["Fallbacks", cell.fallbacks && Object.entries(cell.fallbacks).map(([name, verdict]) => make("div", {}, link(`${stem}/${name}`, name), " ", badge(verdict)))],
     ["Fallback for", cell.is_fallback && link(`${stem}/native`)],
@@ -177,10 +178,10 @@ function showCell(cell) {
   const quoted = `'${cell.id.replaceAll("'", "'\\''")}'`;
   fill("cell",
     make("p", {}, make("a", { href: address({ cell: "" }) }, "← Back (Esc)")),
-    make("h1", {}, cell.id),
+    make("h1", {}, cell.id.split(/(?<=\/)/).map((part) => [part, make("wbr", {})])),
     make("p", {}, badge(cell.verdict), ` ${cell.summary}`),
     make("dl", {}, facts.map(([name, value]) => [make("dt", {}, name), make("dd", {}, value)])),
-    section("Differences", table(["Part", "Saved", "Loaded", "How"], cell.differences.map((d) => [`${d.kind} ${d.name}`, d.saved, d.loaded, d.detail])), [...plotted.values()].map(plot)),
+    section("Differences", plotted.size > 0 && make("div", { class: "plots" }, [...plotted.values()].map(plot)), table(["Part", "Saved", "Loaded", "How"], cell.differences.map((d) => [`${d.kind} ${d.name}`, d.saved, d.loaded, d.detail]))),
     section("Warnings", (cell.warnings ?? []).map((w) => make("pre", {}, `[${w.stage}] ${w.category}: ${w.message}`))),
     (cell.exceptions ?? []).map((raised) => section(`Exception at the ${raised.stage} stage`, make("pre", {}, raised.traceback))),
     section("Trace of the crash", cell.trace && make("pre", {}, cell.trace)),
