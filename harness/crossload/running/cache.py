@@ -8,8 +8,9 @@ import contextlib
 import functools
 import hashlib
 import os
+from collections.abc import Hashable
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
@@ -38,7 +39,7 @@ def own_digest() -> str:
 
 
 @functools.cache
-def _entry_of(kind: type) -> Any:
+def _entry_of(kind: Hashable) -> Any:
     return _Entry[kind]  # type: ignore[valid-type]
 
 
@@ -49,7 +50,7 @@ class Cache:
         self._listed: dict[tuple[int, int], str | None] = {}
 
     def get(self, key: str, kind: type[T]) -> T | None:
-        entry: _Entry[T] | None = self._read(key, _entry_of(kind))
+        entry: _Entry[T] | None = self._read(key, _entry_of(cast("Hashable", kind)))
         if entry is None or not all(map(self._imports_are_current, entry.imports)):
             return None
         return entry.value
