@@ -82,9 +82,11 @@ def test_an_unnamed_list_gives_each_variable_once(name, count):
 def test_a_target_network_that_equals_its_source_is_no_repeat():
     networks = list(crossload.load_parameters(golden_file("sb_2.5.1/legacy_ddpg")).values())[:12]
     fields = {"policy": None, "observation_space": None, "critic_l2_reg": 0}
-    for copies in (2, 4):  # saved once, as the earliest releases did, and saved twice
-        data = pickle.dumps((fields, [array.copy() for array in networks * copies]))
-        assert len(crossload.load_parameters(io.BytesIO(data))) == 24
+    for noisy_actors in ([], networks[:6] * 2):
+        variables = [*networks, *noisy_actors, *networks]
+        for copies in (1, 2):  # saved once, as the earliest releases did, and saved twice
+            data = pickle.dumps((fields, [array.copy() for array in variables * copies]))
+            assert len(crossload.load_parameters(io.BytesIO(data))) == len(variables)
 
 
 @pytest.mark.parametrize("protocol", range(6))

@@ -8,14 +8,12 @@ import contextlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import filelock
-from packaging.utils import canonicalize_name
 
 from crossload.environments import disk
 from crossload.environments.installed import (
@@ -24,11 +22,11 @@ from crossload.environments.installed import (
     installed_packages,
     python_of,
 )
+from crossload.environments.installing import install
 from crossload.environments.interpreters import Interpreter, find_interpreter
 from crossload.environments.local_trees import tree_digest
-from crossload.environments.locks import Pins, as_requirements, explain, locked_pins
-from crossload.environments.mending import mended_wheels
-from crossload.environments.uv import UvFailed, run_uv
+from crossload.environments.locks import Pins, explain, locked_pins
+from crossload.environments.uv import UvFailed
 from crossload.environments.waiting import holding
 from crossload.errors import MissingInterpreter
 from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, Matrix
@@ -172,42 +170,15 @@ class Environments:
     def _build(self, recipe: _Recipe, trees: list[str], *, from_scratch: bool) -> None:
         folder, environment = recipe.folder, recipe.environment
         (folder / _READY_FILE).unlink(missing_ok=True)
-        working_trees: list[str] = []
-        title = f"building {environment.name} (Python {recipe.python.version})"
         try:
-            with tempfile.TemporaryDirectory() as scratch, self._progress.step(title) as advance:
-                if from_scratch:
-                    shutil.rmtree(folder, ignore_errors=True)
-                    disk.check_room(
-                        environment.name, recipe.pins, folder.parent, _built_pins(recipe.python)
-                    )
-                    run_uv("venv", "--no-project", "--python", recipe.python.executable, folder)
-                constraints = Path(scratch, "constraints.txt")
-                constraints.write_text(as_requirements(recipe.pins))
-                common: list[str | Path] = [
-                    "--python",
-                    python_of(folder),
-                    "--constraints",
-                    constraints.as_uri(),
-                ]
-                common += ["--prerelease", "allow"] * environment.allows_prereleases
-                common += mended_wheels(recipe.pins, recipe.python, self._progress)
-                wanted = self._wanted(recipe, Path(scratch), working_trees)
-                for option, packages in (
-                    ("--exact", wanted),
-                    ("--no-deps", environment.without_dependencies),
-                    ("--inexact", environment.additions),
-                ):
-                    if packages:
-                        run_uv(
-                            "pip",
-                            "install",
-                            option,
-                            *common,
-                            *packages,
-                            cwd=self._matrix.folder,
-                            on_line=advance,
-                        )
+            if from_scratch:
+                shutil.rmtree(folder, ignore_errors=True)
+                disk.check_room(
+                    environment.name, recipe.pins, folder.parent, _built_pins(recipe.python)
+                )
+            working_trees = install(
+                environment, recipe.python, recipe.pins, folder, self._matrix.folder, self._progress
+            )
         except UvFailed as failure:
             shutil.rmtree(folder, ignore_errors=True)
             raise explain(failure, self._matrix, environment, "installed") from None
@@ -218,23 +189,6 @@ class Environments:
             "working_trees": working_trees,
         }
         write_atomically(folder / _READY_FILE, json.dumps(state))
-
-    def _wanted(self, recipe: _Recipe, scratch: Path, working_trees: list[str]) -> list[str | Path]:
-        """Builds a wheel of each local folder, and adds its package's name to `working_trees`."""
-        python = python_of(recipe.folder)
-        wanted: list[str | Path] = [*recipe.environment.requirements]
-        for number, package in enumerate(recipe.environment.local_packages):
-            built = package.path
-            if built.is_dir():
-                # By way of an sdist: a stale build/ folder would bring deleted modules back.
-                into = scratch / str(number)
-                run_uv("build", "--python", python, "-o", into, built, cwd=self._matrix.folder)
-                built = next(into.glob("*.whl"))
-                working_trees.append(canonicalize_name(built.name.partition("-")[0]))
-            if built.suffix == ".whl":
-                wanted += ["--reinstall-package", built.name.partition("-")[0]]
-            wanted.append(f"{built}{package.extras}")
-        return wanted
 
 
 def folders_of(matrix: Matrix) -> list[Path]:

@@ -57,12 +57,10 @@ def _without_repeats(fields: dict[str, Any], entries: list[StoredTensor]) -> lis
 
 
 def _has_target_network(entries: list[StoredTensor]) -> bool:
-    """All of DDPG's variables are the networks, their targets, then up to two noisy actors."""
+    """All of DDPG's variables are the networks, up to two noisy actors, then the targets."""
     shapes = [entry.shape for entry in entries]
     sizes = range(len(shapes) // 4 + 1, len(shapes) // 2 + 1)
-    return any(
-        shapes[:size] == shapes[size : 2 * size] and shapes[size - 1] == (1,) for size in sizes
-    )
+    return any(shapes[:size] == shapes[-size:] and shapes[size - 1] == (1,) for size in sizes)
 
 
 def _is_copy(one: StoredTensor, two: StoredTensor) -> bool:
