@@ -139,6 +139,14 @@ def test_contrib_her_shared_layers_and_functions(team):
     team.execute(real_python("contrib_2.9"), "-W", "error", "-c", learns)
 
 
+def test_files_from_before_versions_were_written_down(team):
+    run_script(team, "sb3_0.8", "save_agents.py", "old")
+    output, cells = carry(team, "migrate", "old", "-o", "new")
+    shared = dict.fromkeys(["shared.zip", "all_shared.zip"], "degraded")
+    assert verdicts(cells) == {**dict.fromkeys(cells, "exact"), **shared}, output
+    assert len(cells) == 6
+
+
 def test_check_finds_the_same_model_and_the_crash(team):
     add(team, "runs/1/model.zip", "sb3_2.7/ppo")
     add(team, "runs/2/model.zip", "sb3_2.7/ppo_lambda_schedule")

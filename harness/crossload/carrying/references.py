@@ -21,6 +21,8 @@ GIVEN = "from-python"
 NO_WRITER = "unverified"
 
 _MAX_CANDIDATES = 4
+#: The adapter cannot describe a model in a release before this one.
+_OLDEST_DESCRIBED = Version("0.11")
 #: The first release of each run of releases whose files the last of the run reads as they were.
 _ERAS = [Version(version) for version in ("0", "0.11", "1.5", "1.8", "2.0", "2.4")]
 
@@ -45,6 +47,9 @@ def plan_environments(
         is_supplied = not model.unknown_modules or extra_packages or model.settings["paths"]
         # A torch checkpoint does not say which torch wrote it, and any other would prove nothing.
         own = list(recipes_for(model.origin)) if is_supplied and model.kind != "Checkpoint" else []
+        own = [
+            recipe for recipe in own if not recipe.release or recipe.release >= _OLDEST_DESCRIBED
+        ]
         sharable = [recipe for recipe in shared if own and _can_share(model, own[0], recipe)]
         if own and not sharable:
             shared.append(own[0])

@@ -2,7 +2,7 @@
 
 import datetime
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -26,6 +26,18 @@ _USUAL_PYTHON = {
     "2.3": "3.11",
     "2.6": "3.12",
     "2.7": "3.13",
+}
+#: Where sb3-contrib had no release of the same number.
+_CONTRIB = {"2.3.2": "2.3.0", "2.4.1": "2.4.0"}
+#: A day by which torch, numpy and gym 0.17.3 all had releases for each Python.
+_WHEELS_SINCE = {
+    "3.7": "2020-10-01",
+    "3.8": "2020-10-01",
+    "3.9": "2021-04-08",
+    "3.10": "2022-04-01",
+    "3.11": "2023-04-08",
+    "3.12": "2024-03-01",
+    "3.13": "2025-02-01",
 }
 
 
@@ -63,7 +75,7 @@ def recipes_for(origin: Origin) -> Iterator[Recipe]:
         for nearby in _nearest_releases(origin):
             for python in origin.pythons or [_python_for(origin, nearby)]:
                 if recipe := sb3_recipe(origin, nearby, python):
-                    yield recipe
+                    yield from _with_retry(recipe)
     else:
         names = sorted(KNOWN_PACKAGES[name] for name in origin.packages & KNOWN_PACKAGES.keys())
         packages = tuple(_requirement(name, origin.versions.get(name)) for name in names)
@@ -72,45 +84,42 @@ def recipes_for(origin: Origin) -> Iterator[Recipe]:
 
 def sb3_recipe(origin: Origin, release: Version, python: str) -> Recipe | None:
     """None where that release cannot read such a file, or run on that Python."""
-    minor = Version(python)
-    if minor < Version(_step(_OLDEST_PYTHON, release)) or (release.major >= 2) != _uses_gymnasium(
-        origin
-    ):
+    if Version(python) < Version(_step(_OLDEST_PYTHON, release)):
+        return None
+    if (release.major >= 2) != _uses_gymnasium(origin):
         return None
     packages = [f"{_SB3}=={release}"]
     if release >= Version("0.10"):  # it is tiny, and lets more files share the environment
-        contrib = {"2.3.2": "2.3.0", "2.4.1": "2.4.0"}.get(str(release), release)
-        packages.append(f"sb3-contrib=={contrib}")
+        packages.append(f"sb3-contrib=={_CONTRIB.get(str(release), release)}")
     as_of = SB3_RELEASES.get(release)
     if release.major < 2:
         is_old_gym = _has_old_gym(origin, release)
-        if is_old_gym != (release < Version("1.5")):  # each release pins gym to its side of 0.20
+        # From 1.3 on, each release pins gym to one side of 0.20.
+        if release >= Version("1.3") and is_old_gym != (release < Version("1.5")):
             return None
         packages += ["gym==0.17.3" if is_old_gym else "gym==0.21.0", "setuptools"]  # torch needs it
-        if minor < Version("3.8"):
-            packages.append("pickle5")  # cloudpickle then reads protocol 5
-        elif minor > Version("3.8") and as_of:  # wheels for a later Python came later
-            as_of = max(as_of, datetime.date(2021 if minor < Version("3.10") else 2023, 4, 8))
+        packages += ["pickle5"] * (python == "3.7")  # cloudpickle then reads protocol 5
     else:
         # As stated: a pickled space or array does not always cross to a neighbouring version.
-        stated = {n: f for n in ("gymnasium", "numpy") if (f := origin.versions.get(n))}
-        packages += [_requirement(name, finding) for name, finding in stated.items()]
-        if minor > Version(_step(_USUAL_PYTHON, release)) or (
-            stated.keys() & {"numpy"} and not stated["numpy"].inferred_from
-        ):
-            torch = origin.versions.get("torch")
-            if torch and not Version(torch.version).is_prerelease:
-                packages.append(f"torch=={torch.version}")
-                as_of = None
-            elif as_of:
-                as_of += datetime.timedelta(days=200)
-    return Recipe(
-        f"sb3_{release}_py{python.replace('.', '')}",
-        python,
-        tuple(packages),
-        as_of=as_of,
-        release=release,
-    )
+        stated = [name for name in ("gymnasium", "numpy") if name in origin.versions]
+        packages += [_requirement(name, origin.versions[name]) for name in stated]
+        torch = origin.versions.get("torch")
+        if torch and not Version(torch.version).is_prerelease:  # a nightly is on no index
+            packages.append(_requirement("torch", torch))
+            as_of = None
+    if as_of:
+        as_of = max(as_of, datetime.date.fromisoformat(_WHEELS_SINCE.get(python, "2025-12-01")))
+        # People go on using a release with the packages that come out after it.
+        as_of += datetime.timedelta(days=200 * ("gymnasium" in origin.versions))
+    name = f"sb3_{release}_py{python.replace('.', '')}"
+    return Recipe(name, python, tuple(packages), as_of=as_of, release=release)
+
+
+def _with_retry(recipe: Recipe) -> Iterator[Recipe]:
+    """And then without its day, for a file whose stated packages came later still."""
+    yield recipe
+    if recipe.as_of and any(package.startswith("gymnasium==") for package in recipe.packages):
+        yield replace(recipe, as_of=None)
 
 
 def _has_old_gym(origin: Origin, release: Version) -> bool:
@@ -130,12 +139,15 @@ def _nearest_releases(origin: Origin) -> list[Version]:
     found = origin.versions.get(_SB3, Finding(">=0", "nothing"))
     if found.inferred_from:
         usual = [Version(v) for v in ("1.4.0", "1.8.0", "2.3.2", "2.6.0", "0.8.0")]
-        return [release for release in usual if release in SpecifierSet(found.version)]
-    version = Version(found.version)
-    later = [release for release in SB3_RELEASES if release >= version]
-    earlier = [release for release in reversed(SB3_RELEASES) if release < version]
-    # One that is newer than this table is taken at its word.
-    return [*(later[:1] or [Version(version.base_version)]), *earlier[:1], *later[1:2]]
+        nearest = [release for release in usual if release in SpecifierSet(found.version)]
+    else:
+        version = Version(found.version)
+        later = [release for release in SB3_RELEASES if release >= version]
+        earlier = [release for release in reversed(SB3_RELEASES) if release < version]
+        # One that is newer than this table is taken at its word.
+        nearest = [*(later[:1] or [Version(version.base_version)]), *earlier[:1], *later[1:2]]
+    # 1.4 still reads the files of all the releases before it.
+    return list(dict.fromkeys([*nearest, *[Version("1.4.0")] * (nearest[0] < Version("1.4"))]))
 
 
 def _uses_gymnasium(origin: Origin) -> bool:

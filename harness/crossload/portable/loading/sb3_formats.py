@@ -42,7 +42,10 @@ def fit_fields(fields: dict[str, Any], states: dict[str, Any], model_class: Any)
         if episodes > 0:
             fields["train_freq"] = (episodes, "episode")
         changes.append(
-            Change("n_episodes_rollout is now part of train_freq", fields=("n_episodes_rollout",))
+            Change(
+                "n_episodes_rollout is now part of train_freq",
+                fields=("n_episodes_rollout", "train_freq"),
+            )
         )
     if "replay_buffer_kwargs" in accepted:
         changes += _fit_buffer_arguments(fields)
