@@ -49,9 +49,11 @@ from save import look_at, make_case
 
 case = make_case()
 model = case.{method}(Path("{file}"))
-saved, loaded = Path("seen.txt").read_text(), look_at(case, model)
-assert loaded == saved, "saved " + saved + ", but loaded " + loaded
+loaded = look_at(case, model)
 '''
+_COMPARISON = """saved = Path("seen.txt").read_text()
+assert loaded == saved, "saved " + saved + ", but loaded " + loaded
+"""
 _FIELDS = """    for name in {names!r}:
         value = {source}.get(name)
         seen.append((name, str(value(0.5) if callable(value) else value)))
@@ -94,8 +96,11 @@ def write_reproduction(
             ),
             "load.py": _LOAD.format(python=bad.versions[PYTHON], method=method, file=snapshot.file),
         }
-        if _shows_the_failure(files, writer, good, bad):
-            return files, True
+        # Where merely looking fails, comparing would only add noise, such as a changed repr.
+        for ending in ("", _COMPARISON):
+            files["load.py"] += ending
+            if _shows_the_failure(files, writer, good, bad):
+                return files, True
     return files, False
 
 
