@@ -12,7 +12,7 @@ from packaging.version import Version
 
 from crossload.environments.installed import python_of
 from crossload.environments.interpreters import Interpreter
-from crossload.environments.uv import UvFailed, run_uv, uv_variables
+from crossload.environments.uv import UvFailed, chosen_index, run_uv, uv_variables
 from crossload.progress import Progress
 from crossload.storage import store_folder, write_atomically
 
@@ -43,7 +43,7 @@ def _build(requirement: str, python: Interpreter, scratch: Path) -> Path:
     run_uv("venv", "--no-project", "--python", python.executable, scratch / "tools")
     run_uv("pip", "install", "--python", scratch / "tools", *_OLD_TOOLS)
     variables = uv_variables()
-    if index := variables.get("UV_DEFAULT_INDEX") or variables.get("UV_INDEX_URL"):
+    if index := chosen_index():
         variables["PIP_INDEX_URL"] = index
     options = ["--no-deps", "--no-build-isolation", "--wheel-dir", str(scratch / "built")]
     command = [str(python_of(scratch / "tools")), "-m", "pip", "wheel", *options, requirement]

@@ -70,6 +70,12 @@ def uv_variables(cwd: Path | None = None) -> dict[str, str]:
     return variables
 
 
+def chosen_index(cwd: Path | None = None) -> str | None:
+    """The index that the user's variables give uv, for the few steps that need pip."""
+    variables = uv_variables(cwd)
+    return variables.get("UV_DEFAULT_INDEX") or variables.get("UV_INDEX_URL")
+
+
 def _config_home() -> Path:
     name = "APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME"
     return Path(os.environ.get(name) or Path.home() / ".config")

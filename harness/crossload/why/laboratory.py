@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from crossload.environments import disk, locks
 from crossload.environments.installed import ReadyEnvironment
-from crossload.environments.uv import UvFailed, run_uv, uv_variables
+from crossload.environments.uv import UvFailed, chosen_index, run_uv
 from crossload.errors import BadInput, CrossloadError, MissingInterpreter
 from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment
 from crossload.matrix.plan import Cell, Plan
@@ -170,9 +170,8 @@ class Laboratory:
 
     def _published(self, name: str, python: str) -> list[Version]:
         # uv lists no releases, so pip does, led to the same index.
-        variables = uv_variables(self._plan.matrix.folder)
         options = ["--json", "--ignore-requires-python", "--python-version", python]
-        if index := variables.get("UV_DEFAULT_INDEX") or variables.get("UV_INDEX_URL"):
+        if index := chosen_index(self._plan.matrix.folder):
             options += ["--index-url", index]
         for links in filter(None, os.environ.get("UV_FIND_LINKS", "").split(",")):
             options += ["--find-links", links]
