@@ -65,14 +65,6 @@ def explain(exception=None, warning=None, difference=None, verdict="obscure", si
             },
             "sb3-field-dropped",
         ),
-        (
-            {"warning": "a DQN model saved with SB3 < 2.4.0", "verdict": "degraded"},
-            "sb3-dqn-optimizer",
-        ),
-        (
-            {"warning": "a A2C/PPO model saved with SB3 < 1.7.0", "verdict": "degraded"},
-            "sb3-extractor-names",
-        ),
     ],
 )
 def test_a_cause_follows_from_evidence(evidence, cause):

@@ -145,11 +145,11 @@ def carry(
 
 
 def _unread(context: Context, found: Found, error: LoadError) -> CellResult:
-    problem, _, next_step = str(error).removeprefix(f"{found.path}: ").rpartition(". ")
+    problem = error.problem.removeprefix(f"{found.path}: ").removesuffix(".")
     if isinstance(error.__context__, NoModel) and not found.is_named:
         return context.result(found.name, NO_WRITER, "skipped", problem)
     return context.result(
-        found.name, NO_WRITER, "error", problem, next_step=next_step, bad_input=True
+        found.name, NO_WRITER, "error", problem, next_step=error.next_step, bad_input=True
     )
 
 

@@ -129,6 +129,8 @@ class References:
                 result = saved[saves[model]] if model in saves else None
                 if isinstance(result, SavedModel):
                     found[model] = Reference(environment.name, result)
+                elif result is not None and result.was_killed:
+                    raise CrossloadError(f"{model.name}: {result.problem}.", "Run it again.")
                 else:
                     why = self._broken[environment.name] if result is None else result.problem
                     reasons[model].append(f"{environment.name}: {why}")

@@ -51,8 +51,7 @@ def main() -> NoReturn:
     except CrossloadError as error:
         _fail(error)
     except LoadError as error:
-        problem, _, next_step = str(error).rpartition(". ")
-        _fail(BadInput(f"{problem}.", next_step))
+        _fail(BadInput(error.problem, error.next_step))
     except OSError as error:
         _fail(_explain(error))
     except Exception:

@@ -14,6 +14,7 @@ from pathlib import Path
 from crossload.environments.uv import UvFailed, run_uv
 from crossload.errors import MissingInterpreter
 from crossload.progress import Progress
+from crossload.reaper import marked
 from crossload.storage import store_folder
 
 _ALLOWED = re.compile(
@@ -162,6 +163,7 @@ def _create_with_micromamba(micromamba: str, version: str) -> None:
         channel = ["--override-channels", "--channel", "conda-forge"]
         created = subprocess.run(
             [micromamba, "create", "--yes", "--prefix", prefix, *channel, f"python={version}"],
+            env=marked(os.environ),
             stdin=subprocess.DEVNULL,
             capture_output=True,
         )

@@ -14,6 +14,7 @@ from crossload.environments.installed import python_of
 from crossload.environments.interpreters import Interpreter
 from crossload.environments.uv import UvFailed, chosen_index, run_uv, uv_variables
 from crossload.progress import Progress
+from crossload.reaper import marked
 from crossload.storage import store_folder, write_atomically
 
 #: They ask for `opencv-python>=3.`, which is no version.
@@ -48,7 +49,7 @@ def _build(requirement: str, python: Interpreter, scratch: Path) -> Path:
     options = ["--no-deps", "--no-build-isolation", "--wheel-dir", str(scratch / "built")]
     command = [str(python_of(scratch / "tools")), "-m", "pip", "wheel", *options, requirement]
     built = subprocess.run(
-        command, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        command, env=marked(variables), stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
     if built.returncode:
         raise UvFailed(f"{requirement} could not be built:\n{built.stderr[-1500:]}")

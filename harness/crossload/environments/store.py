@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import filelock
 
-from crossload.environments import disk
+from crossload.environments import disk, integrity
 from crossload.environments.installed import (
     ReadyEnvironment,
     borrow,
@@ -28,7 +28,7 @@ from crossload.environments.local_trees import tree_digest
 from crossload.environments.locks import Pins, explain, locked_pins
 from crossload.environments.uv import UvFailed
 from crossload.environments.waiting import holding
-from crossload.errors import MissingInterpreter
+from crossload.errors import CrossloadError, MissingInterpreter
 from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, Matrix
 from crossload.progress import Progress
 from crossload.storage import digest, store_folder, write_atomically
@@ -70,6 +70,8 @@ class Environments:
         self._progress = progress
         self._held = contextlib.ExitStack()
         self._held_folders: set[Path] = set()
+        self._recipes: dict[str, _Recipe] = {}
+        self._checked: set[str] = set()
         self._added: dict[str, Environment] = {}
         self._pythons: dict[str, Interpreter] = {}
         self.ready: dict[str, ReadyEnvironment] = {}
@@ -114,7 +116,32 @@ class Environments:
         recipes = [self._recipe(n) for n in names if self.is_available(n) and n not in self.ready]
         # Every run locks in this order, so two of them cannot wait for each other.
         for recipe in sorted(recipes, key=lambda recipe: recipe.folder):
-            self.ready[recipe.environment.name] = self._hold(recipe, recreate)
+            self.ready[recipe.environment.name] = self._hold(recipe, recreate=recreate)
+            self._recipes[recipe.environment.name] = recipe
+
+    def mend(self, names: Iterable[str]) -> None:
+        """Rebuild those that are damaged. It takes a while, so it waits until a job is due."""
+        unchecked = self._recipes.keys() & set(names) - self._checked
+        self._checked |= unchecked
+        if damage := self._damage(unchecked):
+            self._progress.note(damage)
+            self._held.close()  # all of them, to lock them again in the common order
+            self._held_folders.clear()
+            for recipe in sorted(self._recipes.values(), key=lambda recipe: recipe.folder):
+                self._hold(recipe, is_suspect=recipe.environment.name in unchecked)
+
+    def check_unchanged(self) -> None:
+        """After the jobs: those that met a damaged environment say nothing of the models."""
+        if damage := self._damage(self._checked):
+            raise CrossloadError(
+                f"{damage} That happened during this run.", "Run it again, which rebuilds it."
+            )
+
+    def _damage(self, names: set[str]) -> str:
+        for name in sorted(names):
+            if files := integrity.damaged_files(self._recipes[name].folder):
+                return f"{name} is damaged: {files[0]} is not as it was installed."
+        return ""
 
     def to_download(self, name: str) -> Pins | None:
         """The packages that building it would fetch; None where there is nothing to build."""
@@ -139,7 +166,9 @@ class Environments:
             raise self.missing[name]
         return self.ready[name]
 
-    def _hold(self, recipe: _Recipe, recreate: bool) -> ReadyEnvironment:
+    def _hold(
+        self, recipe: _Recipe, *, recreate: bool = False, is_suspect: bool = False
+    ) -> ReadyEnvironment:
         folder, name = recipe.folder, recipe.environment.name
         trees = [
             tree_digest(package.path, self._matrix.own_folders)
@@ -151,9 +180,13 @@ class Environments:
             self._held.callback(in_use.close)
             with holding(_build_lock(folder).acquire, self._progress, f"builds {name}"):
                 state = None if recreate else _intact_state(folder)
-                if state is None or state["trees"] != trees:
-                    with holding(in_use.acquire_write, self._progress, f"uses {name}"):
-                        self._build(recipe, trees, from_scratch=state is None)
+                if state is not None and not integrity.has_listing(folder):
+                    integrity.record_files(folder)  # built before crossload kept one
+                if state is None or state["trees"] != trees or is_suspect:
+                    damaged = integrity.damaged_files(folder)
+                    if state is None or state["trees"] != trees or damaged:
+                        with holding(in_use.acquire_write, self._progress, f"uses {name}"):
+                            self._build(recipe, trees, damaged, is_new=state is None)
                 in_use.acquire_read()
             self._held_folders.add(folder)
         packages = packages_in(folder)
@@ -167,11 +200,14 @@ class Environments:
             working_trees=tuple((_state(folder) or {}).get("working_trees", ())),
         )
 
-    def _build(self, recipe: _Recipe, trees: list[str], *, from_scratch: bool) -> None:
+    def _build(
+        self, recipe: _Recipe, trees: list[str], damaged: list[str], *, is_new: bool
+    ) -> None:
         folder, environment = recipe.folder, recipe.environment
         (folder / _READY_FILE).unlink(missing_ok=True)
         try:
-            if from_scratch:
+            if is_new or damaged:
+                integrity.drop_spoilt_downloads(folder, damaged)
                 shutil.rmtree(folder, ignore_errors=True)
                 disk.check_room(
                     environment.name, recipe.pins, folder.parent, _built_pins(recipe.python)
@@ -182,6 +218,7 @@ class Environments:
         except UvFailed as failure:
             shutil.rmtree(folder, ignore_errors=True)
             raise explain(failure, self._matrix, environment, "installed") from None
+        integrity.record_files(folder)
         state = {
             "name": environment.name,
             "packages": packages_in(folder),
@@ -223,7 +260,11 @@ def _build_lock(folder: Path) -> filelock.BaseFileLock:
 
 
 def _use_lock(folder: Path) -> filelock.ReadWriteLock:
-    return filelock.ReadWriteLock(f"{folder}.use.lock", is_singleton=False)
+    path = Path(f"{folder}.use.lock")
+    # It is an SQLite database that stays empty, and SQLite would refuse to open a damaged one.
+    if path.is_file() and path.stat().st_size:
+        os.truncate(path, 0)
+    return filelock.ReadWriteLock(path, is_singleton=False)
 
 
 def packages_in(folder: Path) -> dict[str, str]:

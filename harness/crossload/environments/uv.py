@@ -8,6 +8,9 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from crossload.errors import CrossloadError
+from crossload.reaper import marked
+
 _CERTIFICATE_VARIABLES = ("PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 #: They would send an install elsewhere than into the environment that is being built.
 _TARGET_VARIABLES = ("UV_PYTHON", "UV_SYSTEM_PYTHON", "VIRTUAL_ENV", "PYTHONPATH", "PYTHONHOME")
@@ -35,7 +38,7 @@ def run_uv(
     with subprocess.Popen(
         command,
         cwd=cwd,
-        env=uv_variables(cwd),
+        env=marked(uv_variables(cwd)),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -50,6 +53,8 @@ def run_uv(
         except BaseException:
             process.kill()
             raise
+    if process.returncode < 0:
+        raise CrossloadError(f"uv was killed by signal {-process.returncode}.", "Run it again.")
     if process.returncode:
         raise UvFailed("\n".join(lines).strip())
     return "\n".join(lines).strip()

@@ -29,6 +29,8 @@ class WarmUp:
     adapter: str
     requires: tuple[str, ...]
     modules: tuple[str, ...] = ()
+    #: Those of the cases folder, to compile but not to run.
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -295,10 +297,9 @@ def _with_shared_warm_ups(cases: list[CaseSource], files: dict[str, _File]) -> l
     modules: dict[WarmUp, set[str]] = {}
     for case in cases:
         modules.setdefault(case.warm_up, set()).update(_libraries(files[case.file.stem], files))
-    return [
-        replace(case, warm_up=replace(case.warm_up, modules=tuple(sorted(modules[case.warm_up]))))
-        for case in cases
-    ]
+    paths = tuple(str(file.path) for file in files.values())
+    shared = {w: replace(w, modules=tuple(sorted(m)), files=paths) for w, m in modules.items()}
+    return [replace(case, warm_up=shared[case.warm_up]) for case in cases]
 
 
 def _libraries(start: _File, files: dict[str, _File]) -> set[str]:

@@ -5,19 +5,35 @@ from __future__ import annotations
 import hashlib
 import json
 import sys
-from typing import Any, Hashable, NamedTuple
+from typing import Any, Hashable, Iterator, NamedTuple
 
 from crossload.portable.case import CaseError
+
+#: How many items are copied at a time, so that a tensor's size costs no memory.
+_PIECE = 1 << 20
 
 
 class RawArray(NamedTuple):
     library: str  # "numpy", "torch" or "bytes"
     dtype: str
     shape: list[int]
-    data: memoryview  # in C order, whatever the strides were
+    #: Bytes or numpy arrays, one after the other.
+    parts: list[Any]
+
+    def pieces(self) -> Iterator[Any]:
+        """Its bytes in C order, whatever the strides were."""
+        for part in self.parts:
+            if isinstance(part, (bytes, bytearray)):
+                yield part
+            elif part.nbytes:
+                for piece in _slices(part, part.size):
+                    yield sys.modules["numpy"].ascontiguousarray(piece).reshape(-1).view("uint8")
 
     def digest(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()[:32]
+        found = hashlib.sha256()
+        for piece in self.pieces():
+            found.update(piece)
+        return found.hexdigest()[:32]
 
 
 def is_tensor(value: Any) -> bool:
@@ -36,9 +52,8 @@ def is_numpy_scalar(value: Any) -> bool:
 
 
 def to_raw(value: Any, name: str) -> RawArray:
-    """Flatten `value`, without a copy where its memory is already in order."""
     if isinstance(value, (bytes, bytearray)):
-        return RawArray("bytes", "bytes", [len(value)], memoryview(value))
+        return RawArray("bytes", "bytes", [len(value)], [value])
     if is_tensor(value):
         return _raw_tensor(value)
     if is_array(value) or is_numpy_scalar(value):
@@ -69,15 +84,35 @@ def memory_identity(value: Any) -> Hashable | None:
     return None
 
 
+def same_bytes(one: Any, other: Any, name: str) -> bool:
+    return to_raw(one, name).digest() == to_raw(other, name).digest()
+
+
 def is_finite(value: Any) -> bool:
     if is_tensor(value):
         dense = _dense(value)
         if not (dense.is_floating_point() or dense.is_complex()):
             return True
-        return bool((dense.float() if dense.element_size() < 4 else dense).isfinite().all())
+        return all(
+            (piece.float() if piece.element_size() < 4 else piece).isfinite().all()
+            for piece in _slices(dense, dense.numel())
+        )
     if (is_array(value) or is_numpy_scalar(value)) and value.dtype.kind in "fc":
-        return bool(sys.modules["numpy"].isfinite(value).all())
+        numpy = sys.modules["numpy"]
+        shown = value.compressed() if hasattr(value, "compressed") else numpy.asarray(value)
+        return all(numpy.isfinite(piece).all() for piece in _slices(shown, shown.size))
     return True
+
+
+def _slices(array: Any, size: int) -> Iterator[Any]:
+    """Views of an array or a tensor, in C order, of no more than a piece each."""
+    if size <= _PIECE:
+        yield array
+        return
+    row_size = size // len(array)
+    rows = _PIECE // row_size
+    for start in range(0, len(array), rows or 1):
+        yield from [array[start : start + rows]] if rows else _slices(array[start], row_size)
 
 
 def _dense(tensor: Any) -> Any:
@@ -93,10 +128,9 @@ def _raw_tensor(tensor: Any) -> RawArray:
         dense = dense.dequantize()  # the integers alone would miss a changed scale
     if hasattr(dense, "resolve_conj"):
         dense = dense.resolve_conj().resolve_neg()
-    dense = dense.contiguous()
     if dense.is_floating_point() and dense.element_size() < 4:  # numpy lacks bfloat16 and float8
         dense = dense.view(torch.int16 if dense.element_size() == 2 else torch.int8)
-    return RawArray("torch", dtype, list(tensor.shape), _bytes_of(dense.numpy()))
+    return RawArray("torch", dtype, list(tensor.shape), [dense.numpy()])
 
 
 def _raw_numpy(value: Any, name: str) -> RawArray:
@@ -112,8 +146,8 @@ def _raw_numpy(value: Any, name: str) -> RawArray:
         columns = ", ".join(f"{column}: {part.dtype}" for column, part in zip(dtype.names, parts))
         return _joined(f"({columns})", shape, parts)
     if dtype.hasobject:  # its bytes are pointers
-        return RawArray("numpy", "object", shape, memoryview(_plain_items(array, name)))
-    return RawArray("numpy", str(dtype), shape, _bytes_of(array))
+        return RawArray("numpy", "object", shape, [_plain_items(array, name)])
+    return RawArray("numpy", str(dtype), shape, [array])
 
 
 def _plain_items(array: Any, name: str) -> bytes:
@@ -129,11 +163,4 @@ def _plain_items(array: Any, name: str) -> bytes:
 
 
 def _joined(dtype: str, shape: list[int], parts: list[RawArray]) -> RawArray:
-    return RawArray("numpy", dtype, shape, memoryview(b"".join(part.data for part in parts)))
-
-
-def _bytes_of(array: Any) -> memoryview:
-    if not array.nbytes:
-        return memoryview(b"")
-    numpy = sys.modules["numpy"]
-    return memoryview(numpy.ascontiguousarray(array).reshape(-1).view(numpy.uint8))
+    return RawArray("numpy", dtype, shape, [inner for part in parts for inner in part.parts])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import importlib.abc
 import importlib.machinery
@@ -45,7 +46,14 @@ class _SourceLoader(importlib.machinery.SourceFileLoader):
     """Ignores .pyc files, which miss an edit that keeps the size within one second."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return self.source_to_code(self.get_data(self.path), self.path)
+        return compiled(self.path, self.get_data(self.path))
+
+
+@functools.lru_cache(maxsize=None)
+def compiled(path: str, source: bytes) -> CodeType:
+    """A warm worker fills this cache for all its jobs."""
+    code: CodeType = compile(source, path, "exec", dont_inherit=True)
+    return code
 
 
 class _Finder(importlib.abc.MetaPathFinder):

@@ -6,14 +6,18 @@ from typing import Mapping
 
 #: The key in `LoadError.failures` where the file as a whole is at fault.
 WHOLE_FILE = "(file)"
+FETCH_AGAIN = "Copy or download it again."
 
 
 class LoadError(Exception):
     """A file cannot be loaded as it was saved. `failures` says why, for each part that failed."""
 
-    def __init__(self, message: str, failures: Mapping[str, str] | None = None) -> None:
-        super().__init__(message)
+    def __init__(
+        self, message: str, failures: Mapping[str, str] | None = None, next_step: str = ""
+    ) -> None:
+        super().__init__(f"{message} {next_step}" if next_step else message)
         self.failures = dict(failures or {})
+        self.problem, self.next_step = message, next_step
 
 
 class LoadWarning(UserWarning):
@@ -23,7 +27,7 @@ class LoadWarning(UserWarning):
 class Unreadable(Exception):
     """Why a file cannot be read, and what to do. The caller adds the file's name."""
 
-    def __init__(self, problem: str, next_step: str = "Copy or download it again.") -> None:
+    def __init__(self, problem: str, next_step: str = FETCH_AGAIN) -> None:
         super().__init__(problem)
         self.next_step = next_step
 

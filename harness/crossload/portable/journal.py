@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import json
 import logging
 import os
@@ -20,6 +22,8 @@ TRACE_FILE = "trace.txt"
 MODEL_FOLDER = "files"
 #: The folder that a migration writes its copy to, and the name of that loader.
 MIGRATED = "migrated"
+#: The exit status of a job that had no room even to say so.
+DISK_FULL = 74
 
 _MAX_WARNINGS = 200
 _MAX_TEXT = 20_000
@@ -27,17 +31,17 @@ _OWN_FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 class Journal:
-    def __init__(self, folder: Path, already_imported: Iterable[str]) -> None:
+    def __init__(self, folder: Path, already_imported: set[str]) -> None:
         self._file = os.open(folder / JOURNAL_FILE, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self._process = os.getpid()
         self._warned: set[tuple[str, str]] = set()
-        self._told_modules = set(already_imported)
+        self._told_modules = already_imported
         self.stage = "start"
 
     def write(self, event: str, **details: Any) -> None:
         if os.getpid() == self._process:  # a fork made by the case does not speak for the job
             line = json.dumps({"event": event, "stage": self.stage, **details}, ensure_ascii=False)
-            os.write(self._file, line.encode(errors="replace") + b"\n")
+            write_whole(self._file, line.encode(errors="replace") + b"\n")
 
     def enter(self, stage: str, detail: str = "") -> None:
         self.stage = stage
@@ -46,7 +50,7 @@ class Journal:
 
     def record_imports(self) -> None:
         """The cache needs them even from a job that goes on to crash."""
-        new = sys.modules.keys() - self._told_modules
+        new = _modules_beyond(self._told_modules)
         if new:
             self._told_modules.update(new)
             self.write("imported", files=module_files(new))
@@ -89,6 +93,20 @@ class _LogHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._journal.warn(f"log of {record.name}", record.getMessage())
+
+
+def write_whole(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
+
+
+def _modules_beyond(known: set[str]) -> set[str]:
+    # New ones come last. To touch the thousands before them would make a fork copy their pages.
+    with contextlib.suppress(TypeError, RuntimeError):  # Python 3.7; another thread that imports
+        new = set(itertools.takewhile(lambda name: name not in known, reversed(sys.modules)))
+        if len(known) + len(new) == len(sys.modules):
+            return new
+    return sys.modules.keys() - known
 
 
 def module_files(names: Iterable[str]) -> list[str]:

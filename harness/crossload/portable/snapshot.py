@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from pathlib import Path
@@ -34,7 +35,9 @@ class SnapshotWriter:
         partial = self._folder / f"{SNAPSHOT_FILE}.partial"
         text = json.dumps(self.parts, separators=(",", ":"), allow_nan=False)
         partial.write_bytes(text.encode() + b"\n")
-        os.replace(partial, self._folder / SNAPSHOT_FILE)
+        with contextlib.suppress(FileNotFoundError):  # to rename over it would make ext4 flush
+            os.unlink(self._folder / SNAPSHOT_FILE)
+        os.rename(partial, self._folder / SNAPSHOT_FILE)
 
     def tensors(self, values: list[tuple[str, Any]]) -> list[dict[str, Any]]:
         entries = []
@@ -77,8 +80,8 @@ class SnapshotWriter:
     def _append(self, raw: arrays.RawArray) -> dict[str, Any]:
         with open(self._folder / TENSORS_FILE, "ab") as file:
             offset = file.tell()
-            file.write(raw.data)
-        where = {"offset": offset, "size": raw.data.nbytes}
+            file.writelines(raw.pieces())
+            where = {"offset": offset, "size": file.tell() - offset}
         return {"library": raw.library, "dtype": raw.dtype, "shape": raw.shape, **where}
 
 

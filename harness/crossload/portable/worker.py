@@ -1,15 +1,14 @@
 """The process inside an environment.
 
 `once FOLDER` runs one job. `serve REQUESTS REPLIES PLAN` warms up, then forks a child for each
-job that arrives on the first of those two pipes. Standard input is a lifeline: the controller holds
-its other end and writes nothing, so it closes just when the controller is gone.
+job that arrives on the first of those two pipes.
 """
 
 from __future__ import annotations
 
 import contextlib
+import errno
 import faulthandler
-import gc
 import importlib
 import json
 import os
@@ -23,28 +22,26 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from crossload.portable import journal
+from crossload.portable.case_files import compiled
 from crossload.portable.jobs import Job
+from crossload.portable.memory import prepare_to_fork
 
 
 def main(arguments: list[str]) -> None:
-    lifeline = os.dup(0)
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if arguments[0] == "once":
-        _run_job(Path(arguments[1]), lifeline, already_imported=set())
+        _run_job(Path(arguments[1]), already_imported=set())
     _warm_up(json.loads(arguments[3]))
-    _serve(int(arguments[1]), int(arguments[2]), lifeline)
+    _serve(int(arguments[1]), int(arguments[2]))
 
 
-def _serve(requests: int, replies: int, lifeline: int) -> NoReturn:
+def _serve(requests: int, replies: int) -> NoReturn:
     def reply(**message: Any) -> None:
-        line = json.dumps(message).encode() + b"\n"
-        while line:
-            line = line[os.write(replies, line) :]
+        journal.write_whole(replies, json.dumps(message).encode() + b"\n")
 
+    prepare_to_fork()
     imported = set(sys.modules)
     # A child would inherit the other threads' locks, and nobody to release them.
     reply(can_fork=threading.active_count() == 1, imported=journal.module_files(imported))
-    gc.freeze()  # else the first collection in each child copies every page
 
     child_ended, wake_up = os.pipe()
     os.set_blocking(wake_up, False)
@@ -69,7 +66,7 @@ def _serve(requests: int, replies: int, lifeline: int) -> NoReturn:
             for folder in map(json.loads, lines):
                 child = _fork([requests, replies, child_ended, wake_up])
                 if child == 0:
-                    _run_job(Path(folder), lifeline, imported)
+                    _run_job(Path(folder), imported)
                 folders[child] = folder
                 reply(folder=folder, pid=child)
 
@@ -94,12 +91,16 @@ def _warm_up(plan: dict[str, Any]) -> None:
     for module in plan["modules"]:
         with contextlib.suppress(Exception):
             importlib.import_module(module)
+    for file in plan["files"]:
+        with contextlib.suppress(Exception):
+            compiled(file, Path(file).read_bytes())
+    "".encode("cp437")  # zipfile imports this codec on first use
 
 
-def _run_job(folder: Path, lifeline: int, already_imported: set[str]) -> NoReturn:
+def _run_job(folder: Path, already_imported: set[str]) -> NoReturn:
     status = 1
     try:
-        _isolate(folder, lifeline)
+        _isolate(folder)
         request = json.loads((folder / journal.JOB_FILE).read_bytes())
         if request["protocol"] != journal.PROTOCOL:
             raise RuntimeError("the controller and the worker are different versions of crossload")
@@ -108,7 +109,9 @@ def _run_job(folder: Path, lifeline: int, already_imported: set[str]) -> NoRetur
         record.record_imports()
         record.write("done")
         status = 0
-    except BaseException:
+    except BaseException as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            status = journal.DISK_FULL
         traceback.print_exc()
     finally:
         for stream in (sys.stdout, sys.stderr):
@@ -117,7 +120,7 @@ def _run_job(folder: Path, lifeline: int, already_imported: set[str]) -> NoRetur
         os._exit(status)  # threads that the case left must not keep the job alive
 
 
-def _isolate(folder: Path, lifeline: int) -> None:
+def _isolate(folder: Path) -> None:
     flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
     output = os.open(folder / journal.OUTPUT_FILE, flags)
     os.dup2(output, 1)
@@ -134,13 +137,3 @@ def _isolate(folder: Path, lifeline: int) -> None:
     os.chdir(scratch)
     os.environ["TMPDIR"] = str(scratch)
     tempfile.tempdir = None
-    threading.Thread(target=_die_with_controller, args=(lifeline,), daemon=True).start()
-
-
-def _die_with_controller(lifeline: int) -> None:
-    if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
-    os.read(lifeline, 1)
-    if sys.platform != "win32":
-        os.killpg(0, signal.SIGKILL)
-    os._exit(1)

@@ -47,7 +47,8 @@ class Cache:
     def __init__(self) -> None:
         self.folder = cache_folder()
         self._is_current: dict[str, bool] = {}
-        self._listed: dict[tuple[int, int], str | None] = {}
+        self._listed: dict[tuple[int, int], str] = {}
+        self._written: list[str] = []
 
     def get(self, key: str, kind: type[T]) -> T | None:
         entry: _Entry[T] | None = self._read(key, _entry_of(cast("Hashable", kind)))
@@ -65,30 +66,33 @@ class Cache:
     ) -> None:
         if not record.is_repeatable:
             return
-        imports = []
-        for files in record.imported:
-            # The key has the case's own part of its file, and all of crossload.
-            files = [
-                f
-                for f in files
-                if f != str(case_file) and not f.startswith(f"{_OWN_FOLDER}{os.sep}")
-            ]
-            name = self._list_imports(files, record.started_ns, environment.prefixes)
-            if name is None:
-                return
-            imports.append(name)
-        self._write(key, _Entry(imports, value))
+        # The key has the case's own part of its file, which no warm worker imports.
+        warm, own = record.imported
+        imports = [
+            self._list_imports(files, record.started_ns, environment.prefixes)
+            for files in (warm, tuple(file for file in own if file != str(case_file)))
+        ]
+        if all(imports):
+            self._written.append(key)
+            self._write(key, _Entry(imports, value))
+
+    def take_back(self) -> None:
+        """Remove the entries that this run made."""
+        for key in self._written:
+            Path(self._path(key)).unlink(missing_ok=True)
 
     def _list_imports(
-        self, files: list[str], since_ns: int, prefixes: tuple[str, ...]
-    ) -> str | None:
-        """Store the files' signatures under a name. None where one changed while the job ran."""
-        memo = (hash(tuple(files)), since_ns)
+        self, files: tuple[str, ...], since_ns: int, prefixes: tuple[str, ...]
+    ) -> str:
+        """Store the files' signatures under a name. Empty where one changed while the job ran."""
+        memo = (hash(files), since_ns)
         if memo not in self._listed:
+            # The key has all of crossload.
+            files = tuple(file for file in files if not file.startswith(f"{_OWN_FOLDER}{os.sep}"))
             signatures = {
                 file: _signature(file, by_content=not file.startswith(prefixes)) for file in files
             }
-            name = None
+            name = ""
             if not any(_changed_since(file, since_ns) for file in files):
                 name = hashlib.sha256(msgspec.json.encode(signatures)).hexdigest()[:32]
                 if not self._imports_are_current(name):

@@ -8,7 +8,7 @@ from pathlib import Path
 import crossload
 from crossload.environments.installed import ReadyEnvironment
 from crossload.environments.waiting import alone_with
-from crossload.errors import BadInput, suggest
+from crossload.errors import BadInput, CrossloadError, suggest
 from crossload.golden import writing
 from crossload.golden.manifest import Provenance, folders_in, read_manifest
 from crossload.matrix.definition import Environment
@@ -76,8 +76,10 @@ def add_golden_models(
                 (added.replaced if save.case.name in existing else added.new).append(save.case.name)
             elif saved.is_skip:
                 added.skipped.append(save.case.name)
-            else:
+            elif saved.is_case_at_fault:
                 raise BadInput(saved.summary, "Nothing was added. -k chooses other cases.")
+            else:
+                raise CrossloadError(saved.summary, "Nothing was added.")
         if not (models or added.kept):
             raise BadInput(
                 f"{display(matrix.cases_folder)}: no case applies to {environment.name}.",

@@ -1,17 +1,20 @@
 """Reading what a job left in its folder."""
 
+import errno
 import json
 import os
+import shutil
 import signal
 from dataclasses import dataclass
 from pathlib import Path
 
-from crossload.portable.journal import JOURNAL_FILE, OUTPUT_FILE, TRACE_FILE
+from crossload.portable.journal import DISK_FULL, JOURNAL_FILE, OUTPUT_FILE, TRACE_FILE
 from crossload.results import Raised, Warned
 from crossload.running.processes import Ending
 from crossload.verdicts.classify import Evidence
 
 _KEPT_BYTES = 4000
+_LEAST_ROOM = 1 << 20
 _OWN_FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP")
 
 
@@ -24,13 +27,19 @@ class JobRecord:
     seconds: float
     #: When its process began to import, and the modules' files: the worker's, then its own.
     started_ns: int
-    imported: list[list[str]]
+    imported: tuple[tuple[str, ...], list[str]]
     #: False where the machine, rather than the job, may have decided the outcome.
     is_repeatable: bool
+    lacked_disk: bool
+
+    @property
+    def was_killed(self) -> bool:
+        """From outside, as by a person or for lack of memory."""
+        return self.evidence.ending in ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP")
 
 
 def read_job(
-    folder: Path, ending: Ending, seconds: float, started_ns: int, warm_imports: list[str]
+    folder: Path, ending: Ending, seconds: float, started_ns: int, warm_imports: tuple[str, ...]
 ) -> JobRecord:
     stage, calling, skipped, is_done = "start", "", "", False
     exceptions, warnings, imported = [], [], []
@@ -58,9 +67,18 @@ def read_job(
         output=_tail(folder / OUTPUT_FILE),
         seconds=seconds,
         started_ns=started_ns,
-        imported=[warm_imports, imported],
+        imported=(warm_imports, imported),
         is_repeatable=not is_starved and (not how or how in _OWN_FAULTS),
+        lacked_disk=ending.status == DISK_FULL
+        or (bool(how or exceptions) and _is_disk_full(folder, exceptions)),
     )
+
+
+def _is_disk_full(folder: Path, exceptions: list[Raised]) -> bool:
+    """torch reports a full disk as a broken stream, so the disk itself is asked too."""
+    signs = (f"[Errno {errno.ENOSPC}]", f"[Errno {errno.EDQUOT}]")
+    is_said = any(sign in raised.message for raised in exceptions for sign in signs)
+    return is_said or shutil.disk_usage(folder).free < _LEAST_ROOM
 
 
 def _describe(ending: Ending) -> str:

@@ -70,7 +70,9 @@ class Jobs:
     ) -> None:
         if items:
             with self.progress.step(title, total=len(items)) as advance:
-                self.pool.run([make_task(item, advance) for item in items], needed_later)
+                tasks = [make_task(item, advance) for item in items]
+                self.environments.mend(task.worker[0].name for task in tasks)
+                self.pool.run(tasks, needed_later)
 
     def remember(
         self, key: str, value: object, record: JobRecord, case: CaseSource, environment: str

@@ -12,6 +12,7 @@ import crossload
 from crossload.environments import locks
 from crossload.environments.interpreters import clean_variables, guarded_variables
 from crossload.environments.store import Environments
+from crossload.errors import CrossloadError
 from crossload.golden.manifest import GoldenFolder
 from crossload.matrix.definition import Environment, Matrix
 from crossload.matrix.plan import Cell, Plan, Selection
@@ -111,6 +112,12 @@ def open_session(
             names = [case.name for case in plan.cases] if plan else []
             jobs = Jobs(environments, pool, cache, limits, names, progress)
             yield Session(plan.golden if plan else {}, jobs, scratch)
+            try:
+                environments.check_unchanged()
+            except CrossloadError:
+                if cache:
+                    cache.take_back()
+                raise
 
 
 class Session:
@@ -179,7 +186,7 @@ class Session:
             exceptions=saved.exceptions,
             trace=saved.trace,
             output=saved.output,
-            bad_input=not saved.is_skip and saved.stage != "start",
+            bad_input=saved.is_case_at_fault,
         )
 
     def _saved(self, cell: Cell) -> SavedModel | NotSaved | None:

@@ -1,8 +1,10 @@
 """Keeping every core busy with jobs, while each library is imported as seldom as can be."""
 
 import collections
+import errno
 import itertools
 import json
+import os
 import shutil
 import threading
 import time
@@ -127,10 +129,14 @@ class Pool:
         try:
             self._attempt(task, worker if worker and worker.can_fork else None)
         except WorkerLost:
+            with self._changed:
+                if self._workers.get(task.worker) is worker:  # the next task warms another
+                    self._workers.pop(task.worker).close()
             self._attempt(task, None)
         with self._changed:
             self._unfinished[task.worker] -= 1
-            if worker and not self._unfinished[task.worker] and not self._keeps(task.worker):
+            is_idle = not self._unfinished[task.worker] and task.worker in self._workers
+            if is_idle and not self._keeps(task.worker):
                 self._workers.pop(task.worker).close()
 
     def _keeps(self, key: WorkerKey) -> bool:
@@ -151,10 +157,13 @@ class Pool:
                 ending = run_in_new_process(
                     task.worker[0], self._variables, folder, task.limits, self._stop
                 )
-                imported = []
+                imported = ()
             if not self._stop.is_set():
                 seconds = time.perf_counter() - start
-                task.finish(folder, read_job(folder, ending, seconds, started_ns, imported))
+                record = read_job(folder, ending, seconds, started_ns, imported)
+                if record.lacked_disk:  # which says nothing of the model
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._scratch.parent)
+                task.finish(folder, record)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 

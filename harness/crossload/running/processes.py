@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,14 +21,15 @@ from crossload.environments.installed import ReadyEnvironment
 from crossload.errors import CrossloadError
 from crossload.matrix.cases import WarmUp
 from crossload.portable.journal import OUTPUT_FILE
+from crossload.reaper import marked
 
 Isolation = Literal["fork", "process"]
 TIME_OUT = "a time-out"
 MEMORY_CAP = "the memory cap"
 
 _BOOTSTRAP = Path(portable.__file__).with_name("bootstrap.py")
-_POLL_SECONDS = 0.02
-_POLLS_PER_FAMILY_CHECK = 10  # listing a process's children reads the whole process table
+_POLL_SECONDS = 0.05
+_POLLS_PER_FAMILY_CHECK = 5  # listing a process's children reads the whole process table
 _WARM_UP_SECONDS = 600
 _MAX_OUTPUT = 1 << 20
 #: One thread a cell: the cells keep the cores busy, and a thread pool does not survive a fork.
@@ -82,14 +83,14 @@ class WarmWorker:
     ) -> None:
         self.started_ns = time.time_ns()
         self.can_fork = False
-        self.imported: list[str] = []
+        self.imported: tuple[str, ...] = ()
         self._greeting: queue.Queue[dict[str, Any]] = queue.Queue()
         self._replies: dict[str, queue.Queue[dict[str, Any]]] = {}
         self._lock = threading.Lock()
         self._is_lost = False
         their_requests, self._requests = os.pipe()
         replies, their_replies = os.pipe()
-        plan = json.dumps({"adapter": warm_up.adapter, "modules": warm_up.modules})
+        plan = json.dumps(asdict(warm_up))
         pipes = (their_requests, their_replies)
         try:
             self._process = _start(
@@ -107,7 +108,7 @@ class WarmWorker:
             with contextlib.suppress(queue.Empty):
                 greeting = self._greeting.get(timeout=0.1)
                 self.can_fork = greeting.get("can_fork", False)
-                self.imported = greeting.get("imported", [])
+                self.imported = tuple(greeting.get("imported", ()))
                 return
 
     def run(self, folder: Path, limits: Limits, stop: threading.Event) -> Ending:
@@ -173,8 +174,8 @@ def _start(
             return subprocess.Popen(
                 [environment.executable, _BOOTSTRAP, *arguments],
                 cwd=log.parent,
-                env=variables,
-                stdin=subprocess.PIPE,
+                env=marked(variables),
+                stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 pass_fds=pipes,

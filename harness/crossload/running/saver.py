@@ -10,7 +10,6 @@ from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task, WorkerKey
 from crossload.running.saving import NotSaved, Save, SavedModel, collect
-from crossload.verdicts.snapshots import read_snapshot
 
 #: Training a model takes longer than loading it.
 _TIME_FACTOR = 5
@@ -37,6 +36,8 @@ class Saver:
     ) -> dict[Save, SavedModel | NotSaved]:
         saves = list(dict.fromkeys(saves))
         if lacking := [save for save in saves if not self._is_at_hand(save)]:
+            # Not while it is this run's turn: a rebuild waits for runs that may wait for theirs.
+            self._jobs.environments.mend(save.writer for save in lacking)
             # Runs side by side, as under `tox -p`, need the same saves: one makes them for all.
             turn = alone_with(lacking[0].case.file.parent, self._progress, "saves the same cases")
             with turn if self._jobs.cache else contextlib.nullcontext():
@@ -58,9 +59,7 @@ class Saver:
             versions = self._jobs.environments.ready[save.writer].versions
             saved = self._known[save] = collect(save, folder, record, self._folder, versions)
             self._checked.add(save)
-            if isinstance(saved, SavedModel) and (
-                names := read_snapshot(Path(saved.folder)).repeated
-            ):
+            if isinstance(saved, SavedModel) and (names := saved.repeated):
                 self._progress.note(
                     f"{save.case.name} in {save.writer} saves {len(names)} parameters more than "
                     f"once, such as {names[0]}"

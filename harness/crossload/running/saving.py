@@ -28,6 +28,8 @@ class SavedModel(msgspec.Struct):
     versions: dict[str, str]
     #: Changes with the files, and with all else about them that a verdict depends on.
     key: str
+    #: Parameters that the file lists more than once, where it was saved by a case.
+    repeated: list[str] = []
 
     @classmethod
     def of(
@@ -50,6 +52,11 @@ class NotSaved(msgspec.Struct):
     output: str = ""
     #: What went wrong, without the advice for a case's author.
     problem: str = ""
+    was_killed: bool = False
+
+    @property
+    def is_case_at_fault(self) -> bool:
+        return not (self.is_skip or self.was_killed or self.stage == "start")
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,10 @@ def collect(
     if record.skipped:
         return NotSaved(f"in {save.writer}: {record.skipped}", is_skip=True)
     stage, problem = evidence.stage, ""
+    if record.was_killed:
+        problem = f"it was killed by {evidence.ending}, perhaps for lack of memory"
+        summary = f"Saving {save.case.name} in {save.writer}: {problem}. Run it again."
+        return NotSaved(summary, stage=stage, problem=problem, was_killed=True)
     if evidence.exceptions:
         problem = describe_exception(evidence.exceptions[0])
     elif evidence.ending:
@@ -99,6 +110,7 @@ def collect(
     saved = SavedModel.of(
         into / content, content, holds_bytecode(gathered / MODEL_FOLDER), versions
     )
+    saved.repeated = snapshot.repeated
     into.mkdir(parents=True, exist_ok=True)
     if not saved.is_intact():
         shutil.rmtree(saved.folder, ignore_errors=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from crossload.errors import suggest
 from crossload.matrix.definition import Matrix
+from crossload.matrix.groups import Groups
 from crossload.matrix.patterns import speaks_of
 from crossload.matrix.toml_tables import Table
 from crossload.results import ACCEPTABLE, VERDICTS, CellResult
@@ -41,8 +42,9 @@ class Expected:
         self.entries: list[Entry] = []
         if (path := matrix.expected_path).exists():
             table = Table.parse(path, read_text(path), newest_format=FORMAT)
-            table.allow_only(["format", ENTRIES])
-            self.entries = [_entry(entry) for entry in table.tables(ENTRIES)]
+            table.allow_only(["format", "groups", ENTRIES])
+            groups = Groups(table)
+            self.entries = [_entry(entry, groups) for entry in table.tables(ENTRIES)]
 
     def entry_for(self, cell_id: str) -> Entry | None:
         """The first entry that matches is the one that counts."""
@@ -102,7 +104,7 @@ def _is_cause(pattern: str, cause: str) -> bool:
     return re.fullmatch(part.join(map(re.escape, pattern.split("*"))), cause) is not None
 
 
-def _entry(table: Table) -> Entry:
+def _entry(table: Table, groups: Groups) -> Entry:
     table.allow_only(["cells", "verdict", "cause", "reason"])
     for key in ("cells", "verdict", "cause"):
         if not table.texts(key):
@@ -111,6 +113,5 @@ def _entry(table: Table) -> Entry:
         if verdict not in VERDICTS:
             raise table.error(f"{verdict!r} is not a verdict", suggest(verdict, VERDICTS))
     reason = " ".join(table.text("reason").split())
-    return Entry(
-        table.where, table.texts("cells"), table.texts("verdict"), table.texts("cause"), reason
-    )
+    cells = tuple(groups.spell_out(pattern, table) for pattern in table.texts("cells"))
+    return Entry(table.where, cells, table.texts("verdict"), table.texts("cause"), reason)

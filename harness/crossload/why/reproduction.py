@@ -8,6 +8,7 @@ from pathlib import Path
 from crossload.environments import disk
 from crossload.environments.interpreters import clean_variables
 from crossload.matrix.plan import NATIVE, Cell
+from crossload.reaper import marked
 from crossload.results import CellResult
 from crossload.verdicts.snapshots import Snapshot
 from crossload.why.bundling import Bundle
@@ -145,7 +146,7 @@ def _shows_the_failure(files: dict[str, str], writer: Trial, good: Trial, bad: T
                 ended = subprocess.run(
                     command,
                     cwd=scratch,
-                    env=clean_variables(),
+                    env=marked(clean_variables()),
                     stdin=subprocess.DEVNULL,
                     capture_output=True,
                     timeout=_SECONDS,

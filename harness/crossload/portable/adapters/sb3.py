@@ -84,6 +84,13 @@ class SB3Case(SB3Base):
     def load(self, path: Path) -> Any:
         return self.model_class().load(str(path), env=self.make_env(), device="cpu")
 
+    def remember(self, model: Any) -> Mapping[str, Any]:
+        layers = model.policy_kwargs.get("net_arch")
+        extractor = getattr(model.policy, "mlp_extractor", None)
+        is_plain = isinstance(layers, list) and all(type(size) is int for size in layers)
+        is_for_each = is_plain and extractor is not None and not hasattr(extractor, "shared_net")
+        return {**super().remember(model), **({"each_head": layers} if is_for_each else {})}
+
     def load_with_tolerant(self, path: Path) -> Any:
         return load(path, env=self.make_env(), device="cpu")
 
@@ -115,7 +122,7 @@ class SB3Case(SB3Base):
         return {
             **_saved_attributes(model),
             **layers,
-            "policy_kwargs": in_one_form(model.policy_kwargs),
+            "policy_kwargs": in_one_form(model.policy_kwargs, self.remembered.get("each_head")),
         }
 
     def defaults(self, model: Any) -> Mapping[str, Any]:
@@ -172,11 +179,17 @@ def _is_schedule(field: str, value: Any) -> bool:
     ) and callable(value)
 
 
-def in_one_form(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Before 1.8, `net_arch={"pi": ..., "vf": ...}` had to stand alone in a list."""
+def in_one_form(arguments: Mapping[str, Any], each_head: Any = None) -> dict[str, Any]:
+    """Before 1.8, `net_arch={"pi": ..., "vf": ...}` had to stand alone in a list.
+
+    Since then a plain list is short for the same layers in each head; `each_head` is the writer's.
+    """
     layers = arguments.get("net_arch")
-    is_wrapped = isinstance(layers, list) and len(layers) == 1 and isinstance(layers[0], dict)
-    return {**arguments, "net_arch": arguments["net_arch"][0]} if is_wrapped else dict(arguments)
+    if isinstance(layers, list) and len(layers) == 1 and isinstance(layers[0], dict):
+        layers = layers[0]
+    if each_head is not None and layers == {"pi": each_head, "vf": each_head}:
+        layers = each_head
+    return {**arguments, "net_arch": layers} if "net_arch" in arguments else dict(arguments)
 
 
 def _failing_fields(path: Path) -> list[str]:

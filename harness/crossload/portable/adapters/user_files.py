@@ -17,7 +17,7 @@ from crossload.portable.adapters.sb3_parts import (
 from crossload.portable.adapters.sb3_views import by_meaning, with_own_heads
 from crossload.portable.adapters.sklearn import SklearnCase
 from crossload.portable.adapters.torch import TorchCase, in_double_precision
-from crossload.portable.arrays import to_raw
+from crossload.portable.arrays import same_bytes
 from crossload.portable.case import Case
 from crossload.portable.files import containers
 from crossload.portable.files.parameters import load_parameters
@@ -83,10 +83,7 @@ class Algorithm(UserFile, SB3Case):
     def check_against_file(self, model: Any) -> None:
         loaded = {f"policy.{key}": value for key, value in model.policy.state_dict().items()}
         for name, saved in load_parameters(self._copy).items():
-            if (
-                name.startswith("policy.")
-                and to_raw(loaded[name], name).data != to_raw(saved, name).data
-            ):
+            if name.startswith("policy.") and not same_bytes(loaded[name], saved, name):
                 raise ValueError(f"{name} did not come back as the file has it")
 
     def parameters(self, model: Any) -> Mapping[str, Any]:

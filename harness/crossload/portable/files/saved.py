@@ -9,7 +9,14 @@ import json
 import re
 from typing import Any, Callable, Iterator
 
-from crossload.portable.errors import WHOLE_FILE, LoadError, NoModel, Unreadable, describe_error
+from crossload.portable.errors import (
+    FETCH_AGAIN,
+    WHOLE_FILE,
+    LoadError,
+    NoModel,
+    Unreadable,
+    describe_error,
+)
 from crossload.portable.files import containers, inert, legacy, tensors
 from crossload.portable.files.containers import Members
 from crossload.portable.files.tensors import StoredTensor
@@ -74,13 +81,13 @@ def open_saved(source: Any) -> Iterator[SavedFile]:
     except (LoadError, Warning):
         raise
     except Unreadable as error:
-        raise LoadError(f"{name}: {error}. {error.next_step}", {WHOLE_FILE: str(error)}) from None
+        raise LoadError(f"{name}: {error}.", {WHOLE_FILE: str(error)}, error.next_step) from None
     except OSError as error:
         why = f"it cannot be read ({error.strerror or error})"
-        raise LoadError(f"{name}: {why}. Check the path.", {WHOLE_FILE: why}) from None
+        raise LoadError(f"{name}: {why}.", {WHOLE_FILE: why}, "Check the path.") from None
     except Exception as error:
         why = f"it is damaged, or of a form that crossload does not know ({describe_error(error)})"
-        raise LoadError(f"{name}: {why}. Copy or download it again.", {WHOLE_FILE: why}) from error
+        raise LoadError(f"{name}: {why}.", {WHOLE_FILE: why}, FETCH_AGAIN) from error
 
 
 def _identify(name: str, content: containers.Content, resources: contextlib.ExitStack) -> SavedFile:

@@ -6,7 +6,7 @@ import copy
 import functools
 from typing import Any
 
-from crossload.portable.arrays import is_numpy_scalar, is_tensor, to_raw
+from crossload.portable.arrays import is_numpy_scalar, is_tensor, same_bytes
 from crossload.portable.loading.sb3_formats import Change, Unfit, is_spare_alias, source_of
 
 
@@ -42,7 +42,7 @@ def restore_module(name: str, module: Any, state: dict[str, Any]) -> None:
     module.load_state_dict({key: state[source] for key, source in sources.items()})
     # Two tensors that were saved apart may be one here, and the last would have won.
     for key, tensor in module.state_dict().items():
-        if to_raw(tensor, key).data != to_raw(state[sources[key]], key).data:
+        if not same_bytes(tensor, state[sources[key]], key):
             raise Unfit(f"{name}.{key}", "it did not come back bit for bit")
 
 
@@ -100,7 +100,7 @@ def _restore_optimizer(
                     optimizer.state[parameters[index]][slot],
                 )
                 _check_same_form(label, parameters[index] if value.dim() else loaded, value)
-                if to_raw(loaded, label).data != to_raw(value, label).data:
+                if not same_bytes(loaded, value, label):
                     raise Unfit(label, "it did not come back bit for bit")
     return changes
 

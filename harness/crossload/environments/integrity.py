@@ -1,0 +1,60 @@
+"""Whether a built environment still has the files that were installed into it."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from crossload.environments.uv import run_uv
+from crossload.storage import write_atomically
+
+_LISTING_FILE = "files.json"
+
+
+def record_files(folder: Path) -> None:
+    listing = {}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        if parent != str(folder):  # the files at the top are the store's own
+            paths = (os.path.join(parent, name) for name in names)
+            listing.update({path[len(str(folder)) + 1 :]: _signature(path) for path in paths})
+    write_atomically(folder / _LISTING_FILE, msgspec.json.encode(listing))
+
+
+def has_listing(folder: Path) -> bool:
+    return (folder / _LISTING_FILE).exists()
+
+
+def damaged_files(folder: Path) -> list[str]:
+    """Those that are gone or changed. One that was added is no damage."""
+    try:
+        listing = msgspec.json.decode((folder / _LISTING_FILE).read_bytes(), type=dict[str, str])
+    except (OSError, msgspec.MsgspecError):
+        return [_LISTING_FILE]
+    return [name for name, before in listing.items() if _signature(f"{folder}/{name}") != before]
+
+
+def drop_spoilt_downloads(folder: Path, damaged: list[str]) -> None:
+    """An installed file is a hard link into uv's cache, so a change to it has changed that too."""
+    spoilt = {
+        name.partition("site-packages/")[2]
+        for name in damaged
+        if (folder / name).is_file() and (folder / name).stat().st_nlink > 1
+    }
+    packages = [
+        record.parent.name.partition("-")[0]
+        for record in folder.glob("lib/*/site-packages/*.dist-info/RECORD")
+        if spoilt.intersection(
+            line.partition(",")[0] for line in record.read_text(errors="replace").splitlines()
+        )
+    ]
+    if packages:
+        run_uv("cache", "clean", *packages)
+
+
+def _signature(path: str) -> str:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return "gone"
+    return f"{status.st_size} {int(status.st_mtime)}"  # an archive may keep whole seconds only
