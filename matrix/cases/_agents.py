@@ -9,6 +9,7 @@ from crossload import SB3Case
 
 from ._tasks import Drift, SmoothDrift
 
+RELEASE = tuple(map(int, sb3.__version__.split(".")[:2]))
 SHARED = {"gamma": 0.93, "seed": 3, "device": "cpu"}
 ON_POLICY = {
     **SHARED,
@@ -44,8 +45,7 @@ class SmoothDriftCase(SB3Case):
 def two_headed(**more):
     heads = {"pi": [5], "vf": [4]}
     # Until 1.8 the two heads were the last item of a list.
-    is_old = tuple(map(int, sb3.__version__.split(".")[:2])) < (1, 8)
-    return {"net_arch": [heads] if is_old else heads, "activation_fn": nn.ELU, **more}
+    return {"net_arch": [heads] if RELEASE < (1, 8) else heads, "activation_fn": nn.ELU, **more}
 
 
 def one_layer(**more):

@@ -1,5 +1,6 @@
 """Agents that hold functions, which cloudpickle saves as bytecode."""
 
+import numpy as np
 from torch import nn
 
 from crossload.schedules import Cosine
@@ -37,6 +38,23 @@ class ScheduleClass(DriftCase):
 
     def build(self):
         return _agents.a2c(self.make_env(), learning_rate=Cosine(9e-4, 2e-5))
+
+
+class ScheduleClasses(DriftCase):
+    name = "ppo_crossload_schedule"
+
+    def build(self):
+        rate, clip = Cosine(9e-4, 2e-5), Cosine(0.17, 0.06)
+        return _agents.ppo(self.make_env(), learning_rate=rate, clip_range=clip)
+
+
+class NumpySchedule(DriftCase):
+    """What a schedule returns ends up in the optimizer's state: here, a numpy scalar."""
+
+    name = "ppo_numpy_schedule"
+
+    def build(self):
+        return _agents.ppo(self.make_env(), learning_rate=lambda p: 1e-3 * np.exp(p - 1))
 
 
 class LambdaActivation(DriftCase):

@@ -3,10 +3,10 @@
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from crossload import SB3Case
+from crossload import SB3Case, SkipCase
 
 from . import _agents
-from ._agents import SmoothDriftCase
+from ._agents import DriftCase, SmoothDriftCase
 from ._tasks import DictDrift, PictureDrift
 
 
@@ -51,3 +51,22 @@ class StateDependentExploration(SmoothDriftCase):
     def build(self):
         policy = _agents.two_headed(log_std_init=-1.5, use_expln=True)
         return _agents.ppo(self.make_env(), use_sde=True, sde_sample_freq=3, policy_kwargs=policy)
+
+
+class SharedLayers(DriftCase):
+    """Until 1.8, the plain numbers in `net_arch` were layers that both heads share."""
+
+    name = "ppo_shared_layers"
+
+    def build(self):
+        return _agents.ppo(self.make_env(), policy_kwargs=_agents.one_layer(net_arch=[5, 4]))
+
+
+class SharedThenOwnLayers(DriftCase):
+    name = "ppo_shared_then_own_layers"
+
+    def build(self):
+        if _agents.RELEASE >= (1, 8):
+            raise SkipCase("since 1.8, net_arch cannot have both shared layers and heads")
+        layers = [5, {"pi": [4], "vf": [3]}]
+        return _agents.ppo(self.make_env(), policy_kwargs=_agents.one_layer(net_arch=layers))
