@@ -1,5 +1,6 @@
 """The results file: what each cell came to. Every report is made from it alone."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -17,6 +18,8 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ACCEPTABLE: tuple[Verdict, ...] = ("refused", "degraded", "exact")
 #: The id of the explanation that says that no known cause matches.
 UNKNOWN = "unknown"
+
+_CELLS_AT_A_TIME = 100
 
 
 class Curve(msgspec.Struct):
@@ -148,6 +151,7 @@ class Results(msgspec.Struct, kw_only=True):
     notes: list[str] = []
     require_interpreters: bool = False
     seconds: float = 0
+    #: Stays last, for `_encoded`.
     cells: list[CellResult]
 
     def position(self, name: str) -> int:
@@ -170,7 +174,15 @@ class Results(msgspec.Struct, kw_only=True):
         return ExitStatus.OK
 
     def write(self, path: Path) -> None:
-        write_atomically(path, msgspec.json.encode(self) + b"\n")
+        write_atomically(path, self._encoded())
+
+    def _encoded(self) -> Iterator[bytes]:
+        """A few cells at a time: their shared evidence takes far more room as text."""
+        yield msgspec.json.encode(msgspec.structs.replace(self, cells=[])).removesuffix(b"]}")
+        for first in range(0, len(self.cells), _CELLS_AT_A_TIME):
+            cells = self.cells[first : first + _CELLS_AT_A_TIME]
+            yield b"," * bool(first) + msgspec.json.encode(cells)[1:-1]
+        yield b"]}\n"
 
     def write_as_latest(self, path: Path) -> None:
         """Into the project's own folder for results, which keeps itself out of git."""

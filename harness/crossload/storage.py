@@ -1,6 +1,7 @@
 """Where crossload keeps things, and how it reads, writes and fingerprints files."""
 
 import codecs
+import contextlib
 import hashlib
 import json
 import os
@@ -46,21 +47,27 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
-    data = content.encode() if isinstance(content, str) else content
+def write_atomically(path: Path, content: bytes | str | Iterator[bytes]) -> None:
+    content = content.encode() if isinstance(content, str) else content
+    pieces = [content] if isinstance(content, bytes) else content
     if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-        path.write_bytes(data)
+        path.write_bytes(b"".join(pieces))
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        partial.write_bytes(data)
+        with partial.open("wb") as file:
+            file.writelines(pieces)
         if path.exists():
             partial.chmod(path.stat().st_mode)
         partial.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # a failed write names no file, and a failed open the wrong one
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 def digest(*parts: object) -> str:
@@ -81,10 +88,17 @@ def file_digest(path: Path | str) -> str:
 
 def files_below(folder: Path) -> Iterator[Path]:
     """Every file, in a fixed order, less Python's caches."""
+    return (Path(path) for _, path in named_files_below(folder))
+
+
+def named_files_below(folder: Path) -> Iterator[tuple[str, str]]:
+    """Each with its name within the folder. As text, since pathlib would take most of the time."""
+    start = len(os.path.join(folder, ""))
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
-        yield from (Path(parent, name) for name in sorted(names))
+        for path in (os.path.join(parent, name) for name in sorted(names)):
+            yield path[start:].replace(os.sep, "/"), path
 
 
 def folder_digest(folder: Path) -> str:
-    return digest([(f.relative_to(folder).as_posix(), file_digest(f)) for f in files_below(folder)])
+    return digest([(name, file_digest(path)) for name, path in named_files_below(folder)])

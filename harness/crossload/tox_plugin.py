@@ -160,7 +160,7 @@ class CrossloadToxEnv(RunToxEnv):
 
     def _prepare_reader(self) -> list[str | Path]:
         from crossload.environments.store import Environments
-        from crossload.running.pipeline import in_ci
+        from crossload.running.session import in_ci
 
         results = self._results_of(self.name)
         results.unlink(missing_ok=True)  # the grid must never show an earlier run's

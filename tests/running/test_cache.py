@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import crossload
-from support import CHANGES_RATE, ONE_ENVIRONMENT
+from support import CHANGES_RATE, ONE_ENVIRONMENT, PLAIN_MATRIX
 
 USES = 'def load(self, path):\n    return {{**super().load(path), "rate": {}}}'
 
@@ -53,14 +53,15 @@ def test_an_edit_to_what_a_case_uses(project, file, text, expression):
     assert project.verdicts() == {"uses/new/new/native": "wrong"}
 
 
-def test_an_edit_inside_an_installed_package(lone_project, tmp_path):
-    lone_project.variables["UV_LINK_MODE"] = "copy"
+def test_an_edit_inside_a_package_of_an_existing_environment(project):
+    project.uv("venv", "--python", sys.executable, ".venv")
+    project.uv("pip", "install", "--python", ".venv", "--link-mode", "copy", "six")
     body = USES.format("getattr(__import__('six'), 'RATE', 0.13)")
-    lone_project.with_cases(f'{ONE_ENVIRONMENT}packages = ["six==1.16.0"]', uses=body)
-    lone_project.crossload("run")
-    (installed,) = (tmp_path / "store").rglob("six.py")
+    project.with_cases('[[environment]]\nname = "new"\ninterpreter = "../.venv"', uses=body)
+    project.crossload("run")
+    (installed,) = project.folder.rglob("six.py")
     installed.write_text(installed.read_text() + "RATE = 0.2\n")
-    lone_project.crossload("run", status=1)
+    project.crossload("run", status=1)
 
 
 def test_a_package_that_appears_in_an_existing_environment(project):
@@ -89,21 +90,49 @@ def test_a_time_out_is_not_remembered(project):
         assert project.ran() == {"slow"}
 
 
-def test_a_damaged_entry_is_not_believed(lone_project, tmp_path):
-    lone_project.with_cases(changes=CHANGES_RATE).crossload("run", status=1)
-    (entry,) = [
-        p for p in (tmp_path / "store/cache").glob("entries/*/*") if b'"wrong"' in p.read_bytes()
-    ]
-    entry.write_bytes(entry.read_bytes().replace(b'"wrong"', b'"exact"'))
-    lone_project.crossload("run", status=1)
-    assert lone_project.ran() == {"changes"}
+UNKNOWN = "def load(self, path): raise ValueError('no')"
+KNOWN = "[[outcome]]\ncells = 'odd'\nverdict = 'obscure'\ncause = 'ValueError: no'\nreason = 'Why.'"
 
 
-def test_a_damaged_save_is_made_again(lone_project, tmp_path):
-    from support import PLAIN_MATRIX
+def without_timings(results):
+    cells = [{**cell, "cached": None} for cell in results["cells"]]
+    return {**results, "seconds": None, "cells": cells}
 
-    lone_project.with_cases(PLAIN_MATRIX, sound="").crossload("run", "-e", "old")
-    (model,) = (tmp_path / "store/cache").glob("saves/*/files/model")
-    model.write_bytes(b"damaged")
-    lone_project.crossload("run")
-    assert set(lone_project.verdicts().values()) == {"exact"}
+
+def test_a_run_that_is_recalled_whole_has_the_same_results(project):
+    warns = "def load(self, path):\n    __import__('warnings').warn('rate')\n    return {'rate': 0}"
+    skips = "requires = ['torch']"
+    project.with_cases(PLAIN_MATRIX, a="", b=CHANGES_RATE, c=UNKNOWN, d=warns, e=skips)
+    project.crossload("run", status=1)
+    first = project.results()
+    project.crossload("run", status=1)
+    assert without_timings(project.results()) == without_timings(first)
+    assert project.ran() == {"e"}
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "status", "words"),
+    [
+        ("matrix/expected.toml", KNOWN, 0, "Why."),
+        (
+            "matrix/matrix.toml",
+            f"require-exact = ['typo']\n{ONE_ENVIRONMENT}",
+            1,
+            "matches no cell",
+        ),
+        (
+            "matrix/causes.toml",
+            "[[known]]\nid = 'x'\nexception = 'no'\ncause = 'It says no.'\nremedy = 'Ask again.'",
+            1,
+            "It says no.",
+        ),
+        ("golden_models/new/odd/files/model", "damaged", 2, "odd/files/model"),
+    ],
+)
+def test_a_whole_run_is_not_recalled_after_an_edit_that_no_job_sees(
+    project, file, text, status, words
+):
+    project.with_cases(odd=UNKNOWN).crossload("golden", "add", "new")
+    assert words not in project.crossload("run", status=1)
+    project.write(file, text)
+    assert words in project.crossload("run", status=status)

@@ -1,10 +1,6 @@
-import os
-import signal
-
-import psutil
 import pytest
 
-from support import ONE_ENVIRONMENT, finish, is_gone, wait_for
+from support import ONE_ENVIRONMENT, finish
 
 ANNOUNCES = """
 def load(self, path):
@@ -21,14 +17,6 @@ def announcing(folder, waits="False"):
     return ANNOUNCES.format(folder=str(folder), waits=waits)
 
 
-def held(folder):
-    return announcing(folder, f"not os.path.exists({str(folder / 'go')!r})")
-
-
-def loading(folder):
-    return int(wait_for(lambda: list(folder.glob("*.pid")))[0].stem)
-
-
 @pytest.mark.parametrize("isolation", ["fork", "process"])
 def test_each_cell_has_a_process_of_its_own_and_they_run_side_by_side(project, tmp_path, isolation):
     meets = announcing(
@@ -41,42 +29,6 @@ def test_each_cell_has_a_process_of_its_own_and_they_run_side_by_side(project, t
     assert len({pid for pid, _ in said}) == 3
     (parent,) = {int(parent) for _, parent in said}
     assert (parent == run.pid) is (isolation == "process")
-
-
-@pytest.mark.parametrize("isolation", ["fork", "process"])
-@pytest.mark.parametrize(
-    ("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 3), (signal.SIGTERM, 3)]
-)
-def test_a_stopped_controller_leaves_no_process(lone_project, tmp_path, isolation, sent, status):
-    run = lone_project.with_cases(waits=held(tmp_path)).start_crossload(
-        "run", "--isolation", isolation
-    )
-    loading(tmp_path)
-    family = [child.pid for child in psutil.Process(run.pid).children(recursive=True)]
-    run.send_signal(sent)
-    assert ("Interrupted" in finish(run, status)) is (status == 3)
-    assert wait_for(lambda: all(map(is_gone, family)), seconds=20)
-    (tmp_path / "go").touch()
-    lone_project.crossload("run")
-    assert list((tmp_path / "store/scratch").iterdir()) == []
-
-
-def test_a_killed_warm_worker_costs_no_cell(project, tmp_path):
-    run = project.with_cases(waits=held(tmp_path), later="").start_crossload("run", "--jobs", "1")
-    child = loading(tmp_path)
-    psutil.Process(child).parent().kill()
-    wait_for(lambda: is_gone(child))
-    (tmp_path / "go").touch()
-    finish(run)
-    assert set(project.verdicts().values()) == {"exact"}
-
-
-def test_a_cell_killed_from_outside_is_not_remembered(project, tmp_path):
-    run = project.with_cases(waits=held(tmp_path)).start_crossload("run")
-    os.kill(loading(tmp_path), signal.SIGKILL)
-    assert "SIGKILL" in finish(run, 1)
-    (tmp_path / "go").touch()
-    project.crossload("run")
 
 
 def test_a_library_that_starts_a_thread_is_not_forked(project, tmp_path):

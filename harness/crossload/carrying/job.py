@@ -20,7 +20,7 @@ from crossload.matrix.plan import NATIVE, Cell
 from crossload.portable.errors import LoadError, NoModel
 from crossload.progress import Progress
 from crossload.results import CellResult, EnvironmentResult, Outcome, Results
-from crossload.running.pipeline import Options, Session, open_session
+from crossload.running.session import Options, Session, open_session
 from crossload.storage import store_folder
 from crossload.verdicts.explaining import Causes
 

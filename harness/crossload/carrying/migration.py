@@ -16,6 +16,7 @@ import msgspec
 from crossload.carrying.job import Context, Request, carry
 from crossload.carrying.models import Model
 from crossload.carrying.references import NO_WRITER, Reference
+from crossload.errors import CrossloadError
 from crossload.files.origin import origin_of
 from crossload.matrix.plan import Cell
 from crossload.portable.files.saved import open_saved
@@ -149,6 +150,9 @@ class _Migrator:
 
         def finish(folder: Path, record: JobRecord) -> None:
             evidence = record.evidence
+            if record.was_killed:
+                problem = f"{model.name}: its migration was killed by {evidence.ending}."
+                raise CrossloadError(problem, "Run it again; the copies so far are kept.")
             if evidence.exceptions or evidence.ending:
                 raised = evidence.exceptions[0] if evidence.exceptions else None
                 is_clear = raised is not None and raised.type == "LoadError"
@@ -178,7 +182,7 @@ class _Migrator:
         case = model.case(migration={**asdict(self.migration), "hints": model.path.parts[:-4:-1]})
         request = {"action": "migrate", "saved": str(original)}
         return context.session.jobs.task(
-            case, context.reader.name, request, finish, files=original / MODEL_FOLDER
+            case, context.reader.name, request, finish, files=str(original / MODEL_FOLDER)
         )
 
     def _keep_if_proved(

@@ -12,8 +12,8 @@ from crossload.errors import CrossloadError
 from crossload.files.recipes import Recipe, recipes_for, sb3_recipe
 from crossload.matrix.definition import Environment
 from crossload.progress import Progress
-from crossload.running.pipeline import Session
 from crossload.running.saving import Save, SavedModel
+from crossload.running.session import Session
 from crossload.storage import digest
 
 GIVEN = "from-python"

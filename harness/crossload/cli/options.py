@@ -9,7 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from crossload.matrix.definition import Matrix
-    from crossload.running.pipeline import Options
+    from crossload.running.session import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -114,7 +114,7 @@ limits = together(
 
 
 def run_options(settings: dict[str, Any]) -> "Options":
-    from crossload.running.pipeline import Options
+    from crossload.running.session import Options
 
     if settings["isolation"] == "fork" and not hasattr(os, "fork"):
         raise click.UsageError("This system cannot fork; use --isolation process.")

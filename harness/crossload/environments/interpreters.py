@@ -1,5 +1,6 @@
 """Finding a Python of a given version, and fetching one where there is none."""
 
+import contextlib
 import functools
 import json
 import os
@@ -15,7 +16,7 @@ from crossload.environments.uv import UvFailed, run_uv
 from crossload.errors import MissingInterpreter
 from crossload.progress import Progress
 from crossload.reaper import marked
-from crossload.storage import store_folder
+from crossload.storage import digest, store_folder, write_atomically
 
 _ALLOWED = re.compile(
     r"PATH|LANG|LC_\w+|TZ|(DY)?LD_LIBRARY_PATH|OPENBLAS_(CORETYPE|L2_SIZE)|SYSTEMROOT|WINDIR|PATHEXT"
@@ -57,7 +58,11 @@ def guarded_variables(scratch: Path) -> dict[str, str]:
     return {**allowed, **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch))}
 
 
-def probe(executable: Path, *flags: str) -> Interpreter | None:
+def probe(executable: Path) -> Interpreter | None:
+    return _described(executable, answer) if (answer := _ask(executable)) else None
+
+
+def _ask(executable: Path, *flags: str) -> bytes:
     try:
         answer = subprocess.run(
             [executable, "-B", *flags, "-c", _PROBE],
@@ -66,10 +71,15 @@ def probe(executable: Path, *flags: str) -> Interpreter | None:
             capture_output=True,
             timeout=60,
             check=True,
-        )
-        facts = json.loads(answer.stdout.splitlines()[-1])
+        ).stdout.splitlines()[-1]
+        json.loads(answer)
     except (OSError, subprocess.SubprocessError, ValueError, IndexError):
-        return None
+        return b""
+    return answer
+
+
+def _described(executable: Path, answer: bytes) -> Interpreter:
+    facts = json.loads(answer)
     return Interpreter(
         executable,
         version=facts["version"].rstrip("+"),
@@ -104,7 +114,17 @@ def installed_interpreter(version: str) -> Interpreter | None:
 
 @functools.cache
 def _probe_base(executable: Path) -> Interpreter | None:
-    return probe(executable, "-S")
+    """The answer is kept while the file is the same, as to ask would slow every cached run."""
+    status = executable.stat()
+    key = digest(_PROBE, executable, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    path = store_folder() / "cache" / "interpreters" / key
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        return _described(executable, path.read_bytes())
+    answer = _ask(executable, "-S")
+    with contextlib.suppress(OSError), executable.open("rb") as file:
+        if answer and file.read(2) != b"#!":  # a script may start another Python tomorrow
+            write_atomically(path, answer)
+    return _described(executable, answer) if answer else None
 
 
 def _candidates(version: str) -> Iterator[Path]:

@@ -1,6 +1,7 @@
 """Whether golden files are still what their manifest says."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from crossload.golden.manifest import (
     folders_in,
     read_manifest,
 )
-from crossload.storage import display, file_digest, files_below
+from crossload.storage import display, file_digest, named_files_below
 
 _RESTORE = "Restore it from version control."
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db")
@@ -45,15 +46,15 @@ def verify_all(root: Path) -> Verified:
 
 
 def problems_of(folder: Path, model: GoldenModel) -> Iterator[str]:
-    present = {path.relative_to(folder).as_posix(): path for path in files_below(folder)}
+    present = dict(named_files_below(folder))
     for name, record in model.files.items():
-        if name not in present or not present[name].is_file():
+        if name not in present or not os.path.isfile(present[name]):
             yield f"{display(folder / name)}: is missing. {_RESTORE}"
         elif file_digest(present[name]) != record.sha256:
-            yield f"{display(folder / name)}: {_diagnose(present[name], record)}"
+            yield f"{display(folder / name)}: {_diagnose(folder / name, record)}"
     for name, path in present.items():
-        if name not in model.files and path.name not in _LEFT_BY_FILE_MANAGERS:
-            yield _unlisted(path)
+        if name not in model.files and os.path.basename(path) not in _LEFT_BY_FILE_MANAGERS:
+            yield _unlisted(folder / name)
 
 
 def _unlisted(path: Path) -> str:

@@ -15,12 +15,18 @@ NATIVE = "native"
 
 
 class Cell:
+    __slots__ = ("case", "environments", "id", "is_golden", "loader", "reader", "writer")
+
     def __init__(self, case: CaseSource, writer: str, reader: str, loader: str = NATIVE) -> None:
         self.case, self.writer, self.reader, self.loader = case, writer, reader, loader
         self.id = f"{case.name}/{writer}/{reader}/{loader}"
         self.is_golden = writer.startswith(GOLDEN_PREFIX)
         #: Those that it needs built: a golden model needs no writer.
         self.environments = (reader,) if self.is_golden else (reader, writer)
+
+    @property
+    def names(self) -> tuple[str, str, str, str, str]:
+        return self.id, self.case.name, self.writer, self.reader, self.loader
 
     def with_loader(self, loader: str) -> "Cell":
         return Cell(self.case, self.writer, self.reader, loader)
@@ -38,7 +44,7 @@ class Selection:
         if self.loaders or cell.loader != NATIVE:
             return []
         others = map(cell.with_loader, cell.case.loaders)
-        return [other for other in others if matches(other.id, self.patterns or ["*"])]
+        return [other for other in others if not self.patterns or matches(other.id, self.patterns)]
 
 
 class Plan:
@@ -91,6 +97,12 @@ class Plan:
     def digest(self) -> str:
         manifests = [repr(folder.manifest.cases) for folder in self.golden.values()]
         return digest(self.all_ids, [case.digest for case in self.cases], manifests)
+
+    @property
+    def inputs(self) -> list[object]:
+        """All that the plan was made from, on this machine."""
+        cases = [(c.name, c.file, c.digest, c.requires, c.loaders) for c in self.cases]
+        return [self.matrix, cases, {n: list(f.manifest.cases) for n, f in self.golden.items()}]
 
     @property
     def notes(self) -> list[str]:

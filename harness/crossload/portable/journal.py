@@ -38,6 +38,9 @@ class Journal:
         self._told_modules = already_imported
         self.stage = "start"
 
+    def close(self) -> None:
+        os.close(self._file)
+
     def write(self, event: str, **details: Any) -> None:
         if os.getpid() == self._process:  # a fork made by the case does not speak for the job
             line = json.dumps({"event": event, "stage": self.stage, **details}, ensure_ascii=False)

@@ -17,7 +17,7 @@ from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.progress import Progress
 from crossload.reports.terminal import describe_cell
 from crossload.results import CellResult
-from crossload.running.pipeline import Options, Session, open_session
+from crossload.running.session import Options, Session, open_session
 from crossload.storage import display
 from crossload.verdicts.expected import Expected
 

@@ -49,11 +49,19 @@ class Cache:
         self._is_current: dict[str, bool] = {}
         self._listed: dict[tuple[int, int], str] = {}
         self._written: list[str] = []
+        #: The lists of imports of every entry that this run read or wrote.
+        self._relied_on: set[str] = set()
+        self._signature = functools.cache(_signature)  # the lists have most files in common
+
+    @property
+    def entries_written(self) -> int:
+        return len(self._written)
 
     def get(self, key: str, kind: type[T]) -> T | None:
         entry: _Entry[T] | None = self._read(key, _entry_of(cast("Hashable", kind)))
         if entry is None or not all(map(self._imports_are_current, entry.imports)):
             return None
+        self._relied_on.update(entry.imports)
         return entry.value
 
     def put(
@@ -73,8 +81,14 @@ class Cache:
             for files in (warm, tuple(file for file in own if file != str(case_file)))
         ]
         if all(imports):
+            self._relied_on.update(imports)
             self._written.append(key)
             self._write(key, _Entry(imports, value))
+
+    def put_summary(self, key: str, value: object) -> None:
+        """An entry that counts while all those that this run read or wrote do."""
+        self._written.append(key)
+        self._write(key, _Entry(sorted(self._relied_on), value))
 
     def take_back(self) -> None:
         """Remove the entries that this run made."""
@@ -105,7 +119,7 @@ class Cache:
         if name not in self._is_current:
             signatures = self._read(name, dict[str, str])
             self._is_current[name] = signatures is not None and all(
-                _signature(file, by_content=" " not in signature) == signature
+                self._signature(file, " " not in signature) == signature
                 for file, signature in signatures.items()
             )
         return self._is_current[name]
@@ -115,7 +129,7 @@ class Cache:
 
     def _write(self, key: str, value: object) -> None:
         body = msgspec.json.encode(value)
-        write_atomically(Path(self._path(key)), _checksum(key, body) + b"\n" + body)
+        write_atomically(Path(self._path(key)), iter([_checksum(key, body), b"\n", body]))
 
     def _read(self, key: str, kind: type[T]) -> T | None:
         """A damaged entry is a missing one."""
@@ -130,10 +144,12 @@ class Cache:
 
 
 def _checksum(key: str, body: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + body).hexdigest().encode()
+    found = hashlib.sha256(key.encode())
+    found.update(body)
+    return found.hexdigest().encode()
 
 
-def _signature(file: str, *, by_content: bool) -> str:
+def _signature(file: str, by_content: bool) -> str:
     try:
         if by_content:
             return file_digest(file)

@@ -15,8 +15,8 @@ from crossload.matrix.definition import Environment
 from crossload.matrix.patterns import matches
 from crossload.matrix.plan import Plan
 from crossload.progress import Progress
-from crossload.running.pipeline import Options, open_session
 from crossload.running.saving import NotSaved, Save
+from crossload.running.session import Options, open_session
 from crossload.storage import display, store_folder
 
 

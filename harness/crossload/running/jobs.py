@@ -26,13 +26,22 @@ class Jobs:
     case_names: list[str]
     progress: Progress
     _keys: dict[tuple[str, str], str] = field(default_factory=dict)
+    _whereabouts: dict[CaseSource, dict[str, Any]] = field(default_factory=dict)
+    _started: int = 0
+
+    @property
+    def setting(self) -> tuple[object, ...]:
+        return own_digest(), self.pool.isolation, self.limits.seconds, self.limits.memory
+
+    @property
+    def all_are_remembered(self) -> bool:
+        return self.cache is not None and self.cache.entries_written == self._started
 
     def key(self, case: CaseSource, environment: str) -> str:
         """All that is known to affect this case's jobs in this environment."""
         if (case.name, environment) not in self._keys:
-            setting = (own_digest(), self.pool.isolation, self.limits.seconds, self.limits.memory)
             fingerprint = self.environments.ready[environment].fingerprint
-            key = digest(setting, str(case.file), case.digest, environment, fingerprint)
+            key = digest(self.setting, str(case.file), case.digest, environment, fingerprint)
             self._keys[case.name, environment] = key
         return self._keys[case.name, environment]
 
@@ -46,20 +55,24 @@ class Jobs:
         request: dict[str, Any],
         finish: Callable[[Path, JobRecord], None],
         *,
-        files: Path | None = None,
+        files: str | None = None,
         time_factor: int = 1,
     ) -> Task:
-        where = {
-            "folder": str(case.file.parent),
-            "module": case.file.stem,
-            "class": case.class_name,
-        }
-        request = {
-            **request,
-            "case": {**where, "known": self.case_names, "settings": case.settings},
-        }
         limits = Limits(self.limits.seconds * time_factor, self.limits.memory)
-        return Task(self.worker(case, environment), request, limits, finish, files)
+        return Task(
+            self.worker(case, environment), self.request(case, request), limits, finish, files
+        )
+
+    def request(self, case: CaseSource, request: dict[str, Any]) -> dict[str, Any]:
+        if case not in self._whereabouts:
+            self._whereabouts[case] = {
+                "folder": str(case.file.parent),
+                "module": case.file.stem,
+                "class": case.class_name,
+                "known": self.case_names,
+                "settings": case.settings,
+            }
+        return {**request, "case": self._whereabouts[case]}
 
     def run(
         self,
@@ -68,6 +81,7 @@ class Jobs:
         make_task: Callable[[T, Callable[[str], None]], Task],
         needed_later: Collection[WorkerKey] = (),
     ) -> None:
+        self._started += len(items)
         if items:
             with self.progress.step(title, total=len(items)) as advance:
                 tasks = [make_task(item, advance) for item in items]

@@ -1,5 +1,6 @@
 """Loading saved models into readers, and judging what comes back."""
 
+import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task, WorkerKey
 from crossload.running.saving import SavedModel, case_failure
+from crossload.running.sharing import SharedEvidence
 from crossload.storage import text_digest
 from crossload.verdicts.causes import cause_of
 from crossload.verdicts.classify import judge
@@ -18,20 +20,22 @@ from crossload.verdicts.snapshots import read_snapshot
 
 
 def result_of(cell: Cell, verdict: Outcome, stage: str, summary: str, **more: Any) -> CellResult:
-    names = (cell.id, cell.case.name, cell.writer, cell.reader, cell.loader)
-    return CellResult(*names, verdict, stage, summary, **{"differences": [], **more})
+    return CellResult(*cell.names, verdict, stage, summary, **{"differences": [], **more})
 
 
 class Loader:
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
+        self._evidence = SharedEvidence()
 
     def cached(self, cell: Cell, saved: SavedModel) -> CellResult | None:
         cache = self._jobs.cache
         hit = cache.get(self._key(cell, saved), CellResult) if cache else None
-        if hit:
-            hit.cached = True
-        return hit
+        if hit is None:
+            return None
+        hit.cached = True
+        hit.id, hit.case, hit.writer, hit.reader, hit.loader = cell.names  # not a copy of each
+        return self._evidence.share(hit)
 
     def load(
         self, title: str, cells: dict[Cell, SavedModel], needed_later: Collection[WorkerKey]
@@ -42,7 +46,8 @@ class Loader:
             saved = cells[cell]
 
             def finish(folder: Path, record: JobRecord) -> None:
-                result = results[cell] = self._judge(cell, saved, folder, record)
+                result = self._judge(cell, saved, folder, record)
+                results[cell] = self._evidence.share(result)
                 if result.is_judged:
                     self._jobs.remember(
                         self._key(cell, saved), result, record, cell.case, cell.reader
@@ -50,7 +55,7 @@ class Loader:
                 advance(cell.id)
 
             request = {"action": "load", "saved": saved.folder, "loader": cell.loader}
-            files = Path(saved.folder, MODEL_FOLDER)
+            files = os.path.join(saved.folder, MODEL_FOLDER)
             return self._jobs.task(cell.case, cell.reader, request, finish, files=files)
 
         self._jobs.run(title, list(cells), make_task, needed_later)

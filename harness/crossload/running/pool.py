@@ -8,7 +8,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,7 +33,7 @@ WorkerKey = tuple[ReadyEnvironment, WarmUp]
 _MEMORY_TO_SPARE = 3 * 10**9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Task:
     worker: WorkerKey
     request: dict[str, Any]
@@ -41,7 +41,7 @@ class Task:
     #: Called with the job's folder, which is removed afterwards.
     finish: Callable[[Path, JobRecord], None]
     #: Model files, of which the job gets a copy: no load can then spoil them for the next.
-    files: Path | None = None
+    files: str | None = None
 
 
 class Pool:
@@ -74,11 +74,13 @@ class Pool:
         while self._workers:
             self._workers.popitem()[1].close()
 
-    def run(self, tasks: Iterable[Task], needed_later: Collection[WorkerKey] = ()) -> None:
+    def run(self, tasks: list[Task], needed_later: Collection[WorkerKey] = ()) -> None:
+        """It empties the list, so that a finished task's memory is free for its result."""
         self._needed_later = needed_later
         for task in tasks:
             self._waiting.setdefault(task.worker, collections.deque()).append(task)
             self._unfinished[task.worker] += 1
+        tasks.clear()
         with ThreadPoolExecutor(self._jobs) as threads:
             try:
                 futures = [threads.submit(self._work) for _ in range(self._jobs)]

@@ -156,6 +156,16 @@ class WarmWorker:
                 waiting.put({})
 
 
+def worker_variables(environment: ReadyEnvironment, inherited: dict[str, str]) -> dict[str, str]:
+    variables = {"CUDA_VISIBLE_DEVICES": "", **inherited}
+    variables.update({f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD})
+    variables.update(PYTHONUNBUFFERED="1", PYTHONUTF8="1")
+    variables["PATH"] = os.pathsep.join([str(environment.executable.parent), *os.get_exec_path()])
+    if environment.is_borrowed:
+        variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    return variables
+
+
 def _start(
     environment: ReadyEnvironment,
     inherited: dict[str, str],
@@ -163,18 +173,12 @@ def _start(
     log: Path,
     pipes: tuple[int, ...] = (),
 ) -> "subprocess.Popen[bytes]":
-    variables = {"CUDA_VISIBLE_DEVICES": "", **inherited}
-    variables.update({f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD})
-    variables.update(PYTHONUNBUFFERED="1", PYTHONUTF8="1")
-    variables["PATH"] = os.pathsep.join([str(environment.executable.parent), *os.get_exec_path()])
-    if environment.is_borrowed:
-        variables["PYTHONDONTWRITEBYTECODE"] = "1"
     with log.open("ab") as output:
         try:
             return subprocess.Popen(
                 [environment.executable, _BOOTSTRAP, *arguments],
                 cwd=log.parent,
-                env=marked(variables),
+                env=marked(worker_variables(environment, inherited)),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -1,12 +1,13 @@
 """expected.toml: the outcomes that are known, and whether a run agrees with them."""
 
+import functools
 import re
 from dataclasses import dataclass
 
 from crossload.errors import suggest
 from crossload.matrix.definition import Matrix
 from crossload.matrix.groups import Groups
-from crossload.matrix.patterns import speaks_of
+from crossload.matrix.patterns import PatternIndex, speaks_of
 from crossload.matrix.toml_tables import Table
 from crossload.results import ACCEPTABLE, VERDICTS, CellResult
 from crossload.storage import display, read_text
@@ -45,10 +46,12 @@ class Expected:
             table.allow_only(["format", "groups", ENTRIES])
             groups = Groups(table)
             self.entries = [_entry(entry, groups) for entry in table.tables(ENTRIES)]
+        self._index = PatternIndex((entry.cells for entry in self.entries), of_outcomes=True)
 
     def entry_for(self, cell_id: str) -> Entry | None:
         """The first entry that matches is the one that counts."""
-        return next((e for e in self.entries if speaks_of(cell_id, e.cells)), None)
+        position = self._index.first(cell_id)
+        return None if position is None else self.entries[position]
 
     def must_be_exact(self, cell_id: str) -> bool:
         return speaks_of(cell_id, self._matrix.require_exact)
@@ -71,11 +74,8 @@ class Expected:
 
     def unused(self, all_ids: list[str]) -> list[Entry]:
         """The entries that count for no cell of the whole matrix."""
-        return [
-            entry
-            for entry in self.entries
-            if not any(speaks_of(i, entry.cells) and self.entry_for(i) is entry for i in all_ids)
-        ]
+        used = set(map(self._index.first, all_ids))
+        return [entry for position, entry in enumerate(self.entries) if position not in used]
 
     def findings(self, all_ids: list[str]) -> list[str]:
         """Patterns that say nothing: a typing mistake there would quietly switch a check off."""
@@ -98,6 +98,7 @@ class Expected:
         return found
 
 
+@functools.cache
 def _is_cause(pattern: str, cause: str) -> bool:
     """`*` stands for any text within one part of a cause, so it cannot hide a second part."""
     part = r"(?:(?!; ).)*"

@@ -37,6 +37,8 @@ class Causes:
     def explain(
         self, cells: list[CellResult], environments: Mapping[str, EnvironmentResult]
     ) -> None:
+        alike: dict[tuple[int, ...], list[_Known]] = {}
+
         @functools.cache
         def for_pair(writer: str, reader: str) -> list[_Known]:
             one, two = (environments.get(name, EnvironmentResult()) for name in (writer, reader))
@@ -45,26 +47,27 @@ class Causes:
 
         @functools.cache
         def possible(writer: str, reader: str, loader: str, verdict: str) -> list[_Known]:
-            return [
+            options = [
                 known
                 for known in for_pair(writer, reader)
                 if loader in (known.lists["loader"] or [loader])
                 and verdict in (known.lists["verdict"] or [verdict])
             ]
+            return alike.setdefault(tuple(map(id, options)), options)
 
+        unknown = functools.cache(lambda writer, reader: _unknown(writer, reader, environments))
         found: dict[tuple[object, ...], Explanation | None] = {}
         for cell in cells:
             if cell.is_judged and cell.verdict != "exact":
-                options, texts = (
-                    possible(cell.writer, cell.reader, cell.loader, cell.verdict),
-                    _texts(cell),
-                )
-                key = (id(options), cell.holds_bytecode, *texts.values())
+                options = possible(cell.writer, cell.reader, cell.loader, cell.verdict)
+                # By identity, as a run keeps equal evidence once.
+                evidence = id(cell.exceptions), id(cell.warnings), id(cell.differences)
+                key = (id(options), evidence, cell.cause, cell.holds_bytecode)
                 if key not in found:
-                    found[key] = next(
-                        (k.explanation for k in options if _fits(k, cell, texts)), None
-                    )
-                cell.explanation = found[key] or _unknown(cell, environments)
+                    texts = _texts(cell)
+                    fitting = (known.explanation for known in options if _fits(known, cell, texts))
+                    found[key] = next(fitting, None)
+                cell.explanation = found[key] or unknown(cell.writer, cell.reader)
 
 
 def _suits(
@@ -98,12 +101,14 @@ def _fits(known: _Known, cell: CellResult, texts: dict[str, str]) -> bool:
     )
 
 
-def _unknown(cell: CellResult, environments: Mapping[str, EnvironmentResult]) -> Explanation:
-    if cell.writer not in environments or cell.reader not in environments:
+def _unknown(
+    writer: str, reader: str, environments: Mapping[str, EnvironmentResult]
+) -> Explanation:
+    if writer not in environments or reader not in environments:
         return Explanation(
             UNKNOWN, "No known cause matches, and what wrote the file is not known.", ""
         )
-    changes = version_changes(environments[cell.writer], environments[cell.reader])
+    changes = version_changes(environments[writer], environments[reader])
     told = ", ".join(f"{name} {old} -> {new}" for name, (old, new) in changes.items())
     if not told:
         cause = "No known cause matches. The two environments have the same versions."

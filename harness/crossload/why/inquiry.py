@@ -7,7 +7,7 @@ import msgspec
 from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.progress import Progress
-from crossload.running.pipeline import Options, open_session
+from crossload.running.session import Options, open_session
 from crossload.verdicts.snapshots import read_snapshot
 from crossload.why.laboratory import Laboratory
 from crossload.why.reproduction import write_reproduction

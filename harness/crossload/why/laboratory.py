@@ -18,8 +18,8 @@ from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment
 from crossload.matrix.plan import Cell, Plan
 from crossload.progress import Progress
 from crossload.results import CellResult
-from crossload.running.pipeline import Session
 from crossload.running.saving import SavedModel
+from crossload.running.session import Session
 from crossload.storage import digest
 
 PYTHON = "python"
