@@ -8,6 +8,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import uuid
 import zipfile
 from pathlib import Path
 
@@ -31,6 +32,7 @@ name = "new"
 python = "{PYTHON}"
 """
 ONE_ENVIRONMENT = f'[[environment]]\nname = "new"\npython = "{PYTHON}"\n'
+MARK = "LC_CROSSLOAD_TEST"
 BASE = """
 import pickle
 
@@ -75,6 +77,11 @@ class Project:
             if name not in hidden and not name.startswith(("TOX_", "PYTEST_"))
         }
         self.variables["COLUMNS"] = "400"
+        # Every process inherits it: LC_ variables pass even to the workers of `migrate`.
+        self.variables[MARK] = uuid.uuid4().hex
+        #: A command that each command is run through.
+        self.prefix = []
+        self.store = store
         if store:
             self.variables["CROSSLOAD_STORE"] = str(store)
 
@@ -103,14 +110,29 @@ class Project:
 
     def start(self, *command, **variables):
         return subprocess.Popen(
-            [str(part) for part in command],
+            [str(part) for part in (*self.prefix, *command)],
             cwd=self.folder,
             env={**self.variables, **variables},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
+            start_new_session=True,
         )
+
+    def processes(self):
+        """Those that this project's commands started, however indirectly."""
+        return [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get(MARK) == self.variables[MARK]
+        ]
+
+    def assert_no_process_is_left(self, within=0):
+        deadline = time.monotonic() + within
+        while (left := self.processes()) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        assert left == []
 
     def execute(self, *command, status=0, **variables):
         return finish(self.start(*command, **variables), status)
@@ -146,6 +168,30 @@ class Project:
         return {cell["case"] for cell in self.cells().values() if not cell.get("cached")}
 
 
+class Gate:
+    """Holds each process that runs `statement`, until it is opened."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+        code = (
+            f"import os, time; open(f'{folder}/{{os.getpid()}}.pid', 'w').close()\n"
+            f"while not os.path.exists('{folder}/open'): time.sleep(0.01)"
+        )
+        self.statement = f"exec({code!r})"
+
+    def before(self, method):
+        call = f"return super().{method}(*arguments)"
+        return f"def {method}(self, *arguments):\n    {self.statement}\n    {call}\n"
+
+    def arrival(self):
+        """The id of the first process that gets there."""
+        return int(wait_for(lambda: list(self.folder.glob("*.pid")))[0].stem)
+
+    def open(self):
+        (self.folder / "open").touch()
+
+
 def finish(process, status=0):
     output = process.communicate(timeout=1800)[0]
     assert status is None or process.returncode == status, f"status {process.returncode}\n{output}"
@@ -159,13 +205,6 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
     return found
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 LIBRARY = "crossload-toy-library"

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -68,6 +69,19 @@ def write_atomically(path: Path, content: bytes | str | Iterator[bytes]) -> None
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def copy_folder(source: Path | str, target: Path) -> None:
+    """shutil.copytree would go on after a failure, and its error would not say of which kind."""
+    for parent, _, names in os.walk(source, onerror=_raise, followlinks=True):
+        folder = target / os.path.relpath(parent, source)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            shutil.copyfile(os.path.join(parent, name), folder / name)
+
+
+def _raise(error: OSError) -> None:
+    raise error
 
 
 def digest(*parts: object) -> str:

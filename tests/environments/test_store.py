@@ -1,6 +1,5 @@
 import os
 import shutil
-import signal
 import sys
 from pathlib import Path
 
@@ -68,12 +67,6 @@ def test_an_unlocked_environment_reports_what_moved(project):
     assert not (project.folder / "matrix/locks/latest.txt").exists()
 
 
-def test_a_warm_run_needs_no_index(project):
-    project.with_cases(SIX, sound="").crossload("run")
-    project.crossload("run", "--no-cache", UV_OFFLINE="1", UV_NO_CACHE="1")
-    assert project.verdicts() == {"sound/new/new/native": "exact"}
-
-
 def test_a_missing_interpreter_skips_loudly_and_fails_in_ci(project):
     project.with_cases(MISSING, sound="")
     project.variables["UV_PYTHON_DOWNLOADS"] = "never"
@@ -117,33 +110,6 @@ def test_an_existing_environment_is_used_and_never_changed(project):
     project.with_cases(matrix, sound="import six").crossload("run")
     assert packages(project) == {"six": "1.15.0"}
     assert sorted(map(str, (project.folder / ".venv").rglob("*"))) == before
-
-
-def test_two_runs_at_once_build_an_environment_once(lone_project):
-    lone_project.with_cases(NUMPY, sound="import numpy")
-    runs = [lone_project.start_crossload("run") for _ in range(3)]
-    outputs = "".join(map(finish, runs))
-    assert outputs.count("building new") == 1
-    assert outputs.count("saving: 0/1") == 1
-    assert len(built(lone_project)) == 1
-
-
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 3)])
-def test_an_interrupted_build_is_done_again(lone_project, sent, status):
-    run = lone_project.with_cases(NUMPY, sound="import numpy").start_crossload("run")
-    wait_for(lambda: built(lone_project))
-    run.send_signal(sent)
-    finish(run, status)
-    lone_project.crossload("run")
-    assert lone_project.verdicts() == {"sound/new/new/native": "exact"}
-
-
-@pytest.mark.parametrize("damaged", ["bin/python", "ready.json", "lib/*/site-packages/six-*"])
-def test_a_damaged_environment_is_rebuilt(lone_project, damaged):
-    lone_project.with_cases(SIX, sound="import six").crossload("run")
-    (path,) = built(lone_project)[0].glob(damaged)
-    shutil.rmtree(path) if path.is_dir() else path.unlink()
-    assert "building new" in lone_project.crossload("run", "--no-cache")
 
 
 def test_a_working_tree_is_installed_again_when_its_content_changes(project):

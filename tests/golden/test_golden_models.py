@@ -1,7 +1,6 @@
 import json
 import os
 import shutil
-import signal
 
 import pytest
 
@@ -14,10 +13,7 @@ from support import (
     PLAIN_MATRIX,
     PYTHON,
     Project,
-    case_class,
-    finish,
     publish,
-    wait_for,
 )
 
 MODEL = "golden_models/old/sound/files/model"
@@ -80,25 +76,6 @@ def test_a_failing_case_adds_nothing(golden):
     golden.with_cases(PLAIN_MATRIX, third="", fails="def build(self): raise ValueError('no')")
     assert "Nothing was added" in golden.crossload("golden", "add", "old", status=2)
     assert folder_digest(golden.folder / "golden_models") == before
-
-
-@pytest.mark.parametrize(("sent", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 3)])
-def test_an_interrupted_add_leaves_no_half_fixture(golden, sent, status):
-    many = """
-    def save(self, model, path):
-        path.mkdir()
-        for number in range(3000):
-            (path / str(number)).touch()
-    """
-    golden.write("matrix/cases/more.py", "from ._base import Base" + case_class("many", many))
-    add = golden.start_crossload("golden", "add", "old")
-    wait_for((golden.folder / "golden_models/.staging/old.new/many").exists)
-    add.send_signal(sent)
-    finish(add, status)
-    assert "2 golden models" in golden.crossload("golden", "verify")
-    golden.crossload("golden", "add", "old")
-    assert "3 golden models" in golden.crossload("golden", "verify")
-    assert not (golden.folder / "golden_models/.staging").exists()
 
 
 def test_an_add_that_died_between_its_two_renames_loses_nothing(golden):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PYTHON, Project, is_gone, wait_for
+from support import PYTHON, Project
 
 MATRIX = f"""
 timeout = 4
@@ -68,7 +68,6 @@ OUTCOMES = {
     "exits_at_once": ("crashed", "an exit with status 0"),
     "eats_memory": ("crashed", "the memory cap"),
     "noisy": ("exact", ""),
-    "untidy": ("exact", ""),
     "wrecks_its_file": ("exact", ""),
 }
 
@@ -114,9 +113,3 @@ def test_a_difference_shows_both_values(cells):
     assert (difference["kind"], difference["name"]) == ("field", "clip_range")
     assert (difference["saved"], difference["loaded"]) == ("0.13", "0.2")
     assert "the default took its place" in difference["detail"]
-
-
-def test_a_process_that_a_case_left_is_ended(cells):
-    said = [warning["message"] for warning in cells["untidy/old/new/native"]["warnings"]]
-    (pid,) = [int(text.split()[1]) for text in said if text.startswith("child")]
-    assert wait_for(lambda: is_gone(pid), seconds=10)

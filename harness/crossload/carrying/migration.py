@@ -190,6 +190,9 @@ class _Migrator:
     ) -> CellResult:
         result.loader, result.id = MIGRATED, f"{result.id.rpartition('/')[0]}/{MIGRATED}"
         result.changes = [change["text"] for change in copy.changes]
+        if not result.is_judged:
+            result.next_step = "No copy was kept, as it could not be compared with the original."
+            return result
         if flaw := _flaw(context, copy, result):
             result.finding = "no copy was kept"
             result.next_step = f"No copy was kept: {flaw}. Keep the environment that wrote it."
@@ -246,7 +249,8 @@ def _flaw(context: Context, copy: _Copy, result: CellResult) -> str:
     if result.verdict not in ("exact", "degraded"):
         return "it does not match the original"
     for warning in result.warnings:
-        if warning.stage == "load":
+        # Older releases leave every file that they load unclosed, which is no fault of the copy.
+        if warning.stage == "load" and warning.category != "ResourceWarning":
             return f"it loads with the warning {' '.join(warning.message.split())[:200]!r}"
     with open_saved(copy.file) as file:
         needed = origin_of(file).packages

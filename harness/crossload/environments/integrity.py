@@ -6,18 +6,17 @@ from pathlib import Path
 import msgspec
 
 from crossload.environments.uv import run_uv
-from crossload.storage import write_atomically
+from crossload.storage import named_files_below, write_atomically
 
 _LISTING_FILE = "files.json"
 
 
 def record_files(folder: Path) -> None:
-    listing = {}
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name != "__pycache__"]
-        if parent != str(folder):  # the files at the top are the store's own
-            paths = (os.path.join(parent, name) for name in names)
-            listing.update({path[len(str(folder)) + 1 :]: _signature(path) for path in paths})
+    listing = {
+        name: _signature(path)
+        for name, path in named_files_below(folder)
+        if "/" in name or name == "pyvenv.cfg"  # the other files at the top are the store's own
+    }
     write_atomically(folder / _LISTING_FILE, msgspec.json.encode(listing))
 
 

@@ -19,7 +19,7 @@ from crossload.golden.manifest import (
     folders_in,
     read_manifest,
 )
-from crossload.storage import file_digest, files_below, write_atomically
+from crossload.storage import copy_folder, file_digest, files_below, write_atomically
 
 _GIT_FILES = {
     ".gitattributes": (
@@ -70,14 +70,14 @@ def put(
     try:
         if target.exists():
             manifest = read_manifest(target)
-            shutil.copytree(target, new)
+            copy_folder(target, new)
         else:
             manifest = Manifest(environment=environment)
         if provenance not in manifest.provenance:
             manifest.provenance.append(provenance)
         for model in models:
             shutil.rmtree(new / model.case, ignore_errors=True)
-            shutil.copytree(model.folder, new / model.case)
+            copy_folder(model.folder, new / model.case)
             files = {
                 path.relative_to(new / model.case).as_posix(): _record(path)
                 for path in files_below(new / model.case)

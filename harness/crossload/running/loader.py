@@ -69,7 +69,9 @@ class Loader:
         snapshots = read_snapshot(Path(saved.folder)), read_snapshot(folder)
         judgement = judge(*snapshots, record.evidence, writer, reader)
         summary, cause = judgement.summary, ""
-        if judgement.verdict == "error":
+        if judgement.verdict == "error" and record.was_killed:
+            summary = f"Its process was killed by {record.evidence.ending}. Run it again."
+        elif judgement.verdict == "error":
             summary = case_failure(cell.case, cell.reader, judgement.stage, summary)
         else:
             is_other_python = writer["python"].split(".")[:2] != reader["python"].split(".")[:2]
@@ -88,6 +90,8 @@ class Loader:
             warnings=record.evidence.warnings,
             trace=record.trace,
             output="" if judgement.verdict == "exact" else record.output,
-            bad_input=judgement.verdict == "error" and judgement.stage != "start",
+            bad_input=judgement.verdict == "error"
+            and judgement.stage != "start"
+            and not record.was_killed,
             seconds=round(record.seconds, 3),
         )

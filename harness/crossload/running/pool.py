@@ -27,6 +27,7 @@ from crossload.running.processes import (
     WorkerLost,
     run_in_new_process,
 )
+from crossload.storage import copy_folder
 
 WorkerKey = tuple[ReadyEnvironment, WarmUp]
 
@@ -150,7 +151,7 @@ class Pool:
         try:
             (folder / JOB_FILE).write_text(json.dumps({"protocol": PROTOCOL, **task.request}))
             if task.files:
-                shutil.copytree(task.files, folder / MODEL_FOLDER, copy_function=shutil.copyfile)
+                copy_folder(task.files, folder / MODEL_FOLDER)
             started_ns, start = time.time_ns(), time.perf_counter()
             if worker:
                 ending = worker.run(folder, task.limits, self._stop)

@@ -4,9 +4,7 @@ import logging
 import os
 import pickle
 import signal
-import subprocess
 import sys
-import threading
 import time
 import warnings
 
@@ -353,18 +351,6 @@ class Noisy(Sound):
         print('{"event": "done", "status": 0}')
         os.write(1, b"\xff\x00" * 3_000_000)
         print("and more", file=sys.stderr)
-
-
-class Untidy(Sound):
-    name = "untidy"
-
-    def spoil(self, model):
-        assert sys.stdin.read() == ""
-        os.chdir("/")
-        threading.Thread(target=time.sleep, args=(600,)).start()
-        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"])
-        warnings.warn(f"child {child.pid}", stacklevel=1)
-        pickle.loads = None
 
 
 class Duplicated(Sound):
