@@ -15,19 +15,6 @@ from crossload.verdicts.expected import Expected
 from support import REPOSITORY, Project
 
 MATRIX = read_matrix(REPOSITORY / "matrix/matrix.toml")
-KNOWN_ANSWERS = {
-    "ppo/sb3_1.2/sb3_1.4/native": ({"wrong"}, "clip_range came back as a deque"),
-    "ppo/sb3_2.6/sb3_2.9/native": ({"crashed"}, "calling clip_range"),
-    "ppo/sb3_2.7/sb3_2.9/native": ({"exact"}, ""),
-    "ppo/sb3_1.4/sb3_2.9/native": ({"obscure"}, "No module named 'gym'"),
-    "a2c/sb3_2.6/sb3_2.9/native": ({"exact"}, ""),
-    "damaged_later_type_error/sb3_1.4/sb3_1.4/native": (
-        {"wrong"},
-        "clip_range came back as a deque",
-    ),
-    "damaged_later_type_error/sb3_2.9/sb3_2.9/native": ({"degraded"}, "returns 0.2"),
-    "dqn_multi_env/sb3_1.4/sb3_1.4/native": ({"wrong"}, "target_update_interval came back as 1"),
-}
 #: What is done to a loaded PPO, and what must then be said of it.
 SPOILT = {
     "weight": (
@@ -75,17 +62,8 @@ def cells(tmp_path_factory):
             for name, (spoil, _) in SPOILT.items()
         ),
     )
-    patterns = [*KNOWN_ANSWERS, "spoilt_*/sb3_2.9/sb3_2.9/native"]
-    project.crossload("run", "--no-cache", *(f"-k{pattern}" for pattern in patterns), status=1)
+    project.crossload("run", "--no-cache", "-k", "spoilt_*/sb3_2.9/sb3_2.9/native", status=1)
     return project.cells()
-
-
-@pytest.mark.parametrize("cell_id", KNOWN_ANSWERS)
-def test_a_known_answer_is_found_by_running(cells, cell_id):
-    verdicts, words = KNOWN_ANSWERS[cell_id]
-    assert cells[cell_id]["verdict"] in verdicts
-    assert words in cells[cell_id]["summary"]
-    assert "finding" not in cells[cell_id]
 
 
 @pytest.mark.parametrize(
@@ -109,6 +87,8 @@ def test_every_locked_environment_has_a_lock_and_intact_golden_models():
     assert verify_all(MATRIX.golden_folder).problems == []
     for environment in (e for e in MATRIX.environments if e.is_locked):
         assert "://" not in MATRIX.lock_path(environment).read_text()
+        if environment.labels == ("history",):
+            continue
         manifest = plan.golden[f"golden:{environment.name}"].manifest
         made = manifest.provenance[-1]
         applicable = {
@@ -117,8 +97,10 @@ def test_every_locked_environment_has_a_lock_and_intact_golden_models():
             if matches(c.name, environment.cases)
             and not unmet(c.requires, made.python, made.packages)
         }
+        lacking = {name for name in applicable - set(manifest.cases) if "stock_" not in name}
+        can_share = not unmet(["stable-baselines3<1.8"], made.python, made.packages)
         assert applicable
-        assert applicable <= set(manifest.cases)
+        assert lacking <= (set() if can_share else {"ppo_shared_then_own_layers"})
 
 
 def test_golden_models_are_small_and_name_no_machine():

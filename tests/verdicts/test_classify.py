@@ -1,5 +1,7 @@
 """From two snapshots and a job's evidence to a verdict and its cause, rule by rule."""
 
+import math
+
 import pytest
 
 from crossload.portable.describe import Describer
@@ -219,3 +221,60 @@ def test_training_is_held_to_what_the_writer_did(cell):
 )
 def test_what_foreign_bytecode_is_blamed_for(cell, loaded, evidence, cause):
     assert cell(loaded, evidence, is_foreign=True)[1] == cause
+
+
+@pytest.mark.parametrize(
+    ("loaded", "evidence", "stage", "summary"),
+    [
+        ({}, {}, "done", "everything matches"),
+        ({}, SEGFAULT, "functions", "SIGSEGV calling schedule"),
+        ({}, {"ending": "SIGBUS"}, "read", "SIGBUS at the read stage"),
+        (NOTHING, {**raised(), "stage": "read"}, "load", "ValueError: no"),
+        (LOST, warned(), "done", "with a warning, clip_range came back as None"),
+        (
+            {**LOST, "rules": {"changed_fields": ["*"]}},
+            {},
+            "done",
+            "by the changes below, clip_range came back as None",
+        ),
+    ],
+)
+def test_the_stage_and_the_summary(cell, loaded, evidence, stage, summary):
+    judgement = cell(loaded, evidence)[0]
+    assert (judgement.stage, judgement.summary) == (stage, summary)
+
+
+@pytest.mark.parametrize(
+    ("loaded", "evidence", "detail"),
+    [
+        (fields(clip_range=0.3), {}, "no warning named it"),
+        (DEFAULT, warned(), "the default took its place; a warning named it"),
+        ({**LOST, "defaults": {"clip_range": None}}, warned(), "a warning named it"),
+        (OTHER_SCHEDULE, {}, "schedule(1.0) was 0.5 and is 1.0; no warning named it"),
+    ],
+)
+def test_what_is_said_of_a_field(cell, loaded, evidence, detail):
+    """Known causes match on these words."""
+    assert [difference.detail for difference in cell(loaded, evidence)[0].differences] == [detail]
+
+
+def test_an_error_may_name_a_field_that_only_the_file_has(cell):
+    assert (
+        cell(NOTHING, raised("bad policy_class"), {"stored": {"policy_class": 1}})[0].verdict
+        == "refused"
+    )
+    assert cell(NOTHING, raised("bad policy_class"), {"stored": None})[0].verdict == "obscure"
+
+
+def test_only_the_first_exception_is_the_cause(cell):
+    both = raised("first")["exceptions"] + raised("second", "read")["exceptions"]
+    assert cell(NOTHING, {"exceptions": both})[1] == "ValueError: first"
+
+
+def test_bytecode_is_not_blamed_for_a_named_function_or_for_what_never_ran(cell):
+    named = cell(fields(schedule=math.cos), {}, fields(schedule=math.sin), is_foreign=True)
+    assert named[1] == "fields differ: schedule"
+    stored = [{"stored": {"rate": rate}} for rate in (lambda p: p, lambda p: 2 * p)]
+    assert cell(stored[0], {}, stored[1], is_foreign=True)[1] == "fields differ: rate"
+    assert cell(LOST, {}, is_foreign=True)[1] == FIELD
+    assert cell(LOST, warned(), is_foreign=True)[1] == EXCUSED

@@ -4,7 +4,7 @@ import pytest
 
 from crossload.errors import BadInput
 from crossload.matrix.definition import Matrix
-from crossload.results import CellResult, EnvironmentResult, Results
+from crossload.results import CellResult, EnvironmentResult, Results, read_results
 from crossload.verdicts.expected import Expected
 
 IDS = ["ppo/old/new/native", "ppo/old/new/tolerant", "dqn/old/new/native"]
@@ -121,6 +121,15 @@ def test_a_group_stands_for_its_members(expected, cells, ids):
 def test_a_mistake_in_the_file(expected, text, words):
     with pytest.raises(BadInput, match=words):
         expected(text)
+
+
+@pytest.mark.parametrize("count", [0, 1, 100, 201])
+def test_results_are_read_as_they_were_written(tmp_path, count):
+    results = Results(
+        crossload="1", environments={}, cells=[cell("wrong", str(n)) for n in range(count)]
+    )
+    results.write(tmp_path / "results.json")
+    assert read_results(tmp_path / "results.json") == results
 
 
 MISSING = {"old": EnvironmentResult(missing="no Python"), "new": EnvironmentResult()}

@@ -23,7 +23,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crossload.portable.describe import Describer
-from crossload.verdicts.values import mismatch, show
+from crossload.verdicts.values import holds_bytecode, is_default, mismatch, show
 
 
 def describe(value):
@@ -267,3 +267,90 @@ nested = st.recursive(
 def test_values_match_just_when_they_are_equal(a, b):
     assert same(a, b) == (a == b)
     assert same(a, copy.deepcopy(a))
+
+
+class Doubler:
+    def __init__(self, note=""):
+        self.note = note
+
+    def __call__(self, value):
+        return 2 * value
+
+
+class OtherDoubler(Doubler):
+    pass
+
+
+def made_here(**body):
+    """A class that can only be pickled by value."""
+    return type("Local", (), body)
+
+
+def test_a_callable_of_another_class_is_known_by_its_results_alone():
+    assert same(Doubler("a"), OtherDoubler("b"))
+    assert same(lambda value: 2 * value, Doubler())
+    assert not same(Doubler("a"), Doubler("b"))
+
+
+def test_a_function_that_cannot_be_called_is_known_by_its_name():
+    named = {"type": "function", "name": "a.b"}
+    assert mismatch(named, dict(named)) is None
+    assert mismatch(named, {**named, "name": "a.c"})
+    assert mismatch({"type": "function"}, {"type": "function"})
+    assert mismatch({**named, "self": 1}, named).path == ".__self__"
+    assert mismatch(named, {**named, "error": "it raised"}) is None
+
+
+def test_results_at_other_points_do_not_match():
+    called = {"type": "function", "results": [1], "at": [0.5]}
+    assert mismatch(called, {**called, "at": [0.25]})
+
+
+def test_an_uncalled_function_stands_in_only_for_a_function():
+    uncalled = {"type": "function", "uncalled": True}
+    assert mismatch(describe(Doubler()), uncalled) is None
+    assert mismatch({"type": "function", "name": "a.b"}, uncalled) is None
+    assert mismatch(describe({"a": 1}), uncalled)
+
+
+def test_the_body_of_a_class_that_is_pickled_by_value_counts():
+    assert same(made_here(offset=1), made_here(offset=1, added=2))
+    assert not same(made_here(offset=1), made_here(offset=2))
+    assert not same(made_here(offset=1)(), made_here(offset=2)())
+
+
+def test_order_does_not_count_where_one_side_is_a_plain_dict():
+    ordered, turned = collections.OrderedDict(a=1, b=2), {"b": 2, "a": 1}
+    assert same(ordered, turned)
+    assert same(turned, ordered)
+    assert same(ordered, ordered.copy())
+
+
+@pytest.mark.parametrize(
+    ("loaded", "default", "is_it"),
+    [
+        (describe(lambda p: 0.2), 0.2, True),
+        (describe(lambda p: 0.2), describe(lambda p: 0.2), True),
+        ({"type": "function", "uncalled": True}, 0.2, False),
+    ],
+)
+def test_a_default_may_come_back_as_a_constant_schedule(loaded, default, is_it):
+    assert is_default(loaded, default) is is_it
+
+
+@pytest.mark.parametrize(
+    ("value", "holds"),
+    [
+        (lambda p: p, True),
+        ([1, lambda p: p], True),
+        ({"a": 1, "b": lambda p: p}, True),
+        (math.sin, False),
+        ([{"a": 1}], False),
+    ],
+)
+def test_which_values_are_pickled_as_bytecode(value, holds):
+    assert holds_bytecode(describe(value)) is holds
+
+
+def test_an_integer_too_large_for_a_float():
+    assert same(10**400, 10**400)
