@@ -38,7 +38,7 @@ def disk(lone_project, tmp_path):
         if not holder.stdout.readline():
             pytest.skip("this machine lets no user mount a file system")
         enter = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
-        lone_project.prefix = [*enter, f"--wdns={lone_project.folder}"]
+        lone_project.prefix = [*enter, "env", f"--chdir={lone_project.folder}"]
         lone_project.variables["CROSSLOAD_STORE"] = str(folder / "store")
         lone_project.with_cases(changes=CHANGES_RATE, large=LARGE)
         yield Disk(lone_project, folder)

@@ -140,7 +140,9 @@ def _carry(
     with contextlib.ExitStack() as held:
         if given["env"]:
             matrix = options.open_matrix(given["config"])
-            reader = held.enter_context(Environments(matrix, progress)).require(given["env"])
+            environments = held.enter_context(Environments(matrix, progress))
+            reader = environments.require(given["env"])
+            environments.mend([reader.name])
         else:
             reader = existing_environment("current", given["python"])
         packages = tuple(

@@ -127,8 +127,9 @@ class Environments:
             self._progress.note(damage)
             self._held.close()  # all of them, to lock them again in the common order
             self._held_folders.clear()
+            suspects = {self._recipes[name].folder for name in unchecked}
             for recipe in sorted(self._recipes.values(), key=lambda recipe: recipe.folder):
-                self._hold(recipe, is_suspect=recipe.environment.name in unchecked)
+                self._hold(recipe, is_suspect=recipe.folder in suspects)
 
     def check_unchanged(self) -> None:
         """After the jobs: those that met a damaged environment say nothing of the models."""
@@ -182,11 +183,11 @@ class Environments:
                 state = None if recreate else _intact_state(folder)
                 if state is not None and not integrity.has_listing(folder):
                     integrity.record_files(folder)  # built before crossload kept one
-                if state is None or state["trees"] != trees or is_suspect:
-                    damaged = integrity.damaged_files(folder)
-                    if state is None or state["trees"] != trees or damaged:
-                        with holding(in_use.acquire_write, self._progress, f"uses {name}"):
-                            self._build(recipe, trees, damaged, is_new=state is None)
+                is_stale = state is None or state["trees"] != trees
+                damaged = integrity.damaged_files(folder) if is_stale or is_suspect else []
+                if is_stale or damaged:
+                    with holding(in_use.acquire_write, self._progress, f"uses {name}"):
+                        self._build(recipe, trees, damaged, is_new=state is None)
                 in_use.acquire_read()
             self._held_folders.add(folder)
         packages = packages_in(folder)
