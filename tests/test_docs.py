@@ -39,6 +39,13 @@ def test_the_first_example_of_a_case(project):
     assert "1 cell: 1 exact" in project.crossload("run")
 
 
+def test_the_example_of_an_adapter(project):
+    project.write("matrix/matrix.toml", f'{ONE_ENVIRONMENT}packages = ["statsmodels"]')
+    for block in filter(lambda block: block["file"], blocks("architecture.md")):
+        project.write(block["file"], block["text"])
+    assert "1 cell: 1 exact" in project.crossload("run")
+
+
 def test_every_link_leads_somewhere():
     pages = [
         REPOSITORY / "README.md",

@@ -64,6 +64,7 @@ class SharedLayers(DriftCase):
 
 class SharedThenOwnLayers(DriftCase):
     name = "ppo_shared_then_own_layers"
+    load_with_custom_objects = load_with_parameters = None  # both would build one in the reader
 
     def build(self):
         if _agents.RELEASE >= (1, 8):
