@@ -63,6 +63,7 @@ def test_padding_in_a_record_is_no_difference(differences):
         ([0.0], [2e-6], False),
         ([1.0], [1.00002], False),
         ([np.nan], [np.nan], True),
+        ([np.nan, 385.0], [np.nan, 385.00006], True),
         ([np.nan], [1.0], False),
         ([1.0], [np.nan], False),
         ([np.inf], [1e308], False),
