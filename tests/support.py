@@ -1,11 +1,13 @@
 """A throwaway project, and running real commands in it."""
 
+import functools
 import io
 import json
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 import uuid
@@ -21,7 +23,9 @@ from crossload.progress import Progress
 
 REPOSITORY = Path(__file__).parent.parent
 PYTHON = "{}.{}".format(*sys.version_info)
-#: Two environments that cost nothing to build.
+#: Tests resolve unpinned packages as of this day, so that a new release cannot break them.
+AS_OF = "as-of = 2026-12-24\n"
+#: Two empty environments. One needs Python 3.7, so a test that uses them is marked `integration`.
 PLAIN_MATRIX = f"""
 [[environment]]
 name = "old"
@@ -32,6 +36,12 @@ name = "new"
 python = "{PYTHON}"
 """
 ONE_ENVIRONMENT = f'[[environment]]\nname = "new"\npython = "{PYTHON}"\n'
+#: Two environments on this Python that differ in one small package.
+TWO_ENVIRONMENTS = "".join(
+    f'[[environment]]\nname = "{name}"\npython = "{PYTHON}"\nno-deps = ["iniconfig=={version}"]\n'
+    for name, version in (("old", "1.1.1"), ("new", "2.0.0"))
+)
+OLD_ONLY, NEW_ONLY = "requires = ['iniconfig<2']", "requires = ['iniconfig>=2']"
 MARK = "LC_CROSSLOAD_TEST"
 BASE = """
 import pickle
@@ -175,8 +185,8 @@ class Gate:
         self.folder = folder
         folder.mkdir()
         code = (
-            f"import os, time; open(f'{folder}/{{os.getpid()}}.pid', 'w').close()\n"
-            f"while not os.path.exists('{folder}/open'): time.sleep(0.01)"
+            f"import os, time; open(f'{folder.as_posix()}/{{os.getpid()}}.pid', 'w').close()\n"
+            f"while not os.path.exists('{folder.as_posix()}/open'): time.sleep(0.01)"
         )
         self.statement = f"exec({code!r})"
 
@@ -264,7 +274,7 @@ def write_library(project, version):
         "pyproject.toml",
         f"""
         [build-system]
-        requires = ["flit_core>=3.4"]
+        requires = ["flit_core==3.12.0"]
         build-backend = "flit_core.buildapi"
 
         [project]
@@ -303,8 +313,32 @@ def members_of(path):
 def zipped(members):
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         for name, data in members.items():
-            archive.writestr(name, data)
+            archive.writestr(zipfile.ZipInfo(name), data)  # undated, as a test's id may show it
     return file.getvalue()
+
+
+def python_in(venv):
+    return venv / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def site_packages(venv):
+    (folder,) = (*venv.glob("lib/*/site-packages"), *venv.glob("Lib/site-packages"))
+    return folder
+
+
+@functools.cache
+def light_python():
+    """This Python with scikit-learn, pandas and numpy: the quick tests' one large environment."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "matrix.toml")
+        path.write_text(f'{ONE_ENVIRONMENT}{AS_OF}packages = ["scikit-learn", "pandas"]')
+        with Environments(read_matrix(path), Progress()) as environments:
+            return environments.require("new").executable
+
+
+def existing(name, python):
+    """The matrix entry of an environment that is already built."""
+    return f"[[environment]]\nname = '{name}'\ninterpreter = '{python}'\n"
 
 
 def real_python(name):

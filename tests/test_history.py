@@ -6,6 +6,9 @@ import pytest
 
 from support import REPOSITORY, Project
 
+# Its two builds of torch, which no other test needs, take 9 GB.
+pytestmark = [pytest.mark.integration, pytest.mark.sweep]
+
 ANY_NONSENSE = "crashed wrong obscure"
 #: For each cell: its verdicts, words that its evidence has, and the known cause that explains it.
 KNOWN_ANSWERS = {
@@ -68,6 +71,7 @@ def whole(cell_id):
 def cells(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("history"), store=None)
     project.copy(REPOSITORY / "matrix", "matrix")
+    project.copy(REPOSITORY / "golden_models", "golden_models")  # which the matrix file names
     patterns = [f"-k{whole(cell_id)}" for cell_id in KNOWN_ANSWERS]
     project.crossload("run", "--no-cache", "-m", "history", *patterns)
     return project.cells()

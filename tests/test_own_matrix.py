@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from crossload.files.layers import find
+from crossload.golden.content_search import find
+from crossload.golden.manifest import read_all
 from crossload.golden.verify import verify_all
 from crossload.matrix.definition import read_matrix
 from crossload.matrix.patterns import matches
@@ -66,6 +67,7 @@ def cells(tmp_path_factory):
     return project.cells()
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("name", "part"),
     [*((n, part) for n, (_, part) in SPOILT.items()), ("tie", "decoder"), ("bfloat16", "weight")],
@@ -87,7 +89,7 @@ def test_every_locked_environment_has_a_lock_and_intact_golden_models():
     assert verify_all(MATRIX.golden_folder).problems == []
     for environment in (e for e in MATRIX.environments if e.is_locked):
         assert "://" not in MATRIX.lock_path(environment).read_text()
-        if environment.labels == ("history",):
+        if environment.labels in (("history",), ("sklearn",), ("torch",)):  # live writers only
             continue
         manifest = plan.golden[f"golden:{environment.name}"].manifest
         made = manifest.provenance[-1]
@@ -105,7 +107,7 @@ def test_every_locked_environment_has_a_lock_and_intact_golden_models():
 
 def test_golden_models_are_small_and_name_no_machine():
     files = list(files_below(MATRIX.golden_folder))
-    assert sum(file.stat().st_size for file in files) < 15_000_000
+    assert max(folder.size for folder in read_all(MATRIX.golden_folder)) <= MATRIX.golden_budget
     needles = (b"/home/", b"/root", b"/Users/", b"/tmp/", b"site-packages", os.fsencode(REPOSITORY))
     assert [file for file in files if find(file, needles)] == []
     # The search does reach pickled code, which lies in base64 inside a zip.
@@ -115,6 +117,7 @@ def test_golden_models_are_small_and_name_no_machine():
     )
 
 
+@pytest.mark.integration
 def test_the_scikit_learn_example_finds_the_changed_tree(project):
     project.copy(REPOSITORY / "examples/sklearn", "")
     project.crossload("run")

@@ -49,5 +49,5 @@ def test_a_pickle_names_only_the_class():
     ],
 )
 def test_bad_arguments(kind, arguments):
-    with pytest.raises(ValueError, match=r"finite|must lie|own progress"):
+    with pytest.raises(ValueError, match=r"finite|must be above|distinct progress"):
         kind(*arguments)

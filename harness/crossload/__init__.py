@@ -10,27 +10,36 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crossload import schedules
-    from crossload.portable.adapters.gym import GymCase
-    from crossload.portable.adapters.legacy import StableBaselinesCase
-    from crossload.portable.adapters.sb3 import SB3Case
-    from crossload.portable.adapters.sb3_parts import (
+    from crossload.libraries.gym.cases import GymCase
+    from crossload.libraries.lightgbm.cases import LightGBMCase, LightGBMFileCase
+    from crossload.libraries.lightning.cases import LightningCase
+    from crossload.libraries.pandas.cases import PandasCase
+    from crossload.libraries.sb3.cases import SB3Case
+    from crossload.libraries.sb3.loading.api import load, load_data
+    from crossload.libraries.sb3.part_cases import (
         SB3PolicyCase,
         SB3ReplayBufferCase,
         SB3VecNormalizeCase,
     )
-    from crossload.portable.adapters.sklearn import SklearnCase
-    from crossload.portable.adapters.torch import TorchCase
+    from crossload.libraries.sklearn.cases import SklearnCase
+    from crossload.libraries.stable_baselines.cases import StableBaselinesCase
+    from crossload.libraries.torch.cases import TorchCase
+    from crossload.libraries.transformers.cases import TransformersCase
+    from crossload.libraries.xgboost.cases import XGBoostCase, XGBoostFileCase
     from crossload.portable.case import Case, SkipCase
     from crossload.portable.errors import LoadError, LoadWarning
-    from crossload.portable.files.parameters import load_parameters
-    from crossload.portable.loading.api import load, load_data
+    from crossload.portable.formats.parameters import load_parameters
 
 __version__ = "0.1.0"
 __all__ = [
     "Case",
     "GymCase",
+    "LightGBMCase",
+    "LightGBMFileCase",
+    "LightningCase",
     "LoadError",
     "LoadWarning",
+    "PandasCase",
     "SB3Case",
     "SB3PolicyCase",
     "SB3ReplayBufferCase",
@@ -39,6 +48,9 @@ __all__ = [
     "SklearnCase",
     "StableBaselinesCase",
     "TorchCase",
+    "TransformersCase",
+    "XGBoostCase",
+    "XGBoostFileCase",
     "load",
     "load_data",
     "load_parameters",
@@ -46,21 +58,28 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Case": "case",
-    "GymCase": "adapters.gym",
-    "LoadError": "errors",
-    "LoadWarning": "errors",
-    "SB3Case": "adapters.sb3",
-    "SB3PolicyCase": "adapters.sb3_parts",
-    "SB3ReplayBufferCase": "adapters.sb3_parts",
-    "SB3VecNormalizeCase": "adapters.sb3_parts",
-    "SkipCase": "case",
-    "SklearnCase": "adapters.sklearn",
-    "StableBaselinesCase": "adapters.legacy",
-    "TorchCase": "adapters.torch",
-    "load": "loading.api",
-    "load_data": "loading.api",
-    "load_parameters": "files.parameters",
+    "Case": "portable.case",
+    "GymCase": "libraries.gym.cases",
+    "LightGBMCase": "libraries.lightgbm.cases",
+    "LightGBMFileCase": "libraries.lightgbm.cases",
+    "LightningCase": "libraries.lightning.cases",
+    "LoadError": "portable.errors",
+    "LoadWarning": "portable.errors",
+    "PandasCase": "libraries.pandas.cases",
+    "SB3Case": "libraries.sb3.cases",
+    "SB3PolicyCase": "libraries.sb3.part_cases",
+    "SB3ReplayBufferCase": "libraries.sb3.part_cases",
+    "SB3VecNormalizeCase": "libraries.sb3.part_cases",
+    "SkipCase": "portable.case",
+    "SklearnCase": "libraries.sklearn.cases",
+    "StableBaselinesCase": "libraries.stable_baselines.cases",
+    "TorchCase": "libraries.torch.cases",
+    "TransformersCase": "libraries.transformers.cases",
+    "XGBoostCase": "libraries.xgboost.cases",
+    "XGBoostFileCase": "libraries.xgboost.cases",
+    "load": "libraries.sb3.loading.api",
+    "load_data": "libraries.sb3.loading.api",
+    "load_parameters": "portable.formats.parameters",
 }
 
 
@@ -69,4 +88,4 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("crossload.schedules")
     if name not in _HOMES:
         raise AttributeError(f"module 'crossload' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"crossload.portable.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(f"crossload.{_HOMES[name]}"), name)

@@ -1,4 +1,4 @@
-"""The failures that end a command with a message instead of a traceback."""
+"""Errors that end a command with a message instead of a traceback."""
 
 import difflib
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ class ExitStatus(IntEnum):
 
 
 class CrossloadError(Exception):
-    """Says what went wrong, and what to do next."""
+    """An error with a problem and a next step."""
 
     exit_status = ExitStatus.COULD_NOT_FINISH
 
@@ -27,7 +27,7 @@ class CrossloadError(Exception):
 
 
 class BadInput(CrossloadError):
-    """A file or an argument of the user's is at fault."""
+    """A user's file or argument is invalid."""
 
     exit_status = ExitStatus.BAD_INPUT
 
@@ -37,7 +37,7 @@ class MissingInterpreter(CrossloadError):
 
 
 class NewerFormat(BadInput):
-    """A later crossload wrote this file."""
+    """The file was written by a newer crossload."""
 
     @classmethod
     def check(cls, where: str, found: int, newest: int) -> None:
@@ -47,7 +47,7 @@ class NewerFormat(BadInput):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The next step after a name that is not among the choices."""
+    """Return a hint for a name that is not among the choices."""
     choices = list(dict.fromkeys(choices))
     if close := difflib.get_close_matches(word, choices, n=1):
         return f"Did you mean {close[0]!r}?"

@@ -1,16 +1,16 @@
-"""How the pipeline tells a front what it is doing."""
+"""Progress reporting from the pipeline to the command line, tox or pytest."""
 
 import contextlib
 from collections.abc import Callable, Iterator
 
 
 class Progress:
-    """Says nothing; a front overrides what it wants to show."""
+    """Shows nothing. Subclasses override what they want to show."""
 
     def note(self, message: str) -> None:
-        """Something that the user should read."""
+        """Show a message to the user."""
 
     @contextlib.contextmanager
     def step(self, title: str, total: int | None = None) -> Iterator[Callable[[str], None]]:
-        """A step that takes a while. It yields a function to call as each part of it ends."""
+        """Report a slow step. Yields a function to call as each item finishes."""
         yield lambda detail: None

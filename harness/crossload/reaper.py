@@ -1,13 +1,14 @@
-"""Ending every process that a run started, however the run ends.
+"""End every process that a run started, however the run ends.
 
-Each one inherits a mark among its environment variables. The reaper is a process apart, which waits
-for the controller to be gone and then kills whatever bears the mark. So it also reaches a process
+Each one inherits a mark in its environment variables. The reaper is a separate process that waits
+for the controller to exit and then kills every process with the mark. So it also reaches a process
 that is stuck in C code or has left its group, and works after a SIGKILL.
 """
 
 import atexit
 import contextlib
 import functools
+import signal
 import subprocess
 import sys
 import threading
@@ -29,16 +30,17 @@ def _mark() -> str:
     mark = uuid.uuid4().hex
     reaper = subprocess.Popen(
         [sys.executable, "-P", __file__, mark],
-        stdin=subprocess.PIPE,  # nothing is written: it closes just when this process is gone
+        stdin=subprocess.PIPE,  # nothing is written: it closes when this process exits
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        start_new_session=True,  # out of Ctrl-C's reach
+        start_new_session=True,  # so that Ctrl-C does not stop it
     )
     atexit.register(reaper.communicate)
     return mark
 
 
 def _reap(mark: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no sessions to keep Ctrl-C away
     import psutil
 
     sys.stdin.buffer.read()

@@ -1,4 +1,4 @@
-"""The results file: what each cell came to. Every report is made from it alone."""
+"""The results file: the outcome of each cell. Every report is made from it alone."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +12,15 @@ from crossload.storage import display, write_atomically
 FORMAT = 1
 
 Verdict = Literal["crashed", "wrong", "obscure", "refused", "degraded", "exact"]
-Outcome = Verdict | Literal["skipped", "error"]
+#: `unverified` is for a user's file that showed no fault, but lacks the evidence for `exact`.
+Outcome = Verdict | Literal["unverified", "skipped", "error"]
 #: From worst to best.
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ACCEPTABLE: tuple[Verdict, ...] = ("refused", "degraded", "exact")
 #: The id of the explanation that says that no known cause matches.
 UNKNOWN = "unknown"
+#: The reason of an ignored file that is plainly not a model.
+OTHER_FILE = "not a model"
 
 _CELLS_AT_A_TIME = 100
 
@@ -30,10 +33,16 @@ class Curve(msgspec.Struct):
     loaded: list[float | None]
 
 
-class Explanation(msgspec.Struct):
+class Explanation(msgspec.Struct, omit_defaults=True):
     id: str
     cause: str
     remedy: str
+    #: The start of `remedy` that holds for this cell only: which other loader to use, and how.
+    workaround: str = ""
+
+
+#: A difference's side that lacks the part, and the detail of parts that only changed places.
+NOTHING, REORDERED = "nothing", "the order changed"
 
 
 class Difference(msgspec.Struct, omit_defaults=True):
@@ -64,6 +73,31 @@ class Warned(msgspec.Struct):
     message: str
 
 
+class Checked(msgspec.Struct, frozen=True):
+    """How much was compared."""
+
+    parameters: int = 0
+    fields: int = 0
+    outputs: int = 0
+    #: Where the outputs' inputs came from. "recorded" is for a snapshot that does not say.
+    inputs: Literal["none", "generated", "case", "given", "recorded"] = "none"
+    #: 0 where the inputs are no batch of rows.
+    rows: int = 0
+    resumed: bool = False
+
+
+class FallbackResult(msgspec.Struct):
+    summary: str
+    checked: Checked
+
+
+class Unchecked(msgspec.Struct, frozen=True):
+    """Something that was passed over."""
+
+    what: str
+    reason: str
+
+
 class CellResult(msgspec.Struct, omit_defaults=True):
     id: str
     case: str
@@ -78,6 +112,9 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     cause: str = ""
     #: That cause in plain words, and what to do.
     explanation: Explanation | None = None
+    # These two are always written, which takes factories that msgspec cannot see through.
+    checked: Checked = msgspec.field(default_factory=Checked)
+    unchecked: list[Unchecked] = msgspec.field(default_factory=list[Unchecked])
     holds_bytecode: bool = False
     exceptions: list[Raised] = []
     warnings: list[Warned] = []
@@ -95,14 +132,29 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     is_fallback: bool = False
     #: For such a native cell: each fallback's verdict.
     fallbacks: dict[str, Outcome] = {}
+    #: And the fallbacks that were not run, because another was already exact.
+    #: For a user's file, whose fallbacks are not cells of the results: what each one showed.
+    fallback_results: dict[str, FallbackResult] = {}
+    fallbacks_not_tried: list[str] = []
     #: Parameters that the writer's file lists more than once.
     repeated: list[str] = []
-    #: For a user's file: whether it was compared with its own contents alone.
+    #: For a user's file: whether it is `unverified`, or is a model that has no reference.
     unverified: bool = False
     next_step: str = ""
     #: For a migration: each change made, and the copy, if one was kept.
     changes: list[str] = []
     copy: str = ""
+    #: The case's suite; a user's file has none.
+    suite: str = ""
+    #: Whether the file was saved by the very environment that loads it.
+    is_own_file: bool = False
+    #: For a golden model: whether its case may have changed since it recorded the snapshot, and
+    #: whether it now describes more than that has.
+    case_changed: bool = False
+    is_outgrown: bool = False
+    #: For a skipped cell: why, and the environments of which that is true.
+    skipped_for: Literal["", "missing", "requires", "build"] = ""
+    skipped_in: list[str] = []
 
     @property
     def is_judged(self) -> bool:
@@ -127,6 +179,13 @@ def version_changes(
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
 
+class Ignored(msgspec.Struct):
+    """A file or folder below a path of `check` or `migrate` that was not taken for a model."""
+
+    path: str
+    reason: str
+
+
 class Shard(msgspec.Struct):
     index: int
     count: int
@@ -149,6 +208,10 @@ class Results(msgspec.Struct, kw_only=True):
     #: Findings that belong to no cell.
     findings: list[str] = []
     notes: list[str] = []
+    #: For each case or golden model that was only skipped here: the `writer/reader` pairs that
+    #: might still run it. When the parts of a run leave none between them, that is a finding.
+    untried: dict[str, list[str]] = {}
+    ignored: list[Ignored] = []
     require_interpreters: bool = False
     seconds: float = 0
     #: Stays last, for `_encoded`.
@@ -167,7 +230,7 @@ class Results(msgspec.Struct, kw_only=True):
         lacks_python = any(environment.missing for environment in self.environments.values())
         if errors or (lacks_python and self.require_interpreters):
             return ExitStatus.COULD_NOT_FINISH
-        if not any(cell.is_judged for cell in self.cells):
+        if not any(cell.is_judged or cell.verdict == "unverified" for cell in self.cells):
             return ExitStatus.COULD_NOT_FINISH
         if self.findings or any(cell.finding for cell in self.cells):
             return ExitStatus.FINDINGS
@@ -181,7 +244,7 @@ class Results(msgspec.Struct, kw_only=True):
         yield msgspec.json.encode(msgspec.structs.replace(self, cells=[])).removesuffix(b"]}")
         for first in range(0, len(self.cells), _CELLS_AT_A_TIME):
             cells = self.cells[first : first + _CELLS_AT_A_TIME]
-            yield b"," * bool(first) + msgspec.json.encode(cells)[1:-1]
+            yield (b"," if first else b"") + msgspec.json.encode(cells)[1:-1]
         yield b"]}\n"
 
     def write_as_latest(self, path: Path) -> None:

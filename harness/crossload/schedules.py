@@ -14,7 +14,7 @@ __all__ = ["Constant", "Cosine", "Exponential", "Linear", "PiecewiseLinear", "Sc
 
 
 class Schedule:
-    """The state of a schedule is the arguments of its constructor."""
+    """Base class of the schedules. Their state is their constructor's arguments."""
 
     def __call__(self, progress_remaining: float) -> float:
         # The last rollout can run past the end of training.
@@ -42,6 +42,8 @@ class Schedule:
 
 
 class Constant(Schedule):
+    """Always `value`."""
+
     def __init__(self, value: float) -> None:
         self.value = _finite(value)
 
@@ -55,7 +57,7 @@ class Linear(Schedule):
     def __init__(self, start: float, end: float = 0.0, end_fraction: float = 1.0) -> None:
         self.start, self.end, self.end_fraction = map(_finite, (start, end, end_fraction))
         if not 0 < end_fraction <= 1:
-            raise ValueError(f"end_fraction must lie above 0 and up to 1, not {end_fraction}")
+            raise ValueError(f"end_fraction must be above 0 and at most 1, not {end_fraction}")
 
     def _at(self, remaining: float) -> float:
         return _between(self.start, self.end, min(1.0, (1 - remaining) / self.end_fraction))
@@ -68,7 +70,7 @@ class PiecewiseLinear(Schedule):
         self.points = tuple(sorted((_finite(at), _finite(value)) for at, value in points))
         places = [at for at, _ in self.points]
         if not places or len(set(places)) < len(places) or places[0] < 0 or places[-1] > 1:
-            raise ValueError("give one or more points, each at its own progress from 0 to 1")
+            raise ValueError("give one or more points, with distinct progress values from 0 to 1")
 
     def _at(self, remaining: float) -> float:
         after = bisect.bisect([at for at, _ in self.points], remaining)
@@ -84,7 +86,7 @@ class Exponential(Schedule):
     def __init__(self, start: float, end: float) -> None:
         self.start, self.end = _finite(start), _finite(end)
         if start <= 0 or end <= 0:
-            raise ValueError(f"start and end must lie above 0, not {start} and {end}")
+            raise ValueError(f"start and end must be above 0, not {start} and {end}")
 
     def _at(self, remaining: float) -> float:
         return math.pow(self.start, remaining) * math.pow(self.end, 1 - remaining)

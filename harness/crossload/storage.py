@@ -93,11 +93,8 @@ def text_digest(text: str) -> str:
 
 
 def file_digest(path: Path | str) -> str:
-    found = hashlib.sha256()
     with open(path, "rb", buffering=0) as file:
-        while block := file.read(1 << 16):
-            found.update(block)
-    return found.hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def files_below(folder: Path) -> Iterator[Path]:
@@ -116,3 +113,7 @@ def named_files_below(folder: Path) -> Iterator[tuple[str, str]]:
 
 def folder_digest(folder: Path) -> str:
     return digest([(name, file_digest(path)) for name, path in named_files_below(folder)])
+
+
+def path_digest(path: Path) -> str:
+    return folder_digest(path) if path.is_dir() else file_digest(path)

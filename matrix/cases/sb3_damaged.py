@@ -19,6 +19,7 @@ PICKLES = {
 
 
 class Damaged(DriftCase):
+    suite = "damaged"
     load_with_parameters = load_with_migrated = None  # these cases are about fields
 
     def build(self):

@@ -1,18 +1,14 @@
-import os
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
-from crossload.environments import disk
-from crossload.environments.uv import uv_variables
-from crossload.errors import CrossloadError
 from crossload.storage import folder_digest
 from support import LIBRARY_CASE, ONE_ENVIRONMENT, finish, wait_for, write_library
 
+pytestmark = pytest.mark.mostly_integration
+
 SIX = f'{ONE_ENVIRONMENT}packages = ["six"]\nas-of = 2020-01-20\n'
-NUMPY = f'{ONE_ENVIRONMENT}packages = ["numpy"]\n'
 MISSING = f'[[environment]]\nname = "future"\npython = "3.99"\n{ONE_ENVIRONMENT}'
 
 
@@ -25,6 +21,7 @@ def packages(project):
     return project.results()["environments"]["new"]["packages"]
 
 
+@pytest.mark.quick
 def test_a_lock_is_made_on_first_use_and_then_obeyed(project):
     project.with_cases(SIX, sound="").crossload("run")
     lock = project.read("matrix/locks/new.txt")
@@ -51,6 +48,7 @@ def test_a_damaged_lock(project):
     project.crossload("run")
 
 
+@pytest.mark.quick
 def test_an_unresolvable_package(project):
     project.with_cases(f'{ONE_ENVIRONMENT}packages = ["six==0.0.404"]', sound="")
     output = project.crossload("run", status=2)
@@ -79,11 +77,13 @@ def test_a_missing_interpreter_skips_loudly_and_fails_in_ci(project):
     assert "nothing was judged" in project.crossload("run", "-e", "future", status=3)
 
 
+@pytest.mark.quick
 def test_a_run_in_which_no_case_applies_fails(project):
     output = project.with_cases(absent="requires = ['torch']").crossload("run", status=3)
     assert "nothing was judged" in output
 
 
+@pytest.mark.posix
 def test_a_python_is_found_under_pyenv_without_being_active(project, tmp_path):
     from crossload.environments.interpreters import find_interpreter
     from crossload.progress import Progress
@@ -102,6 +102,7 @@ def test_a_python_is_found_under_pyenv_without_being_active(project, tmp_path):
     assert project.results()["environments"]["new"]["python"].startswith("3.7.")
 
 
+@pytest.mark.posix
 def test_an_existing_environment_is_used_and_never_changed(project):
     project.uv("venv", "--python", sys.executable, ".venv")
     project.uv("pip", "install", "--python", ".venv", "six==1.15.0")
@@ -124,6 +125,7 @@ def test_a_working_tree_is_installed_again_when_its_content_changes(project):
     assert "coefficient" in project.crossload("run", status=1)
 
 
+@pytest.mark.quick
 def test_clean_gives_the_space_back_and_spares_the_project(lone_project, tmp_path):
     lone_project.variables["UV_CACHE_DIR"] = str(tmp_path / "uv")
     lone_project.with_cases(SIX, sound="").crossload("run")
@@ -150,26 +152,3 @@ def test_clean_leaves_an_environment_that_is_in_use(lone_project, tmp_path):
     assert "another run is using" in lone_project.crossload("clean", "--all")
     (tmp_path / "go").touch()
     finish(run)
-
-
-def test_an_install_that_cannot_fit_is_refused_before_it_starts(tmp_path):
-    too_many = shutil.disk_usage(tmp_path).free // 10**8 + 1
-    pins = {f"nvidia-{number}": "1.0" for number in range(too_many)}
-    with pytest.raises(CrossloadError, match=r"big needs about .* free"):
-        disk.check_room("big", pins, tmp_path, already_built=[])
-    disk.check_room("big", pins, tmp_path, already_built=[pins])
-
-
-def test_pips_index_and_certificate_reach_uv_unless_uv_has_its_own(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("UV_", "PIP_", "SSL_"))]:
-        monkeypatch.delenv(name)
-    (tmp_path / "pip.conf").write_text("[global]\nindex-url = https://pip.example.org/simple")
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    monkeypatch.setenv("PIP_CONFIG_FILE", str(tmp_path / "pip.conf"))
-    monkeypatch.setenv("PIP_CERT", "mirror.pem")
-    monkeypatch.setenv("UV_TORCH_BACKEND", "cpu")
-    variables = uv_variables(tmp_path)
-    assert variables["UV_DEFAULT_INDEX"] == "https://pip.example.org/simple"
-    assert (variables["SSL_CERT_FILE"], variables["UV_TORCH_BACKEND"]) == ("mirror.pem", "cpu")
-    (tmp_path / "uv.toml").write_text('[[index]]\nurl = "https://uv.example.org/simple"')
-    assert "UV_DEFAULT_INDEX" not in uv_variables(tmp_path)

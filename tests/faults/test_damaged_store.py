@@ -5,7 +5,9 @@ import socket
 
 import pytest
 
-from support import CHANGES_RATE, ONE_ENVIRONMENT, PLAIN_MATRIX, Gate, finish
+from support import CHANGES_RATE, ONE_ENVIRONMENT, TWO_ENVIRONMENTS, Gate, finish
+
+pytestmark = pytest.mark.mostly_integration
 
 IDNA = f'{ONE_ENVIRONMENT}packages = ["idna==3.7"]\n'
 USES_IDNA = "def load(self, path):\n    import idna.codec\n    return super().load(path)"
@@ -31,9 +33,12 @@ def installed(lone_project, tmp_path):
     return lone_project
 
 
+@pytest.mark.posix
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("part", "damage"),
     [
+        ("*/lib/*/site-packages/idna/core.py", "emptied"),
         ("*[!k]", "deleted"),
         ("*/bin/python", "deleted"),
         ("*/pyvenv.cfg", "emptied"),
@@ -42,7 +47,6 @@ def installed(lone_project, tmp_path):
         ("*/lib/*/site-packages/idna-*", "deleted"),
         ("*/lib/*/site-packages/idna", "deleted"),
         ("*/lib/*/site-packages/idna/codec.py", "deleted"),
-        ("*/lib/*/site-packages/idna/core.py", "emptied"),
     ],
 )
 def test_a_damaged_environment_is_rebuilt(installed, part, damage):
@@ -61,7 +65,7 @@ def test_what_met_an_environment_that_broke_during_the_run_is_not_kept(installed
     gate.arrival()
     next(installed.store.rglob("codec.py")).unlink()
     gate.open()
-    assert "codec.py is not as it was installed. That happened during" in finish(run, 3)
+    assert "codec.py changed after it was installed. That happened during" in finish(run, 3)
     installed.crossload("run", status=1)
     assert is_right(installed)
 
@@ -78,7 +82,7 @@ def test_what_met_an_environment_that_broke_during_the_run_is_not_kept(installed
     ],
 )
 def test_a_damaged_cache_or_lock_changes_no_verdict(lone_project, part, damage):
-    lone_project.with_cases(PLAIN_MATRIX, changes=CHANGES_RATE, sound="")
+    lone_project.with_cases(TWO_ENVIRONMENTS, changes=CHANGES_RATE, sound="")
     lone_project.crossload("run", "-e", "old", status=1)
     paths = list(lone_project.store.glob(part))
     assert paths
@@ -88,6 +92,7 @@ def test_a_damaged_cache_or_lock_changes_no_verdict(lone_project, part, damage):
     assert is_right(lone_project)
 
 
+@pytest.mark.quick
 def test_an_entry_that_was_turned_into_a_pass_is_not_believed(lone_project):
     lone_project.with_cases(changes=CHANGES_RATE, sound="")
     for _ in range(2):

@@ -6,6 +6,12 @@ import pytest
 
 from support import CHANGES_RATE, ONE_ENVIRONMENT, case_class
 
+pytestmark = [
+    pytest.mark.mostly_integration,
+    pytest.mark.linux,
+    pytest.mark.tools("unshare", "nsenter", "mount"),
+]
+
 RIGHT = {"changes/new/new/native": "wrong", "large/new/new/native": "exact"}
 LARGE = 'def build(self): return {**super().build(), "weights": bytes(range(256)) * 2000}'
 ROOMY = "size=200m"
@@ -30,13 +36,9 @@ def disk(lone_project, tmp_path):
     folder.mkdir()
     script = f'mount -t tmpfs -o {ROOMY} x "$0" && echo mounted && cat'
     command = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, folder]
-    try:
-        holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    except FileNotFoundError:
-        pytest.skip("there is no unshare")
-    with holder:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         if not holder.stdout.readline():
-            pytest.skip("this machine lets no user mount a file system")
+            pytest.skip("the kernel does not let users mount a file system")
         enter = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
         lone_project.prefix = [*enter, "env", f"--chdir={lone_project.folder}"]
         lone_project.variables["CROSSLOAD_STORE"] = str(folder / "store")
@@ -64,6 +66,7 @@ def test_it_fills_at_any_point_of_a_run(lone_project, disk, kilobytes):
     goes_on_correctly(lone_project, disk)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     "then", ["raise RuntimeError('unexpected position')", "raise", "return None", "os.abort()"]
 )
@@ -84,8 +87,8 @@ def test_a_load_that_fills_it_is_no_verdict_on_the_model(lone_project, disk, the
 
 
 def test_it_fills_during_an_install(lone_project, disk):
-    lone_project.write("matrix/matrix.toml", f'{ONE_ENVIRONMENT}packages = ["numpy"]')
-    disk.leave(20_000)  # more than the estimate for one package, and less than numpy takes
+    lone_project.write("matrix/matrix.toml", f'{ONE_ENVIRONMENT}packages = ["numpy==2.3.5"]')
+    disk.leave(42_000)  # more than the estimate for numpy, and less than it takes
     assert "No space left" in lone_project.crossload("run", status=3)
     goes_on_correctly(lone_project, disk)
 
@@ -112,6 +115,7 @@ def test_earlier_results_survive_a_write_that_does_not_fit(lone_project, disk, t
     assert "1 cell: 1 exact" in lone_project.crossload("report", results)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("command", [["run"], ["golden", "add", "new"], ["clean"]])
 @pytest.mark.parametrize("is_built", [False, True])
 def test_a_read_only_store(lone_project, disk, command, is_built):

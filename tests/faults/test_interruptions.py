@@ -1,6 +1,5 @@
 """The controller or a worker is stopped, at each step of the pipeline."""
 
-import json
 import os
 import shutil
 import signal
@@ -9,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from crossload.portable import protocol
 from crossload.storage import file_digest
 from support import (
     CHANGES_RATE,
@@ -24,9 +24,11 @@ from support import (
     write_library,
 )
 
+pytestmark = [pytest.mark.mostly_integration, pytest.mark.posix]
+
 #: What is done to the controller, and its exit status then.
 STOPS = {
-    "killed": (lambda run: run.kill(), -signal.SIGKILL),
+    "killed": (lambda run: run.kill(), -9),
     "terminated": (lambda run: run.terminate(), 3),
     "ctrl-c": (lambda run: os.killpg(run.pid, signal.SIGINT), 3),
 }
@@ -39,7 +41,7 @@ def stop(project, run, how):
     action, status = STOPS[how]
     action(run)
     assert ("Interrupted" in finish(run, status)) is (status == 3)
-    project.assert_no_process_is_left(within=20 * (status != 3))
+    project.assert_no_process_is_left(within=0 if status == 3 else 20)
 
 
 def kill_worker(project, run, pid, status, words):
@@ -88,6 +90,7 @@ def test_the_installer_is_killed(lone_project, building):
     kill_worker(lone_project, run, uv.pid, 3, "uv was killed")
 
 
+@pytest.mark.quick
 @each_stop
 @each_isolation
 @pytest.mark.parametrize("method", ["save", "load"])
@@ -158,7 +161,7 @@ def test_a_cell_that_is_stuck_in_c_code_does_not_outlive_a_killed_controller(
 @each_stop
 def test_while_it_caches(lone_project, gate, how):
     """Entries are written all the time here, and the last case keeps the run from ending."""
-    cases = {f"case{n}": CHANGES_RATE * (n % 2) for n in range(80)}
+    cases = {f"case{n}": CHANGES_RATE if n % 2 else "" for n in range(80)}
     run = lone_project.with_cases(**cases, last=gate.before("load")).start_crossload("run")
     wait_for(lambda: len(list(lone_project.store.glob("cache/entries/*/*"))) > len(cases) + 20)
     stop(lone_project, run, how)
@@ -208,10 +211,10 @@ def test_a_job_is_killed_while_it_makes_a_golden_model(lone_project, adding, gat
 def job_doing(project, action):
     for process in project.processes():
         try:
-            request = json.loads(Path(process.cwd()).with_name("job.json").read_text())
+            job = protocol.decode(Path(process.cwd()).with_name(protocol.JOB_FILE).read_text())
         except (OSError, ValueError, psutil.Error):
             continue
-        if request["action"] == action:
+        if type(job).__name__ == f"{action.title()}Job":
             return process.pid
     return None
 

@@ -2,10 +2,14 @@
 
 import sys
 
-from support import CHANGES_RATE, ONE_ENVIRONMENT, PLAIN_MATRIX, Gate, Project, finish, wait_for
+import pytest
 
-SIX = f'{ONE_ENVIRONMENT}packages = ["six"]\n'
-CASES = {f"case{n}": CHANGES_RATE * (n % 2) for n in range(12)}
+from support import CHANGES_RATE, ONE_ENVIRONMENT, TWO_ENVIRONMENTS, Gate, Project, finish, wait_for
+
+pytestmark = pytest.mark.mostly_integration
+
+SIX = f'{ONE_ENVIRONMENT}packages = ["six==1.16.0"]\n'
+CASES = {f"case{n}": CHANGES_RATE if n % 2 else "" for n in range(12)}
 
 
 def wrong_cases(project, results):
@@ -14,6 +18,7 @@ def wrong_cases(project, results):
     return {cell["case"] for cell in cells if cell["verdict"] == "wrong"}
 
 
+@pytest.mark.quick
 def test_runs_at_once_build_and_save_once_and_all_are_right(lone_project):
     lone_project.with_cases(SIX, **CASES)
     runs = [lone_project.start_crossload("run", "--json", f"{n}.json") for n in range(3)]
@@ -27,13 +32,14 @@ def test_runs_at_once_build_and_save_once_and_all_are_right(lone_project):
 def test_two_projects_with_the_same_names_keep_their_own_verdicts(tmp_path):
     one, other = (Project(tmp_path / name, tmp_path / "store") for name in ("one", "other"))
     runs = [
-        one.with_cases(PLAIN_MATRIX, model="").start_crossload("run"),
-        other.with_cases(PLAIN_MATRIX, model=CHANGES_RATE).start_crossload("run"),
+        one.with_cases(TWO_ENVIRONMENTS, model="").start_crossload("run"),
+        other.with_cases(TWO_ENVIRONMENTS, model=CHANGES_RATE).start_crossload("run"),
     ]
     assert "3 cells: 3 exact" in finish(runs[0])
     assert "3 cells: 3 wrong" in finish(runs[1], 1)
 
 
+@pytest.mark.posix
 def test_a_run_takes_over_from_the_killed_one_that_it_waited_for(lone_project, tmp_path):
     gate = Gate(tmp_path / "gate")
     first = lone_project.with_cases(held=gate.before("save")).start_crossload("run")
@@ -49,7 +55,7 @@ def test_a_run_takes_over_from_the_killed_one_that_it_waited_for(lone_project, t
 
 
 def test_runs_that_find_the_same_damage_rebuild_once(lone_project):
-    matrix = PLAIN_MATRIX.replace("python =", 'packages = ["six"]\npython =')
+    matrix = TWO_ENVIRONMENTS.replace("python =", 'packages = ["six==1.16.0"]\npython =')
     lone_project.with_cases(matrix, sound="import six").crossload("run")
     for file in lone_project.store.rglob("six.py"):
         file.unlink()
@@ -59,7 +65,9 @@ def test_runs_that_find_the_same_damage_rebuild_once(lone_project):
 
 
 def test_tox_in_parallel_beside_a_run(lone_project):
-    lone_project.with_cases(PLAIN_MATRIX, **CASES).write("tox.ini", "[tox]\nrequires = crossload")
+    lone_project.with_cases(TWO_ENVIRONMENTS, **CASES).write(
+        "tox.ini", "[tox]\nrequires = crossload"
+    )
     tox = lone_project.start(sys.executable, "-m", "tox", "-p")
     wait_for(lone_project.store.exists)
     lone_project.crossload("run", "--json", "own.json", status=1)

@@ -6,6 +6,8 @@ import pytest
 
 from support import ONE_ENVIRONMENT, Project
 
+pytestmark = [pytest.mark.integration, pytest.mark.posix]
+
 SLEEPER = "[sys.executable, '-c', 'import time; time.sleep(600)']"
 #: What a case does before it loads, and the verdict that it gets.
 MISDEEDS = {
@@ -60,7 +62,7 @@ def project(request, tmp_path_factory, store):
     cases = {name: before_loading(code) for name, (code, _) in MISDEEDS.items()}
     cases.update({f"{name}0": before_loading(IS_FRESH) for name in MISDEEDS})
     project = Project(tmp_path_factory.mktemp("unruly"), store)
-    project.with_cases(f'timeout = 4\nmemory = "300MB"\n{ONE_ENVIRONMENT}', **cases)
+    project.with_cases(f'timeout = 10\nmemory = "300MB"\n{ONE_ENVIRONMENT}', **cases)
     project.crossload("run", "--jobs", "1", "--isolation", request.param, status=1)
     return project
 

@@ -9,12 +9,15 @@ from support import (
     CHANGES_RATE,
     LIBRARY,
     LIBRARY_CASE,
+    NEW_ONLY,
     ONE_ENVIRONMENT,
-    PLAIN_MATRIX,
     PYTHON,
+    TWO_ENVIRONMENTS,
     Project,
     publish,
 )
+
+pytestmark = pytest.mark.mostly_integration
 
 MODEL = "golden_models/old/sound/files/model"
 WITH_LINES = "def build(self): return {**super().build(), 'note': 'a\\nb\\r\\nc'}"
@@ -23,7 +26,7 @@ WITH_LINES = "def build(self): return {**super().build(), 'note': 'a\\nb\\r\\nc'
 @pytest.fixture(scope="module")
 def original(tmp_path_factory, store):
     project = Project(tmp_path_factory.mktemp("golden"), store)
-    project.with_cases(PLAIN_MATRIX, sound=WITH_LINES, other="", absent="requires = ['torch']")
+    project.with_cases(TWO_ENVIRONMENTS, sound=WITH_LINES, other="", recent=NEW_ONLY)
     assert "2 models added, 1 not applicable" in project.crossload("golden", "add", "old")
     return project
 
@@ -34,36 +37,41 @@ def golden(original, project):
     return project
 
 
+@pytest.mark.quick
 def test_the_manifest_says_what_wrote_each_file(golden):
     manifest = json.loads(golden.read("golden_models/old/manifest.json"))
-    assert manifest["format"] == 1
-    assert manifest["provenance"][0]["python"].startswith("3.7.")
+    assert manifest["format"] == 2
+    assert manifest["provenance"][0]["python"].startswith(f"{PYTHON}.")
+    assert manifest["provenance"][0]["packages"] == {"iniconfig": "1.1.1"}
     assert set(manifest["cases"]["sound"]["files"]) == {
         "files/model",
         "snapshot.json",
         "tensors.bin",
     }
     assert "2 golden models" in golden.crossload("golden", "verify")
-    assert "Python 3.7." in golden.crossload("golden", "list")
+    assert f"Python {PYTHON}." in golden.crossload("golden", "list")
 
 
+@pytest.mark.quick
 def test_they_load_without_the_environment_that_wrote_them(golden):
-    golden.write("matrix/matrix.toml", ONE_ENVIRONMENT)
+    golden.write("matrix/matrix.toml", f'{ONE_ENVIRONMENT}no-deps = ["iniconfig==2.0.0"]')
     golden.crossload("run")
     assert golden.verdicts()["sound/golden:old/new/native"] == "exact"
     golden.with_cases(sound=CHANGES_RATE).crossload("run", "-k", "*/golden:*", status=1)
     assert golden.verdicts() == {"sound/golden:old/new/native": "wrong"}
 
 
+@pytest.mark.quick
 def test_a_model_whose_case_is_gone_is_not_passed_over_in_silence(golden):
     assert "NOT LOADED, as no case has their name: other" in golden.with_cases(sound="").crossload(
-        "run"
+        "run", status=1
     )
 
 
+@pytest.mark.quick
 def test_adding_again_fills_in_and_replaces_nothing(golden):
     before = folder_digest(golden.folder / "golden_models/old/sound")
-    golden.with_cases(PLAIN_MATRIX, sound="", other="", third="")
+    golden.with_cases(TWO_ENVIRONMENTS, sound="", other="", third="")
     assert "1 model added, 2 already there" in golden.crossload("golden", "add", "old")
     assert folder_digest(golden.folder / "golden_models/old/sound") == before
     assert "1 replaced" in golden.crossload("golden", "add", "old", "--replace", "-k", "sound")
@@ -71,9 +79,10 @@ def test_adding_again_fills_in_and_replaces_nothing(golden):
     assert "3 golden models" in golden.crossload("golden", "verify")
 
 
+@pytest.mark.quick
 def test_a_failing_case_adds_nothing(golden):
     before = folder_digest(golden.folder / "golden_models")
-    golden.with_cases(PLAIN_MATRIX, third="", fails="def build(self): raise ValueError('no')")
+    golden.with_cases(TWO_ENVIRONMENTS, third="", fails="def build(self): raise ValueError('no')")
     assert "Nothing was added" in golden.crossload("golden", "add", "old", status=2)
     assert folder_digest(golden.folder / "golden_models") == before
 
@@ -111,6 +120,7 @@ DAMAGE = {
 }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("words", DAMAGE)
 def test_damage_is_named_and_the_file_is_never_loaded(golden, words, tmp_path):
     golden.crossload("run", "-k", "*/golden:*")
@@ -118,7 +128,7 @@ def test_damage_is_named_and_the_file_is_never_loaded(golden, words, tmp_path):
     damage(golden.folder / name)
     assert f"{name}: {words}" in golden.crossload("golden", "verify", status=1)
     tells = f"def load(self, path): open({str(tmp_path / 'loaded')!r}, 'w')"
-    golden.with_cases(PLAIN_MATRIX, sound=tells, other="")
+    golden.with_cases(TWO_ENVIRONMENTS, sound=tells, other="")
     assert f"{name}: {words}" in golden.crossload("run", "-k", "*/golden:*", status=2)
     assert not (tmp_path / "loaded").exists()
     assert golden.verdicts()["other/golden:old/new/native"] == "exact"
@@ -162,7 +172,7 @@ def test_pickled_code_names_no_folder_of_this_machine(project):
     def save(self, model, path):
         path.write_bytes(__import__("cloudpickle").dumps(model))
     """
-    project.with_cases(f'{ONE_ENVIRONMENT}packages = ["cloudpickle"]', sound=body)
+    project.with_cases(f'{ONE_ENVIRONMENT}packages = ["cloudpickle==3.1.1"]', sound=body)
     project.crossload("golden", "add", "new")
     data = (project.folder / "golden_models/new/sound/files/model").read_bytes()
     assert b"models.py" in data
@@ -170,6 +180,7 @@ def test_pickled_code_names_no_folder_of_this_machine(project):
     project.crossload("run")
 
 
+@pytest.mark.quick
 def test_a_path_inside_a_model_is_refused(project):
     body = """
     source = __file__
@@ -210,7 +221,7 @@ def test_a_release_is_one_step(project):
     assert "The matrix is unchanged" in project.crossload(
         "golden", "add", "--release", f"{LIBRARY}==9", status=2
     )
-    assert "is not one release" in project.crossload(
+    assert "does not name an exact version" in project.crossload(
         "golden", "add", "--release", LIBRARY, status=2
     )
     assert project.read("matrix/matrix.toml") == matrix

@@ -70,6 +70,7 @@ def test_a_selection_that_matches_nothing(project, arguments, words):
         ("class A(Case):\n    name = 'ppo'", "the case name 'ppo' is taken by"),
         ("class A(Case):\n    nmae = 'a'", "extra.py:2: the case A has no `name`"),
         ("class A(Case):\n    name = 'a'.upper()", "is not a literal"),
+        ("class A(Case):\n    name = 'a'\n    suite = 'damagd'", "Did you mean 'damaged'?"),
         ("class A(Case):\n    name = 'a b'", "cannot be the name of a case"),
         ("class A(Case):\n    name = 'a'\n    requires = 'numpy'", "not a list of requirements"),
     ],

@@ -1,6 +1,6 @@
-"""Do the tests notice a fault in the code that compares and judges?
+"""Check that the tests catch small faults in the code that compares snapshots and gives verdicts.
 
-python tests/mutation/run.py [--sample N] [--seed N] [--only TEXT]
+python tests/mutation/run.py [--sample N] [--seed N] [--jobs N] [--only TEXT]
 """
 
 import argparse
@@ -19,19 +19,24 @@ import pytest
 from mutants import mutants_of
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-#: Each module, and the file of tests/verdicts that is likeliest to fail for it.
+#: Each module, and the files of tests/verdicts that are likeliest to fail for it.
 MODULES = {
-    "verdicts.causes": "test_classify.py",
-    "verdicts.classify": "test_classify.py",
-    "verdicts.compare": "test_classify.py",
-    "verdicts.expected": "test_review.py",
-    "verdicts.mentions": "test_mentions.py",
-    "verdicts.snapshots": "test_tensors.py",
-    "verdicts.tensors": "test_tensors.py",
-    "verdicts.values": "test_values.py",
-    "results": "test_review.py",
+    "verdicts.causes": ["test_classify.py"],
+    "verdicts.classify": ["test_classify.py"],
+    "verdicts.compare": ["test_value_rules.py", "test_classify.py"],
+    "verdicts.coverage": ["test_coverage_rules.py"],
+    "verdicts.declared": ["test_declared.py"],
+    "verdicts.expected": ["test_review.py"],
+    "verdicts.growth": ["test_growth_rules.py"],
+    "verdicts.mentions": ["test_mentions.py"],
+    "verdicts.snapshots": ["test_tensors.py"],
+    "verdicts.tensors": ["test_tensors.py"],
+    "verdicts.user_files": ["test_user_files.py"],
+    "verdicts.values": ["test_value_rules.py", "test_values.py"],
+    "results": ["test_review.py"],
 }
 SETTINGS = tomllib.loads(Path(__file__).with_name("spared.toml").read_text())
+#: Of CPU time, so that a busy machine cannot make a mutant look caught.
 SECONDS = 60
 
 
@@ -52,24 +57,25 @@ def start_tests(mutant):
         return child
     status = 1
     with contextlib.suppress(BaseException):
-        signal.alarm(SECONDS)
-        files = list(MODULES.values())
+        signal.setitimer(signal.ITIMER_PROF, SECONDS)
+        files = [file for likeliest in MODULES.values() for file in likeliest]
         if mutant:
             sys.meta_path.insert(0, Mutating(mutant))
-            files.insert(0, MODULES[mutant.module.removeprefix("crossload.")])
+            files = [*MODULES[mutant.module.removeprefix("crossload.")], *files]
             for stream in (1, 2):
                 os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
         options = ["-xq", "--tb=no", "--assert=plain", "-pno:cacheprovider"]
         paths = [str(REPOSITORY / "tests/verdicts" / file) for file in dict.fromkeys(files)]
-        status = pytest.main([*options, *paths])
+        # One file at a time, as most mutants fail the first, and collecting is slow.
+        status = any(pytest.main([*options, path]) for path in paths)
     os._exit(status)
 
 
-def survivors_of(mutants):
+def survivors_of(mutants, jobs):
     waiting, running = list(mutants), {}
     while waiting or running:
-        while waiting and len(running) < os.cpu_count():
+        while waiting and len(running) < jobs:
             mutant = waiting.pop()
             running[start_tests(mutant)] = mutant
         child, status = os.wait()
@@ -81,6 +87,7 @@ def survivors_of(mutants):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--sample", type=int, help="how many mutants; by default all")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--seed", type=int, default=7)
     parser.add_argument("--only", action="append", help="those whose name has this text")
     options = parser.parse_args()
@@ -96,7 +103,7 @@ def main():
     if os.waitpid(start_tests(None), 0)[1]:
         sys.exit("The tests fail without any mutant.")
     harmless = gaps = 0
-    for mutant in survivors_of(mutants):
+    for mutant in survivors_of(mutants, options.jobs):
         if str(mutant) in SETTINGS["harmless"]:
             harmless += 1
         else:

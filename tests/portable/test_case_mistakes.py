@@ -1,15 +1,18 @@
 """A mistake in a case is an error that names its file, and never a verdict."""
 
+import os
+
 import pytest
 
 from support import BASE, ONE_ENVIRONMENT, Project
 
+ABORT = "an exit with status 3" if os.name == "nt" else "SIGABRT"
 MISTAKES = {
     "raises": (
         "def build(self): raise ValueError('no data')",
         "build stage in new: ValueError: no data",
     ),
-    "dies": ("def build(self): __import__('os').abort()", "it ended with SIGABRT"),
+    "dies": ("def build(self): __import__('os').abort()", f"it ended with {ABORT}"),
     "writes_nothing": ("def save(self, model, path): pass", "`save` wrote nothing"),
     "empty": (
         "def parameters(self, model): return {'w': b''}\ndef fields(self, model): return {}",

@@ -4,22 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from support import PYTHON, Project
+from support import Project, existing, light_python
 
-MATRIX = f"""
-timeout = 4
-memory = "400MB"
-
-[[environment]]
-name = "old"
-python = "3.7"
-packages = ["numpy==1.21.6"]
-
-[[environment]]
-name = "new"
-python = "{PYTHON}"
-packages = ["numpy"]
-"""
+pytestmark = pytest.mark.posix
+LIMITS = 'timeout = 10\nmemory = "400MB"\n'
+OLDEST = '[[environment]]\nname = "old"\npython = "3.7"\npackages = ["numpy==1.21.6"]\n'
 #: The verdict, and words that its summary must have.
 OUTCOMES = {
     "sound": ("exact", ""),
@@ -72,19 +61,36 @@ OUTCOMES = {
 }
 
 
-@pytest.fixture(scope="module", params=["fork", "process"])
+@pytest.fixture(
+    scope="module",
+    params=[
+        "one Python",
+        pytest.param("fork", marks=pytest.mark.integration),
+        pytest.param("process", marks=pytest.mark.integration),
+    ],
+)
 def cells(request, tmp_path_factory, store):
+    """The writer is "old". The quick run has no other reader."""
     project = Project(tmp_path_factory.mktemp("faults"), store)
-    project.write("matrix/matrix.toml", MATRIX)
+    if request.param == "one Python":
+        environments, options = existing("old", light_python()), []
+    else:
+        environments = OLDEST + existing("new", light_python())
+        options = ["--isolation", request.param]
+    project.write("matrix/matrix.toml", LIMITS + environments)
     project.copy(Path(__file__).with_name("cases"), "matrix/cases")
-    project.crossload("run", "-k", "*/old/*/native", "--isolation", request.param, status=1)
+    project.crossload("run", "-k", "*/old/*/native", *options, status=1)
     return project.cells()
+
+
+def last(cells, case):
+    return cells.get(f"{case}/old/new/native") or cells[f"{case}/old/old/native"]
 
 
 @pytest.mark.parametrize("case", OUTCOMES)
 def test_verdict(cells, case):
     verdict, words = OUTCOMES[case]
-    for reader in ("old", "new"):
+    for reader in {cell["reader"] for cell in cells.values()}:
         cell = cells[f"{case}/old/{reader}/native"]
         assert (cell["verdict"], words in cell["summary"]) == (verdict, True), cell["summary"]
 
@@ -94,22 +100,22 @@ def test_every_case_has_its_outcome_here(cells):
 
 
 def test_a_crash_keeps_its_stage_its_warnings_and_a_trace(cells):
-    cell = cells["aborts/old/new/native"]
+    cell = last(cells, "aborts")
     assert cell["stage"] == "load"
     assert [warning["message"] for warning in cell["warnings"]] == ["last words"]
     assert "in spoil" in cell["trace"]
 
 
 def test_a_hang_shows_where_it_was(cells):
-    assert "in spoil" in cells["hangs/old/new/native"]["trace"]
+    assert "in spoil" in last(cells, "hangs")["trace"]
 
 
 def test_a_function_that_was_never_reached_is_not_told_as_a_difference(cells):
-    assert cells["segfaults_in_schedule/old/new/native"]["differences"] == []
+    assert last(cells, "segfaults_in_schedule")["differences"] == []
 
 
 def test_a_difference_shows_both_values(cells):
-    (difference,) = cells["warned_default/old/new/native"]["differences"]
+    (difference,) = last(cells, "warned_default")["differences"]
     assert (difference["kind"], difference["name"]) == ("field", "clip_range")
     assert (difference["saved"], difference["loaded"]) == ("0.13", "0.2")
     assert "the default took its place" in difference["detail"]

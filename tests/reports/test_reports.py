@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import CHANGES_RATE, PLAIN_MATRIX, PYTHON, Project
+from support import CHANGES_RATE, PYTHON, TWO_ENVIRONMENTS, Project
 
 HOSTILE = r"def load(self, path): raise ValueError('\x1b[2J\x00 | <b>[x](y)</b> \udc80\n# é')"
 SHARDS = ["1.json", "2.json", "3.json"]
@@ -13,7 +13,7 @@ SHARDS = ["1.json", "2.json", "3.json"]
 def sharded(tmp_path_factory, store):
     project = Project(tmp_path_factory.mktemp("reports"), store)
     matrix = (
-        f'direction = "both"\n{PLAIN_MATRIX}[[environment]]\nname = "next"\npython = "{PYTHON}"'
+        f'direction = "both"\n{TWO_ENVIRONMENTS}[[environment]]\nname = "next"\npython = "{PYTHON}"'
     )
     project.with_cases(matrix, sound="", changes=CHANGES_RATE, hostile=HOSTILE)
     project.crossload("golden", "add", "old")
@@ -27,9 +27,11 @@ def sharded(tmp_path_factory, store):
 
 def test_the_terminal_shows_the_grid_then_the_findings_by_cause(sharded):
     output = sharded.crossload("report", status=1)
-    rows = [line.split() for line in output.splitlines()[:5]]
-    assert rows[0][-3:] == ["old", "new", "next"]
-    assert rows[4] == ["golden:old", *["!wrong", "1/3"] * 3]
+    lines = output.splitlines()
+    assert lines[0] == "What changed since expected.toml: not in matrix/expected.toml (24)"
+    assert lines[2] == "Do saved models survive? 9 of 27 load exactly."
+    assert lines[3].split()[-3:] == ["old", "new", "next"]
+    assert lines[4].split() == ["old", "+golden,", "new,", "next", *["!wrong", "1/3"] * 3]
     assert output.count("wrong, 12 cells: fields differ: rate") == 1
     assert "saved:  0.13\n      loaded: 0.2" in output
     assert len(output.splitlines()) < 30
@@ -40,7 +42,7 @@ def test_show(sharded):
     output = sharded.crossload("show", "hostile/old/new")
     assert output.startswith("hostile/old/new/native: obscure")
     assert "Exception at the load stage" in output
-    assert "python 3.7." in output
+    assert "iniconfig 1.1.1" in output
     assert "\x1b" not in output
     assert "matches 12 cells" in sharded.crossload("show", "hostile", status=2)
     assert "Did you mean" in sharded.crossload("show", "sound/old/nwe/native", status=2)
@@ -86,7 +88,7 @@ def test_a_shard_of_other_cases_or_packages_is_refused(sharded, project):
 
 def test_text_from_an_exception_stays_text_in_markdown_and_junit(sharded):
     sharded.crossload("report", "--markdown", "out.md", "--junit", "out.xml", status=1)
-    assert "| golden:old | **!wrong 1/3** |" in sharded.read("out.md")
+    assert "| old +golden, new, next | **!wrong 1/3** |" in sharded.read("out.md")
     assert r"\| \<b\>\[x\](y)\</b\>" in sharded.read("out.md")
     suite = ElementTree.parse(sharded.folder / "out.xml").find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("37", "25")
@@ -112,5 +114,5 @@ def test_against_an_earlier_run(sharded, project):
 
 def test_the_compatibility_table(sharded):
     sharded.crossload("report", "whole.json", "--compatibility", "table.md", status=1)
-    assert "| old | wrong 1/3 | wrong 1/3 | wrong 1/3 |" in sharded.read("table.md")
+    assert "| old, new, next | wrong 1/3 | wrong 1/3 | wrong 1/3 |" in sharded.read("table.md")
     assert "golden" not in sharded.read("table.md")

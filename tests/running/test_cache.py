@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 
 import crossload
-from support import CHANGES_RATE, ONE_ENVIRONMENT, PLAIN_MATRIX
+from support import CHANGES_RATE, ONE_ENVIRONMENT, TWO_ENVIRONMENTS
+
+pytestmark = pytest.mark.mostly_integration
 
 USES = 'def load(self, path):\n    return {{**super().load(path), "rate": {}}}'
 
 
+@pytest.mark.quick
 def test_only_the_edited_case_runs_again(project):
     project.with_cases(one="x = 1", two="y = 2").crossload("run")
     project.crossload("run")
@@ -32,6 +35,7 @@ def test_a_case_runs_again_when_the_case_that_it_derives_from_is_edited(project)
     assert set(project.verdicts().values()) == {"wrong"}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("file", "text", "expression"),
     [
@@ -53,9 +57,37 @@ def test_an_edit_to_what_a_case_uses(project, file, text, expression):
     assert project.verdicts() == {"uses/new/new/native": "wrong"}
 
 
+@pytest.mark.posix
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("file", "name"),
+    [
+        ("elsewhere/rate.txt", "linked/rate.txt"),
+        ("matrix/cases/.rate", ".rate"),
+        ("matrix/cases/rate.py", "rate.py"),
+        ("matrix/cases/other.py", "other.py"),
+    ],
+)
+def test_an_edit_to_data_that_a_case_reads(project, file, name):
+    case = "from ._base import Base\nclass Other(Base):\n    name = 'other'\n"
+    project.write(file, f"{case if name == 'other.py' else ''}# 0.13")
+    read = f"float(open(__file__[:-9] + '{name}').read().split()[-1])"
+    project.with_cases(uses=USES.format(read), apart="x = 1")
+    (project.folder / "matrix/cases/linked").symlink_to(project.folder / "elsewhere")
+    (project.folder / "matrix/cases/loop").symlink_to(".")
+    project.crossload("run")
+    project.write("matrix/cases/.models.py.swp", "an editor's")
+    project.edit("matrix/cases/models.py", "x = 1", "x = 2")
+    project.crossload("run")
+    assert project.ran() == {"apart"}
+    project.edit(file, "0.13", "0.14")
+    project.crossload("run", status=1)
+    assert project.verdicts()["uses/new/new/native"] == "wrong"
+
+
 def test_an_edit_inside_a_package_of_an_existing_environment(project):
     project.uv("venv", "--python", sys.executable, ".venv")
-    project.uv("pip", "install", "--python", ".venv", "--link-mode", "copy", "six")
+    project.uv("pip", "install", "--python", ".venv", "--link-mode", "copy", "six==1.16.0")
     body = USES.format("getattr(__import__('six'), 'RATE', 0.13)")
     project.with_cases('[[environment]]\nname = "new"\ninterpreter = "../.venv"', uses=body)
     project.crossload("run")
@@ -69,7 +101,7 @@ def test_a_package_that_appears_in_an_existing_environment(project):
     body = "def load(self, path):\n    import six\n    return super().load(path)"
     project.with_cases('[[environment]]\nname = "new"\ninterpreter = "../.venv"', uses=body)
     project.crossload("run", status=1)
-    project.uv("pip", "install", "--python", ".venv", "six")
+    project.uv("pip", "install", "--python", ".venv", "six==1.16.0")
     project.crossload("run")
 
 
@@ -83,6 +115,7 @@ def test_an_edit_to_crossload_itself(project, tmp_path):
     assert project.ran() == {"sound"}
 
 
+@pytest.mark.quick
 def test_a_time_out_is_not_remembered(project):
     project.with_cases(slow="def load(self, path): __import__('time').sleep(60)")
     for _ in range(2):
@@ -99,10 +132,11 @@ def without_timings(results):
     return {**results, "seconds": None, "cells": cells}
 
 
+@pytest.mark.quick
 def test_a_run_that_is_recalled_whole_has_the_same_results(project):
     warns = "def load(self, path):\n    __import__('warnings').warn('rate')\n    return {'rate': 0}"
     skips = "requires = ['torch']"
-    project.with_cases(PLAIN_MATRIX, a="", b=CHANGES_RATE, c=UNKNOWN, d=warns, e=skips)
+    project.with_cases(TWO_ENVIRONMENTS, a="", b=CHANGES_RATE, c=UNKNOWN, d=warns, e=skips)
     project.crossload("run", status=1)
     first = project.results()
     project.crossload("run", status=1)

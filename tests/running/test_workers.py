@@ -1,6 +1,6 @@
 import pytest
 
-from support import ONE_ENVIRONMENT, finish
+from support import ONE_ENVIRONMENT, finish, site_packages
 
 ANNOUNCES = """
 def load(self, path):
@@ -17,6 +17,7 @@ def announcing(folder, waits="False"):
     return ANNOUNCES.format(folder=str(folder), waits=waits)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("isolation", ["fork", "process"])
 def test_each_cell_has_a_process_of_its_own_and_they_run_side_by_side(project, tmp_path, isolation):
     meets = announcing(
@@ -33,7 +34,7 @@ def test_each_cell_has_a_process_of_its_own_and_they_run_side_by_side(project, t
 
 def test_a_library_that_starts_a_thread_is_not_forked(project, tmp_path):
     project.uv("venv", ".venv")
-    (site,) = (project.folder / ".venv").glob("lib/*/site-packages")
+    site = site_packages(project.folder / ".venv")
     (site / "threaded.py").write_text(
         "import threading, time\n"
         "thread = threading.Thread(target=time.sleep, args=(600,), daemon=True)\nthread.start()"

@@ -4,12 +4,10 @@ import math
 
 import pytest
 
-from crossload.portable.describe import Describer
-from crossload.portable.snapshot import SnapshotWriter
 from crossload.results import Raised, Warned
 from crossload.verdicts.causes import cause_of
-from crossload.verdicts.classify import Evidence, judge
-from crossload.verdicts.snapshots import read_snapshot
+from crossload.verdicts.classify import Evidence, describe_exception, judge
+from snapshots import write
 
 MODEL = {
     "parameters": {"layer.weight": b"12", "layer.bias": b"3"},
@@ -34,20 +32,6 @@ def warned(message="lost clip_range", stage="load"):
     return {"warnings": [Warned(stage, "UserWarning", message)]}
 
 
-def write(folder, parts):
-    writer, describer = SnapshotWriter(folder), Describer({})
-    is_called = parts.pop("is_called", True)
-    for name, part in parts.items():
-        if part is not None and name in ("parameters", "outputs"):
-            parts[name] = writer.tensors(list(part.items()))
-        elif part is not None and name in ("fields", "stored", "defaults"):
-            parts[name] = describer.fields(part)
-    if is_called:
-        describer.call_functions(lambda field: None)
-    writer.put(**parts)
-    return read_snapshot(folder)
-
-
 @pytest.fixture(scope="module")
 def cell(tmp_path_factory):
     folders = [tmp_path_factory.mktemp("snapshot") for _ in range(2)]
@@ -68,6 +52,7 @@ OTHER_WEIGHT = {"parameters": {"layer.weight": b"13", "layer.bias": b"3"}}
 OTHER_OUTPUT = {"outputs": {"action": b"5"}}
 OTHER_SCHEDULE = fields(schedule=lambda p: p)
 FROZEN = {"resume": {"moved": [], "not_finite": []}}
+BY_CHANCE = {"resume": {"moved": [], "not_finite": [], "by_chance": ["layer.weight"]}}
 SPOILT = {"resume": {"moved": ["layer.weight"], "not_finite": ["layer.bias"]}}
 SEGFAULT = {"ending": "SIGSEGV", "stage": "functions", "calling": "schedule"}
 FIELD, EXCUSED = "fields differ: clip_range", "fields lost: clip_range"
@@ -82,6 +67,7 @@ FIELD, EXCUSED = "fields differ: clip_range", "fields lost: clip_range"
         (OTHER_WEIGHT, warned("layer.weight"), "wrong", "parameters differ"),
         (OTHER_OUTPUT, {}, "wrong", "outputs differ"),
         (FROZEN, {}, "wrong", "training differs"),
+        (BY_CHANCE, {}, "wrong", "training differs"),
         (SPOILT, {}, "wrong", "training differs"),
         ({**FROZEN, "rules": {"compares_movement": False}}, {}, "exact", ""),
         ({**SPOILT, "rules": {"compares_movement": False}}, {}, "wrong", "training differs"),
@@ -158,7 +144,6 @@ def test_what_was_not_compared_is_an_error(cell, loaded, evidence):
         ({"fields": {"rate": 1}}, {}, "exact"),
         ({"fields": {"rate": 1}}, {"reset_fields": ["rate"]}, "error"),
         ({"fields": {"rate": 1}}, {"weights_only": True}, "error"),
-        ({"fields": {"rate": 1}, "remembered": {"unverified": True}}, {}, "degraded"),
     ],
 )
 def test_an_empty_snapshot_is_never_exact(cell, saved, rules, verdict):
@@ -278,3 +263,29 @@ def test_bytecode_is_not_blamed_for_a_named_function_or_for_what_never_ran(cell)
     assert cell(stored[0], {}, stored[1], is_foreign=True)[1] == "fields differ: rate"
     assert cell(LOST, {}, is_foreign=True)[1] == FIELD
     assert cell(LOST, warned(), is_foreign=True)[1] == EXCUSED
+
+
+@pytest.mark.parametrize(
+    ("message", "told"),
+    [
+        ("\x1b[1mbold\x1b[0m", "bold"),
+        ("checkpoint " * 40, f"{'checkpoint ' * 27}..."),
+        ("x" * 300, "x" * 300),
+        ("x" * 301, f"{'x' * 297} ..."),
+    ],
+)
+def test_a_summary_has_no_colour_codes_and_ends_on_a_word(message, told):
+    assert describe_exception(Raised("load", "Error", message, "")) == f"Error: {told}"
+
+
+@pytest.mark.parametrize(
+    ("saved", "loaded", "verdict"),
+    [
+        ({"resume": {**BY_CHANCE["resume"], "moved": ["layer.weight"]}}, BY_CHANCE, "exact"),
+        ({"resume": {**BY_CHANCE["resume"], "moved": ["layer.weight"]}}, FROZEN, "wrong"),
+        ({"format": 1}, BY_CHANCE, "exact"),
+        ({"format": 1}, FROZEN, "wrong"),
+    ],
+)
+def test_movement_by_rounding_error_is_not_compared(cell, saved, loaded, verdict):
+    assert cell(loaded, {}, saved)[0].verdict == verdict

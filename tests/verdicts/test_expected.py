@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from crossload.matrix.patterns import speaks_of
 from crossload.verdicts.accept import patterns_for
-from support import CHANGES_RATE, ONE_ENVIRONMENT, PLAIN_MATRIX
+from support import CHANGES_RATE, ONE_ENVIRONMENT, TWO_ENVIRONMENTS
 
 REFUSES = "def load(self, path): raise ValueError('cannot read rate')"
 
@@ -56,8 +56,9 @@ def test_a_clear_error_passes_unless_exact_is_demanded(project):
     assert "'*/*/nwe' matches no cell" in project.crossload("run", status=1)
 
 
+@pytest.mark.integration
 def test_accept_records_findings_and_clears_what_was_mended(project):
-    project.with_cases(PLAIN_MATRIX, one=CHANGES_RATE, two=CHANGES_RATE.replace("0.2", "0.3"))
+    project.with_cases(TWO_ENVIRONMENTS, one=CHANGES_RATE, two=CHANGES_RATE.replace("0.2", "0.3"))
     project.write("matrix/expected.toml", "# Kept.\nformat = 1\n")
     project.crossload("run", status=1)
     assert "6 cells recorded" in project.crossload("accept", "--reason", "It forgets the rate.")

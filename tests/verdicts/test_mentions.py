@@ -1,6 +1,7 @@
 import pytest
 
-from crossload.verdicts.mentions import names_part, names_versions
+from crossload.results import Raised
+from crossload.verdicts.mentions import is_clear_refusal, names_part, names_versions
 
 PARTS = ["clip_range", "observation_space", "gamma", "n", "weights", "policy.mlp.0.weight", "gym"]
 PARTS += ["seed", "value_net.bias", "n_steps", "layer_2"]
@@ -56,3 +57,76 @@ def test_naming_a_part(message, is_named):
 )
 def test_naming_the_versions(message, is_named):
     assert names_versions(message, WRITER, READER) is is_named
+
+
+def is_clear(statement):
+    with pytest.raises(Exception) as caught:  # noqa: PT011
+        exec(statement, {})
+    message = "\n".join([str(caught.value), *getattr(caught.value, "__notes__", ())])
+    raised = Raised("load", caught.typename, message, "")
+    return is_clear_refusal(raised, [*PARTS, "the learning rate"], WRITER, READER)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "{}['gamma']",
+        "{}['the learning rate']",
+        "{}['gamma', 0, 1]",
+        "{}['1.2.2']",
+        "{}['policy.mlp.0.weight']",
+        "raise ValueError('gamma')",
+        "object().gamma",
+        "object.gamma",
+        "import os; os.gamma",
+        "from os import gamma",
+        "gamma",
+        "def f():\n gamma += 1\nf()",
+        "(lambda: 0)(gamma=1)",
+        "(lambda gamma_: 0)(gama=1, gamma=1)",
+        "(lambda a, gamma, seed: 0)()",
+        "(lambda *, gamma: 0)()",
+        "(lambda gamma: 0)(1, gamma=1)",
+        "int(gamma=1)",
+        "class A:\n gamma = property()\nA().gamma = 1",
+        "class A:\n __slots__ = ['gamma']\nA().gamma",
+        "class A:\n __slots__ = ()\n gamma = 1\nA().gamma = 1",
+        "[].index('gamma')",
+        "float('gamma')",
+        "int('gamma')",
+        "open('gamma')",
+        "import pickle; pickle.loads(b'cos\\ngamma\\n.')",
+        "import io, zipfile; zipfile.ZipFile(io.BytesIO(b'PK\\5\\6' + bytes(18))).read('gamma')",
+        "try: None.gamma\nexcept Exception as e: raise RuntimeError(f'Cannot load: {e}')",
+    ],
+)
+def test_an_accident_that_holds_a_name_is_no_clear_refusal(statement):
+    assert not is_clear(statement)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "module 'gamma' has no attribute 'seed'",
+        "Can't resolve path 'Counter.gamma' on module 'seed'",
+        "Can't resolve path 'f.<locals>.gamma' on module 'os'",
+        "cannot use 'gamma' as a dict key (unhashable type: 'list')",
+    ],
+)
+def test_nor_are_the_messages_of_python_3_14(message):
+    assert not is_clear_refusal(Raised("load", "AttributeError", message, ""), PARTS, {}, {})
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "raise KeyError('the file lacks gamma')",
+        "raise AttributeError('gamma was removed')",
+        "raise ValueError('gamma is not defined in this file')",
+        "raise TypeError('written by version 1.2.2')",
+        "e = KeyError('x'); e.add_note('while reading gamma'); raise e",
+        "try: None.x\nexcept Exception as e: raise RuntimeError(f'Cannot restore gamma: {e}')",
+    ],
+)
+def test_a_librarys_own_words_are_a_clear_refusal(statement):
+    assert is_clear(statement)

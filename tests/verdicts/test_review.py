@@ -4,7 +4,7 @@ import pytest
 
 from crossload.errors import BadInput
 from crossload.matrix.definition import Matrix
-from crossload.results import CellResult, EnvironmentResult, Results, read_results
+from crossload.results import CellResult, Difference, EnvironmentResult, Results, read_results
 from crossload.verdicts.expected import Expected
 
 IDS = ["ppo/old/new/native", "ppo/old/new/tolerant", "dqn/old/new/native"]
@@ -12,7 +12,7 @@ IDS = ["ppo/old/new/native", "ppo/old/new/tolerant", "dqn/old/new/native"]
 
 def cell(verdict, cause="boom", loader="native", **more):
     names = ("ppo", "old", "new", loader)
-    return CellResult("/".join(names), *names, verdict, "load", "", [], cause, **more)
+    return CellResult("/".join(names), *names, verdict, "load", "", [], cause=cause, **more)
 
 
 def entry(verdict="'wrong'", cause="'boom'", cells="'ppo'"):
@@ -85,6 +85,62 @@ def test_a_pattern_that_says_nothing_is_a_finding(expected, text, settings, word
     )
 
 
+@pytest.mark.parametrize(
+    ("differs", "cause", "finding"),
+    [
+        (None, "boom", ""),
+        (["parameter a", "output b"], "boom", ""),
+        (["parameter *", "output b", "output c"], "boom", ""),
+        (["parameter a"], "boom", "lists: output b"),
+        (["output a", "output b"], "boom", "lists: parameter a"),
+        (["parameter a"], "foreign bytecode; boom", ""),
+        ([], "foreign bytecode", "lists: parameter a"),
+    ],
+)
+def test_an_entry_covers_only_what_it_lists(expected, differs, cause, finding):
+    reviewed = cell("wrong", cause)
+    reviewed.differences = [Difference("parameter", "a", "", ""), Difference("output", "b", "", "")]
+    text = entry(cause=repr(cause)) + ("" if differs is None else f"differs = {differs}")
+    expected(text).review(reviewed)
+    assert reviewed.finding.endswith(finding)
+    assert bool(reviewed.finding) is bool(finding)
+
+
+@pytest.mark.parametrize(
+    ("version", "more", "is_finding", "warnings"),
+    [
+        (2, {}, True, 0),
+        (1, {}, False, 1),
+        (2, {"suite": "damaged"}, False, 0),
+        (2, {"loader": "tolerant"}, False, 0),
+        (2, {"is_own_file": False}, False, 0),
+    ],
+)
+def test_a_writer_that_refuses_its_own_file(expected, version, more, is_finding, warnings):
+    known, refused = expected(format=version), cell("refused", **{"is_own_file": True, **more})
+    known.review(refused)
+    assert (bool(refused.finding), len(known.warnings([refused]))) == (is_finding, warnings)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "why", "where", "is_finding"),
+    [
+        ("*/*/new", "requires", "new", True),
+        ("*/*/new", "missing", "new", True),
+        ("*/*/new", "requires", "old", False),
+        ("*/*/new", "build", "old", False),
+        ("*/old/new", "build", "old", True),
+        ("*/old/new", "missing", "old", False),
+        ("dqn", "requires", "new", False),
+    ],
+)
+def test_a_skip_under_require_exact(expected, pattern, why, where, is_finding):
+    known = expected(format=2, require_exact=(pattern,))
+    skipped = cell("skipped", skipped_for=why, skipped_in=[where])
+    assert bool(known.forbidden_skip(skipped)) is is_finding
+    assert not known.forbidden_skip(cell("exact"))
+
+
 GROUPS = "[groups]\nfirst = 'ol?'\nall = ['$first', 'new']\nagents = ['a2c', 'ppo']\n"
 
 
@@ -106,8 +162,8 @@ def test_a_group_stands_for_its_members(expected, cells, ids):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        (GROUPS + entry(cells="'$agent'"), "outcome 1: \\$agent is no group.*\n.*'agents'"),
-        ("[groups]\nloop = ['$loop']", "\\$loop is no group that is defined above it"),
+        (GROUPS + entry(cells="'$agent'"), "outcome 1: \\$agent is not a group.*\n.*'agents'"),
+        ("[groups]\nloop = ['$loop']", "\\$loop is not a group that is defined above it"),
         ("[groups]\npair = ['a/b']", "with no / or !"),
         ("[groups]\nnone = []", "is not allowed"),
         ("[groups]\n'py3.7' = ['a']", "cannot name a group"),

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from crossload.errors import NewerFormat
-from crossload.portable.arrays import is_finite, to_raw
-from crossload.portable.snapshot import SnapshotWriter, decode_inputs
+from crossload.portable.snapshot.arrays import is_finite, to_raw
+from crossload.portable.snapshot.writer import SnapshotWriter, decode_inputs
 from crossload.verdicts.compare import compare
 from crossload.verdicts.snapshots import read_snapshot
 
@@ -198,6 +198,6 @@ def test_tensors_that_are_cut_short_never_match(told, tmp_path):
 
 def test_a_snapshot_that_is_absent_or_newer(tmp_path):
     assert read_snapshot(tmp_path).parameters is None
-    SnapshotWriter(tmp_path).put(format=2)
+    SnapshotWriter(tmp_path).put(format=3)
     with pytest.raises(NewerFormat):
         read_snapshot(tmp_path)

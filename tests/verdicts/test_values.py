@@ -22,7 +22,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crossload.portable.describe import Describer
+from crossload.portable.snapshot.describe import Describer
 from crossload.verdicts.values import holds_bytecode, is_default, mismatch, show
 
 

@@ -5,12 +5,13 @@ import gc
 import os
 import signal
 import sys
+import warnings
 from typing import NoReturn
 
 import click
 
 import crossload
-from crossload.cli import adopting, files, golden, maintenance, running, why
+from crossload.cli import files, golden, init, maintenance, running, why
 from crossload.errors import BadInput, CrossloadError, ExitStatus
 from crossload.portable.errors import LoadError
 
@@ -30,9 +31,29 @@ for command in (
     *files.COMMANDS,
     why.why,
     golden.golden,
-    adopting.init,
+    init.init,
 ):
     commands.add_command(command)
+
+
+def _log_commands(_: click.Context, __: click.Parameter, is_verbose: bool) -> None:
+    if is_verbose:
+        import logging
+
+        logging.basicConfig(format="crossload: %(message)s")
+        logging.getLogger("crossload").setLevel(logging.DEBUG)
+
+
+def _add_verbose(command: click.Command) -> None:
+    text = "Show each command that is run, and the traceback of a plugin that fails."
+    click.option(
+        "-v", "--verbose", is_flag=True, expose_value=False, callback=_log_commands, help=text
+    )(command)
+    for child in getattr(command, "commands", {}).values():
+        _add_verbose(child)
+
+
+_add_verbose(commands)
 
 
 def main() -> NoReturn:
@@ -41,6 +62,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     try:
         sys.exit(commands.main(prog_name="crossload", standalone_mode=False) or ExitStatus.OK)
     except click.ClickException as error:

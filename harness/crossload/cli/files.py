@@ -1,4 +1,4 @@
-"""Commands for people's own model files."""
+"""Commands for users' own model files."""
 
 import contextlib
 import json
@@ -13,9 +13,13 @@ import click
 from crossload.cli import options
 
 if TYPE_CHECKING:
-    from crossload.carrying.job import Request
+    from crossload.commands.user_files.batches import Request
+    from crossload.commands.user_files.discovery import Inventory
+    from crossload.commands.user_files.supplied import Supplied
     from crossload.progress import Progress
     from crossload.results import Results
+    from crossload.verdicts.expected import ExpectedFiles
+    from crossload.verdicts.explaining import Causes
 
 
 @click.command()
@@ -25,17 +29,30 @@ def inspect(file: Path, as_json: bool) -> None:
     """Show what FILE holds and needs, without running any of it."""
     import msgspec
 
-    from crossload.files.inspection import inspect_file
+    from crossload.commands.inspect import inspect_file
     from crossload.reports.inspection import render
 
     found = inspect_file(file)
     click.echo(json.dumps(msgspec.to_builtins(found), indent=1) if as_json else render(found))
 
 
-_carrying = options.together(
+_EXISTING_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+_EXISTING_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+_DOTTED = r"\w+([.:]\w+)*"
+
+_shared_options = options.together(
     click.argument("paths", metavar="PATH...", nargs=-1, required=True),
     click.option(
-        "--python", type=Path, metavar="EXE", help="The reader.  [default: the active environment]"
+        "--python",
+        type=Path,
+        metavar="EXE",
+        help="The reader; with --requirements, a version too.  [default: the active environment]",
+    ),
+    click.option(
+        "--requirements",
+        type=_EXISTING_FILE,
+        metavar="FILE",
+        help="Build the reader from this requirements file.",
     ),
     click.option("-e", "--env", metavar="ENV", help="The reader, from the matrix."),
     options.config,
@@ -50,32 +67,83 @@ _carrying = options.together(
         help="Add this to each writer's environment.",
     ),
     click.option(
+        "--build-from-source",
+        is_flag=True,
+        help="Let a writer's environment compile a release that has no wheel.",
+    ),
+    click.option(
+        "--inputs",
+        type=_EXISTING_FILE,
+        metavar="FILE",
+        help="Rows to compare on: csv, parquet, npy or lines of text.  [default: derived]",
+    ),
+    click.option(
         "--path",
         "folders",
         multiple=True,
-        type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+        type=_EXISTING_FOLDER,
         help="A folder with modules that the files need.",
     ),
+    click.option(
+        "--writer-path",
+        multiple=True,
+        type=_EXISTING_FOLDER,
+        help="As --path, for the writer only.",
+    ),
+    click.option(
+        "--reader-path",
+        multiple=True,
+        type=_EXISTING_FOLDER,
+        help="As --path, for the reader only.",
+    ),
+    click.option(
+        "--script",
+        type=_EXISTING_FILE,
+        metavar="FILE",
+        help="The script or notebook that defined classes in __main__. Its training is not run.",
+    ),
+    click.option(
+        "--class",
+        "model_class",
+        metavar="MODULE:NAME",
+        help="The model's class, for a file that does not name it. With --script, NAME is enough.",
+    ),
+    click.option(
+        "--exclude",
+        multiple=True,
+        metavar="PATTERN",
+        help="Leave out files and folders whose name or path matches this glob.",
+    ),
+    click.option(
+        "--expected",
+        type=click.Path(exists=True, dir_okay=False, path_type=Path),
+        metavar="FILE",
+        help="Known outcomes.  [default: the expected.toml beside the matrix, if there is one]",
+    ),
+    click.option("--library", metavar="NAME", help="The plugin for files that several claim."),
     click.option("--json", "json_file", type=options.FILE, help="Write the results here."),
-    click.option("--no-cache", is_flag=True, help="Read every file afresh."),
+    click.option("--junit", "junit_file", type=options.FILE, help="Write JUnit XML here."),
+    click.option("--markdown", "markdown_file", type=options.FILE, help="Write Markdown here."),
+    options.html,
+    click.option("--no-cache", is_flag=True, help="Ignore cached results."),
     options.limits,
 )
 
 
 @click.command()
-@_carrying
+@_shared_options
 def check(**given: Any) -> int:
-    """Will these models load here, and be the same? PATH is a file, a folder or a glob.
+    """Check that models load here and behave as before.
 
-    This runs the files' pickles.
+    PATH is a file, a folder or a glob. This runs the files' pickles.
     """
-    from crossload.carrying import checking
+    from crossload.commands import check
 
-    return _carry(given, None, checking.check)
+    return _run(given, None, check.check)
 
 
 @click.command()
-@_carrying
+@_shared_options
 @click.option(
     "-o",
     "--output",
@@ -88,7 +156,7 @@ def check(**given: Any) -> int:
     "--set", "settings", multiple=True, metavar="FIELD=VALUE", help="A literal, or module:name."
 )
 @click.option(
-    "--approximate", is_flag=True, help="Allow straight pieces in place of a curved schedule."
+    "--approximate", is_flag=True, help="Approximate a curved schedule with line segments."
 )
 @click.option(
     "--adopt-bounds",
@@ -98,51 +166,76 @@ def check(**given: Any) -> int:
 @click.option(
     "--env-id", metavar="ID", help="That environment.  [default: the one in each file's path]"
 )
+@click.option(
+    "--rename",
+    multiple=True,
+    metavar="OLD=NEW",
+    help="A module or a class of yours that has moved, by its dotted names.",
+)
+@click.option("--to", metavar="FORMAT", help="Write another format, such as safetensors.")
 @click.option("--replace", is_flag=True, help="Replace files that are in DIR already.")
 def migrate(output: Path, settings: tuple[str, ...], replace: bool, **given: Any) -> int:
-    """Write copies that the reader's own `load` opens, and prove each before it is kept.
+    """Write verified copies that the reader's own `load` opens.
 
     This runs the files' pickles. The originals are never changed.
     """
-    from crossload.carrying import migration
+    from crossload.commands import migrate
+    from crossload.portable.protocol import MigrationOptions
 
     if bad := [setting for setting in settings if not re.fullmatch(r"\w+(\.\w+)?=.+", setting)]:
         raise click.UsageError(f"--set {bad[0]} is not FIELD=VALUE or FIELD.KEYWORD=VALUE.")
-    asked = migration.Migration(
+    asked = MigrationOptions(
         dict(setting.split("=", 1) for setting in settings),
-        *(given.pop(name) for name in ("approximate", "adopt_bounds", "env_id")),
+        *(given.pop(name) for name in ("approximate", "adopt_bounds", "env_id", "to")),
     )
-    return _carry(
+    return _run(
         given,
         output,
-        lambda request, shown: migration.migrate(request, asked, output, shown, replace=replace),
+        lambda request, shown: migrate.migrate(
+            request, asked, output, shown, replace=replace, reports=_report_files(given)
+        ),
     )
 
 
-def _carry(
+def _run(
     given: dict[str, Any], output: Path | None, run: "Callable[[Request, Progress], Results]"
 ) -> int:
-    from crossload.carrying.discovery import find_models
-    from crossload.carrying.job import Request, existing_environment
     from crossload.cli.progress import ShownProgress
+    from crossload.commands.user_files.batches import Request
+    from crossload.commands.user_files.discovery import find_files
+    from crossload.commands.user_files.models import library_named
+    from crossload.commands.user_files.reader import existing_environment, reader_from_requirements
     from crossload.environments.store import Environments
     from crossload.reports.files import render
 
     if given["python"] and given["env"]:
         raise click.UsageError("Name the reader with --python or with -e, not with both.")
+    if given["requirements"] and given["env"]:
+        raise click.UsageError("Name the reader with --requirements or with -e, not with both.")
     if bad := [package for package in given["packages"] if package.startswith("-")]:
-        raise click.UsageError(f"--with {bad[0]} is no package.")
-    files, json_file = find_models(given["paths"], output), given["json_file"]
-    if json_file and any(json_file.resolve() == found.path.resolve() for found in files):
-        raise click.UsageError("--json would replace one of the models.")
-    progress = ShownProgress()
+        raise click.UsageError(f"--with {bad[0]} is not a package. Give a requirement or a path.")
+    library = library_named(given["library"]) if given["library"] else None
+    inventory, reports = find_files(given["paths"], output, given["exclude"]), _report_files(given)
+    for flag, path in reports.items():
+        _check_report_path(flag, path, inventory, given)
+    expected, causes = _project_files(given["config"], given["expected"])
+    supplied, progress = _supplied(given), ShownProgress()
     limits = {name: given[name] for name in ("jobs", "timeout", "memory", "isolation")}
     with contextlib.ExitStack() as held:
         if given["env"]:
             matrix = options.open_matrix(given["config"])
             environments = held.enter_context(Environments(matrix, progress))
             reader = environments.require(given["env"])
-            environments.mend([reader.name])
+            environments.repair([reader.name])
+        elif given["requirements"]:
+            reader = held.enter_context(
+                reader_from_requirements(
+                    given["requirements"],
+                    given["python"],
+                    progress,
+                    builds_from_source=given["build_from_source"],
+                )
+            )
         else:
             reader = existing_environment("current", given["python"])
         packages = tuple(
@@ -151,13 +244,109 @@ def _carry(
         )
         run_options = options.run_options({**limits, "use_cache": not given["no_cache"]})
         results = run(
-            Request(files, reader, run_options, given["from_python"], packages, given["folders"]),
+            Request(
+                inventory,
+                reader,
+                run_options,
+                given["from_python"],
+                packages,
+                supplied,
+                library,
+                expected,
+                causes,
+                _given_flags(),
+            ),
             progress,
         )
     click.echo(render(results))
-    if json_file:
-        results.write(json_file)
+    _write_reports(results, reports)
     return results.exit_status()
+
+
+def _report_files(given: dict[str, Any]) -> dict[str, Path]:
+    paths = {f"--{name}": given[f"{name}_file"] for name in ("json", "junit", "markdown", "html")}
+    return {flag: path for flag, path in paths.items() if path}
+
+
+def _write_reports(results: "Results", reports: dict[str, Path]) -> None:
+    from crossload.reports import files_markdown, html, junit
+    from crossload.storage import write_atomically
+
+    renderers: dict[str, Callable[[Results], str]] = {
+        "--junit": junit.render,
+        "--markdown": files_markdown.render,
+        "--html": html.render,
+    }
+    for flag, path in reports.items():
+        if flag in renderers:
+            write_atomically(path, renderers[flag](results))
+        else:
+            results.write(path)
+
+
+def _supplied(given: dict[str, Any]) -> "Supplied":
+    from crossload.commands.user_files.inputs import read_inputs
+    from crossload.commands.user_files.supplied import Supplied
+    from crossload.storage import display
+
+    renames, model_class, inputs = given.get("rename", ()), given["model_class"], given["inputs"]
+    if bad := [text for text in renames if not re.fullmatch(f"{_DOTTED}={_DOTTED}", text)]:
+        raise click.UsageError(f"--rename {bad[0]} is not OLD=NEW, such as old.nets.Net=new.Net.")
+    if model_class and not re.fullmatch(_DOTTED, model_class):
+        raise click.UsageError(f"--class {model_class} is not MODULE:NAME.")
+    if model_class and ":" not in model_class:
+        module, _, name = model_class.rpartition(".")
+        model_class = f"{module or '__main__'}:{name}"
+    return Supplied(
+        paths=given["folders"],
+        writer_paths=given["writer_path"],
+        reader_paths=given["reader_path"],
+        script=given["script"],
+        model_class=model_class or "",
+        moved=dict(text.replace(":", ".").split("=") for text in renames),
+        inputs=inputs and read_inputs(inputs),
+        inputs_name=display(inputs) if inputs else "",
+    )
+
+
+def _given_flags() -> frozenset[str]:
+    context = click.get_current_context()
+    given = (option for option in context.command.params if context.params.get(option.name or ""))
+    return frozenset(flag for option in given for flag in option.opts)
+
+
+def _project_files(config: Path | None, known: Path | None) -> "tuple[ExpectedFiles, Causes]":
+    """The known outcomes and causes beside the matrix. `check` and `migrate` need no matrix."""
+    from crossload.errors import BadInput
+    from crossload.matrix.definition import Matrix, find_matrix
+    from crossload.verdicts.expected import ExpectedFiles
+    from crossload.verdicts.explaining import Causes
+
+    try:
+        matrix = Matrix(find_matrix(config), ())
+    except BadInput:
+        if config:
+            raise
+        return ExpectedFiles(known), Causes()
+    own = matrix.expected_path if matrix.expected_path.exists() else None
+    return ExpectedFiles(known or own), Causes(matrix.causes_path)
+
+
+def _check_report_path(
+    flag: str, report: Path, inventory: "Inventory", given: dict[str, Any]
+) -> None:
+    from crossload.commands.user_files.file_types import may_be_model
+
+    def real(path: Path) -> Path:
+        return Path(os.path.realpath(path).casefold())  # as some file systems compare names
+
+    place = real(report)
+    is_model = report.is_file() and report.stat().st_size and may_be_model(report)
+    if is_model or any(place.is_relative_to(real(file.path)) for file in inventory.files):
+        raise click.UsageError(f"{flag} would replace one of the models. Choose another path.")
+    for name in ("inputs", "requirements", "script"):
+        if given[name] and real(given[name]) == place:
+            raise click.UsageError(f"{flag} would replace the file of --{name}.")
 
 
 COMMANDS = (inspect, check, migrate)

@@ -1,4 +1,4 @@
-"""Commands that keep the matrix's files and the store in order."""
+"""The commands `lock`, `accept` and `clean`."""
 
 import shutil
 from pathlib import Path
@@ -13,55 +13,53 @@ from crossload.errors import ExitStatus
 @options.config
 @options.names("-e", "--env", "names", metavar="ENV", help="Lock this environment only.")
 @options.names("-m", "--label", "labels", metavar="LABEL", help="Lock those with this label only.")
-def lock(config: Path | None, names: tuple[str, ...], labels: tuple[str, ...]) -> None:
-    """Resolve each environment's packages anew, and write its lock."""
+@click.option(
+    "--new", "new_only", is_flag=True, help="Take in new releases, and keep the current locks."
+)
+def lock(
+    config: Path | None, names: tuple[str, ...], labels: tuple[str, ...], new_only: bool
+) -> None:
+    """Take in new releases, resolve each environment's packages again, and write its lock file."""
     from crossload.cli.progress import ShownProgress
-    from crossload.environments import locks
-    from crossload.environments.interpreters import installed_interpreter
-    from crossload.errors import BadInput
-    from crossload.storage import display
+    from crossload.commands.lock import lock_environments
+    from crossload.matrix.definition import find_matrix
 
-    matrix = options.open_matrix(config)
-    chosen = [*map(matrix.environment, names), *(e for m in labels for e in matrix.labelled(m))]
-    for environment in dict.fromkeys(chosen or matrix.environments):
-        if environment.interpreter or not environment.is_locked:
-            click.echo(f"{environment.name}: has no lock, by its entry in the matrix")
-            continue
-        path = matrix.lock_path(environment)
-        try:
-            before = locks.read_lock(path)[1]
-        except BadInput:  # this command is how a damaged lock gets mended
-            before = {}
-        python = installed_interpreter(environment.python)
-        after = locks.resolve(matrix, environment, python, ShownProgress())
-        locks.write_lock(matrix, environment, after)
-        moved = ", ".join(locks.moves(before, after)) if before else f"{len(after)} packages"
-        click.echo(f"{display(path)}: {moved or 'unchanged'}")
+    for line in lock_environments(find_matrix(config), names, labels, new_only, ShownProgress()):
+        click.echo(line)
 
 
 @click.command()
 @options.config
 @options.patterns
-@click.option("--reason", default="", metavar="TEXT", help="Why these cells come out as they do.")
-@click.option("--results", "results_file", type=options.FILE, help="Instead of the last run's.")
+@click.option("--reason", default="", metavar="TEXT", help="The reason to record for these cells.")
+@click.option(
+    "--results",
+    "results_file",
+    type=options.FILE,
+    help="Read this results file, not the last run's.",
+)
 def accept(
     config: Path | None, patterns: tuple[str, ...], reason: str, results_file: Path | None
 ) -> int:
     """Record the last run's findings in expected.toml, as known outcomes."""
     from crossload.errors import BadInput
+    from crossload.matrix.gaps import gaps_in
     from crossload.matrix.patterns import matches
     from crossload.matrix.plan import Plan
     from crossload.reports.summary import count
     from crossload.results import read_results
     from crossload.storage import display
     from crossload.verdicts import accept as accepting
+    from crossload.verdicts.skips import never_run
 
     matrix = options.open_matrix(config)
     path = results_file or matrix.results_path
-    cells = [cell for cell in read_results(path).cells if matches(cell.id, patterns or ["*"])]
+    results = read_results(path)
+    cells = [cell for cell in results.cells if matches(cell.id, patterns or ["*"])]
     if not cells:
         raise BadInput(f"{display(path)}: no cell matches -k.", "`crossload list` shows the cells.")
-    done = accepting.accept(matrix, cells, Plan(matrix).all_ids, reason)
+    plan = Plan(matrix)
+    done = accepting.accept(matrix, cells, plan.all_ids, reason, plan.cases)
     click.echo(
         f"{display(matrix.expected_path)}: {count(done.recorded, 'cell')} recorded, "
         f"{done.cleared} now acceptable, {count(done.entries_removed, 'outcome')} removed."
@@ -69,28 +67,31 @@ def accept(
     if done.recorded and not reason:
         click.echo(f"Replace each {accepting.UNEXPLAINED!r} there with the reason that you found.")
     if errors := sum(cell.verdict == "error" for cell in cells):
-        click.echo(f"{count(errors, 'cell')} with an error cannot be accepted; mend the case.")
+        click.echo(f"{count(errors, 'cell')} with an error cannot be accepted; fix the case.")
     if done.demanded:
         click.echo(
             f"{count(len(done.demanded), 'cell')} cannot be accepted: require-exact in "
             f"{display(matrix.path)} demands exact. "
-            f"To give one up, add '!{done.demanded[0]}' there."
+            f"To exempt one, add '!{done.demanded[0]}' there."
         )
-    return ExitStatus.FINDINGS if errors or done.demanded else ExitStatus.OK
+    gaps = [] if patterns else [*gaps_in(plan), *never_run(results.untried)]
+    for gap in gaps:
+        click.echo(f"Cannot be accepted: {gap}")
+    return ExitStatus.FINDINGS if errors or done.demanded or gaps else ExitStatus.OK
 
 
 @click.command()
 @options.config
 @click.option(
-    "--all", "everything", is_flag=True, help="Every project's environments, and Pythons."
+    "--all", "everything", is_flag=True, help="Remove every project's environments, and Pythons."
 )
-@click.option("--cache", "cache_only", is_flag=True, help="Only cached saves and cells.")
+@click.option("--cache", "cache_only", is_flag=True, help="Remove only cached saves and results.")
 def clean(config: Path | None, everything: bool, cache_only: bool) -> None:
-    """Give disk back: this matrix's environments, their downloads, and the cache."""
+    """Free disk space: remove this matrix's environments, their downloads, and the cache."""
     from crossload.cli.progress import ShownProgress
+    from crossload.commands import clean
     from crossload.environments.disk import format_size
     from crossload.reports.summary import count
-    from crossload.running import cleaning
     from crossload.storage import store_folder
 
     matrix = None if everything or cache_only else options.open_matrix(config)
@@ -99,11 +100,11 @@ def clean(config: Path | None, everything: bool, cache_only: bool) -> None:
         return
     free_before = shutil.disk_usage(store_folder()).free
     with ShownProgress().step("cleaning"):
-        cleaned = cleaning.clean(matrix, environments=not cache_only)
+        cleaned = clean.clean(matrix, environments=not cache_only)
     freed = max(0, shutil.disk_usage(store_folder()).free - free_before)
     click.echo(f"Removed {count(cleaned.removed, 'environment')}; {format_size(freed)} freed.")
     for left in cleaned.left:
-        click.echo(f"Left {left}.")
+        click.echo(f"Kept {left}.")
 
 
 COMMANDS = (lock, accept, clean)

@@ -111,6 +111,23 @@ limits = together(
         help="Fork each cell from a warm worker, or start it afresh.  [default: fork, on Linux]",
     ),
 )
+build_limits = together(
+    click.option(
+        "--max-builds",
+        default=25,
+        show_default=True,
+        type=click.IntRange(0),
+        help="The most environments to build in all.",
+    ),
+    click.option(
+        "--max-disk",
+        default="15GB",
+        show_default=True,
+        callback=size,
+        metavar="SIZE",
+        help="The most disk space for them.",
+    ),
+)
 
 
 def run_options(settings: dict[str, Any]) -> "Options":
@@ -122,6 +139,8 @@ def run_options(settings: dict[str, Any]) -> "Options":
 
 
 def open_matrix(path: Path | None) -> "Matrix":
-    from crossload.matrix.definition import find_matrix, read_matrix
+    from crossload.cli.progress import ShownProgress
+    from crossload.environments import release_search
+    from crossload.matrix.definition import find_matrix
 
-    return read_matrix(find_matrix(path))
+    return release_search.open_matrix(find_matrix(path), ShownProgress())

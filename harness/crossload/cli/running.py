@@ -1,4 +1,4 @@
-"""Commands that plan cells, run them and show what came of them."""
+"""The commands that list cells, run them and show their results."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crossload.cli import options
+from crossload.cli.debug import debug
+from crossload.cli.triage import triage
 from crossload.errors import BadInput, suggest
 
 if TYPE_CHECKING:
@@ -19,9 +21,8 @@ if TYPE_CHECKING:
 @options.selection
 @options.shard
 @options.limits
-@click.option(
-    "--no-cache", is_flag=True, help="Save and load everything afresh, and keep none of it."
-)
+@click.option("--all-fallbacks", is_flag=True, help="Go on trying fallbacks after one is exact.")
+@click.option("--no-cache", is_flag=True, help="Save and load everything again, without the cache.")
 @click.option(
     "--require-interpreters/--skip-missing-interpreters",
     default=None,
@@ -38,6 +39,7 @@ def run(
     patterns: tuple[str, ...],
     loaders: tuple[str, ...],
     shard: tuple[int, int] | None,
+    all_fallbacks: bool,
     no_cache: bool,
     json_file: Path | None,
     html_file: Path | None,
@@ -55,7 +57,7 @@ def run(
     from crossload.storage import digest
 
     plan = Plan(options.open_matrix(config))
-    selection = Selection(readers, labels, patterns, loaders)
+    selection = Selection(readers, labels, patterns, loaders, all_fallbacks)
     cells = plan.select(selection)
     run_options = options.run_options({**settings, "use_cache": not no_cache})
     results = pipeline.run(
@@ -120,19 +122,26 @@ def list_cells(
 @click.command()
 @click.argument("cell")
 @options.config
-@click.option("--results", "results_file", type=options.FILE, help="Instead of the last run's.")
+@click.option(
+    "--results",
+    "results_file",
+    type=options.FILE,
+    help="Read this results file, not the last run's.",
+)
 def show(cell: str, config: Path | None, results_file: Path | None) -> None:
     """Show one cell of the last run in full."""
     from crossload.matrix.patterns import matches
     from crossload.reports import terminal
     from crossload.results import read_results
     from crossload.storage import display
+    from crossload.verdicts.explaining import update_stored_advice
 
     path = results_file or options.open_matrix(config).results_path
     results = read_results(path)
+    update_stored_advice(results)
     found = [result for result in results.cells if matches(result.id, [cell])]
     if len({result.id.rpartition("/")[0] for result in found}) == 1:
-        found = found[:1]  # the native cell, which tells of its fallbacks
+        found = found[:1]  # the native cell, which lists its fallbacks
     if not found:
         raise BadInput(
             f"{display(path)}: has no cell {cell!r}.",
@@ -153,7 +162,10 @@ def show(cell: str, config: Path | None, results_file: Path | None) -> None:
 @click.option("--json", "json_file", type=options.FILE, help="Write the merged results here.")
 @click.option("--markdown", "markdown_file", type=options.FILE, help="Write Markdown here.")
 @click.option(
-    "--compatibility", "table_file", type=options.FILE, help="Write a table for your docs here."
+    "--compatibility",
+    "table_file",
+    type=options.FILE,
+    help="Write a compatibility page for your docs here.",
 )
 @click.option(
     "--against", type=options.FILE, metavar="OLD.json", help="Show what changed since that run."
@@ -172,14 +184,16 @@ def report(
     junit_file: Path | None,
     everything: bool,
 ) -> int:
-    """Merge the parts of a run, or take the last run, and report on it."""
-    from crossload.reports import junit, markdown, terminal
+    """Report on the last run, or on results files, merging the shards of a run."""
+    from crossload.reports import compatibility, junit, markdown, terminal
     from crossload.reports.changes import changes_since
     from crossload.reports.merging import merge_files
     from crossload.results import read_results
     from crossload.storage import write_atomically
+    from crossload.verdicts.explaining import update_stored_advice
 
     results = merge_files(list(results_files) or [options.open_matrix(config).results_path])
+    update_stored_advice(results)
     changes = changes_since(read_results(against), results) if against else None
     click.echo(terminal.render(results, everything=everything))
     if changes:
@@ -188,7 +202,7 @@ def report(
         results.write(json_file)
     if markdown_file:
         write_atomically(markdown_file, markdown.render(results, changes))
-    for file, render in ((table_file, markdown.render_compatibility), (junit_file, junit.render)):
+    for file, render in ((table_file, compatibility.render), (junit_file, junit.render)):
         if file:
             write_atomically(file, render(results))
     if html_file:
@@ -196,4 +210,4 @@ def report(
     return results.exit_status()
 
 
-COMMANDS = (run, list_cells, show, report)
+COMMANDS = (run, list_cells, show, report, debug, triage)

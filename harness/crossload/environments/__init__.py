@@ -1,1 +1,1 @@
-"""Finding interpreters, locking and building."""
+"""Find interpreters, lock packages and build environments."""

@@ -1,6 +1,5 @@
-"""Whether an install will fit, and how much a folder holds."""
+"""Estimate the disk space that an install needs, from the file sizes that the index reports."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -10,15 +9,21 @@ from crossload.errors import CrossloadError
 from crossload.storage import STORE_VARIABLE
 
 _MEGABYTE = 10**6
-#: Rough unpacked sizes in megabytes, on the high side, by the start of a package's name.
-_LARGE_PACKAGES = {"torch": 1900, "tensorflow": 1500, "triton": 700, "nvidia-": 230, "jaxlib": 300}
-_OTHER_PACKAGE = 15
+#: Unpacked size over download size. Large binary wheels lie between 1.5 and 2.5.
+_EXPANSION = 2
 
 
-def check_room(name: str, pins: Pins, folder: Path, already_built: list[Pins]) -> None:
-    """Refuse an install that would fill the disk. What another environment has is only linked."""
-    needed = size_of(new_among(pins, already_built))
-    cache = Path(run_uv("cache", "dir").splitlines()[-1])
+class Download(Pins):
+    """The pins that an install would download, and about how many bytes they take unpacked."""
+
+    def __init__(self, pins: Pins, download_size: int) -> None:
+        super().__init__(pins)
+        self.size = download_size * _EXPANSION
+
+
+def check_room(name: str, needed: int, folder: Path, project: Path) -> None:
+    """Refuse an install that would fill the disk of the store or of uv's cache."""
+    cache = project / run_uv("cache", "dir", cwd=project).splitlines()[-1]
     for place in (folder, next(path for path in (cache, *cache.parents) if path.exists())):
         free = shutil.disk_usage(place).free
         if free < needed:
@@ -26,33 +31,8 @@ def check_room(name: str, pins: Pins, folder: Path, already_built: list[Pins]) -
                 f"{name} needs about {format_size(needed)} of disk, and {place} has "
                 f"{format_size(free)} free.",
                 f"Free some with `crossload clean --all`, point {STORE_VARIABLE} and UV_CACHE_DIR "
-                "at a larger disk, or set UV_TORCH_BACKEND=cpu for a smaller torch.",
+                "at a larger disk, or install CPU builds in place of GPU builds.",
             )
-
-
-def is_large(package: str) -> bool:
-    return _size_of(package) > 1000 * _MEGABYTE
-
-
-def is_companion(package: str) -> bool:
-    """One that only comes with a GPU build of something else."""
-    return package.startswith(("nvidia-", "cuda-", "triton"))
-
-
-def new_among(pins: Pins, already_built: list[Pins]) -> Pins:
-    present = {(name, v.partition("+")[0]) for built in already_built for name, v in built.items()}
-    return {name: version for name, version in pins.items() if (name, version) not in present}
-
-
-def size_of(pins: Pins) -> int:
-    return sum(map(_size_of, pins))
-
-
-def _size_of(package: str) -> int:
-    if os.environ.get("UV_TORCH_BACKEND") == "cpu" and is_companion(package):
-        return 0
-    sizes = (size for start, size in _LARGE_PACKAGES.items() if package.startswith(start))
-    return next(sizes, _OTHER_PACKAGE) * _MEGABYTE
 
 
 def format_size(size: int) -> str:

@@ -1,23 +1,25 @@
 """An environment that is ready to run workers, and what is installed in it."""
 
+import contextlib
 import json
 import os
-import re
 import urllib.parse
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 from packaging.utils import canonicalize_name
 
 from crossload.environments.interpreters import probe
 from crossload.environments.local_trees import tree_digest
 from crossload.errors import BadInput, MissingInterpreter
 from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import join_python
 from crossload.matrix.requirements import unmet
-from crossload.storage import digest, display
+from crossload.storage import digest, display, store_folder, write_atomically
 
-_METADATA_FOLDER = re.compile(r"([^-]+)(?:-([^-]+))?.*\.(?:dist|egg)-info")
+_METADATA_SUFFIXES = (".dist-info", ".egg-info")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +30,28 @@ class ReadyEnvironment:
     packages: dict[str, str]
     #: Changes with the interpreter, any installed version, and the content of a local tree.
     fingerprint: str
-    #: Where its own files lie; those are told apart by size and time rather than by content.
+    #: The folders of its own files, whose changes are detected by size and time, not content.
     prefixes: tuple[str, ...]
     #: Whether it is the user's own, and so must not even gain a .pyc file.
     is_borrowed: bool = False
     #: The packages that were built from a local folder.
     working_trees: tuple[str, ...] = ()
+    #: The matrix's `env`, for every process that runs a case.
+    variables: tuple[tuple[str, str], ...] = ()
+    #: "" for CPython with the GIL.
+    flavor: str = ""
+    #: The packages that were built from git, each with its commit.
+    commits: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def python_request(self) -> str:
+        """What a matrix would write to get such a Python."""
+        return join_python(".".join(self.python.split(".")[:2]), self.flavor)
+
+    def with_variables(self, variables: tuple[tuple[str, str], ...]) -> "ReadyEnvironment":
+        if not variables:
+            return self
+        return replace(self, variables=variables, fingerprint=digest(self.fingerprint, variables))
 
     @property
     def versions(self) -> dict[str, str]:
@@ -44,23 +62,65 @@ class ReadyEnvironment:
 
 
 def installed_packages(folders: Iterable[Path]) -> dict[str, str]:
-    packages: dict[str, str] = {}
-    for folder in filter(Path.is_dir, folders):
-        for name in sorted(os.listdir(folder)):
-            if found := _METADATA_FOLDER.fullmatch(name):
-                version = found[2] or _version_in(folder / name / "PKG-INFO")
-                packages.setdefault(canonicalize_name(found[1]), version)
+    """The version of each package. Reading metadata is slow, so the answer is cached."""
+    entries = [
+        os.path.join(folder, name)
+        for folder in filter(Path.is_dir, folders)
+        for name in sorted(os.listdir(folder))
+        if name.endswith(_METADATA_SUFFIXES)
+    ]
+    if not entries:
+        return {}
+    cached = store_folder() / "cache" / "packages" / digest(entries, list(map(_stamp, entries)))
+    with contextlib.suppress(OSError, msgspec.MsgspecError):
+        return msgspec.json.decode(cached.read_bytes(), type=dict[str, str])
+    packages = _read_metadata(entries)
+    with contextlib.suppress(OSError):
+        write_atomically(cached, msgspec.json.encode(packages))
     return packages
 
 
+def _stamp(entry: str) -> tuple[int, int] | None:
+    for path in (f"{entry}/METADATA", f"{entry}/PKG-INFO", entry):
+        with contextlib.suppress(OSError):
+            status = os.stat(path)
+            return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _read_metadata(entries: list[str]) -> dict[str, str]:
+    from importlib.metadata import Distribution
+
+    packages: dict[str, str] = {}
+    for entry in entries:
+        # Damaged metadata reads as a package that is not installed.
+        with contextlib.suppress(OSError, TypeError, ValueError):
+            metadata = Distribution.at(entry).metadata
+            if "Name" in metadata and "Version" in metadata:
+                packages.setdefault(canonicalize_name(metadata["Name"]), metadata["Version"])
+    return packages
+
+
+def installed_sizes(environment: ReadyEnvironment) -> dict[str, int]:
+    """The bytes that each package takes, according to its own list of files."""
+    from importlib.metadata import distributions
+
+    python = probe(environment.executable)
+    return {
+        canonicalize_name(package.name): sum(file.size or 0 for file in package.files or ())
+        for package in distributions(path=list(python.search_path if python else ()))
+        if package.name
+    }
+
+
 def borrow(name: str, executable: Path, matrix: Matrix) -> ReadyEnvironment:
-    """An existing environment, as it is."""
+    """Describe an existing environment, without changing it."""
     if executable.is_dir():
         executable = python_of(executable)
     if not executable.exists():
         raise MissingInterpreter(
             f"{display(executable)} does not exist.",
-            f"Create that environment, or mend `interpreter` in {display(matrix.path)}.",
+            f"Create that environment, or correct `interpreter` in {display(matrix.path)}.",
         )
     python = probe(executable)
     if python is None or tuple(map(int, python.version.split(".")[:2])) < (3, 7):
@@ -76,12 +136,24 @@ def borrow(name: str, executable: Path, matrix: Matrix) -> ReadyEnvironment:
     packages = installed_packages(folders)
     fingerprint = digest(executable, python.build, python.search_path, packages, content)
     return ReadyEnvironment(
-        name, executable, python.version, packages, fingerprint, python.prefixes, is_borrowed=True
+        name,
+        executable,
+        python.version,
+        packages,
+        fingerprint,
+        python.prefixes,
+        is_borrowed=True,
+        flavor=python.flavor,
     )
 
 
 def python_of(virtual_environment: Path) -> Path:
     return virtual_environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def site_packages(virtual_environment: Path) -> list[Path]:
+    pattern = "Lib/site-packages" if os.name == "nt" else "lib/*/site-packages"
+    return list(virtual_environment.glob(pattern))
 
 
 def _is_installed_code(folder: Path, prefixes: tuple[str, ...]) -> bool:
@@ -95,9 +167,3 @@ def _editable_projects(folder: Path) -> Iterable[Path]:
         origin = json.loads(record.read_bytes())
         if origin.get("dir_info", {}).get("editable"):
             yield Path(url2pathname(urllib.parse.urlsplit(origin["url"]).path))
-
-
-def _version_in(metadata: Path) -> str:
-    text = metadata.read_text(errors="replace") if metadata.is_file() else ""
-    found = re.search(r"^Version: (\S+)", text, re.MULTILINE)
-    return found[1] if found else "0"

@@ -1,10 +1,11 @@
-"""Whether a built environment still has the files that were installed into it."""
+"""Check that a built environment still has the files that were installed into it."""
 
 import os
 from pathlib import Path
 
 import msgspec
 
+from crossload.environments.installed import site_packages
 from crossload.environments.uv import run_uv
 from crossload.storage import named_files_below, write_atomically
 
@@ -25,7 +26,7 @@ def has_listing(folder: Path) -> bool:
 
 
 def damaged_files(folder: Path) -> list[str]:
-    """Those that are gone or changed. One that was added is no damage."""
+    """The files that are missing or changed. Added files do not count."""
     try:
         listing = msgspec.json.decode((folder / _LISTING_FILE).read_bytes(), type=dict[str, str])
     except (OSError, msgspec.MsgspecError):
@@ -33,17 +34,18 @@ def damaged_files(folder: Path) -> list[str]:
     return [name for name, before in listing.items() if _signature(f"{folder}/{name}") != before]
 
 
-def drop_spoilt_downloads(folder: Path, damaged: list[str]) -> None:
+def drop_damaged_downloads(folder: Path, damaged: list[str]) -> None:
     """An installed file is a hard link into uv's cache, so a change to it has changed that too."""
-    spoilt = {
+    linked = {
         name.partition("site-packages/")[2]
         for name in damaged
         if (folder / name).is_file() and (folder / name).stat().st_nlink > 1
     }
     packages = [
         record.parent.name.partition("-")[0]
-        for record in folder.glob("lib/*/site-packages/*.dist-info/RECORD")
-        if spoilt.intersection(
+        for site in site_packages(folder)
+        for record in site.glob("*.dist-info/RECORD")
+        if linked.intersection(
             line.partition(",")[0] for line in record.read_text(errors="replace").splitlines()
         )
     ]

@@ -1,4 +1,4 @@
-"""Finding a Python of a given version, and fetching one where there is none."""
+"""Find a Python of a given version, and download one if there is none."""
 
 import contextlib
 import functools
@@ -12,15 +12,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from crossload.environments.commands import clean_variables, run_command
 from crossload.environments.uv import UvFailed, run_uv
 from crossload.errors import MissingInterpreter
+from crossload.matrix.environment import FREE_THREADED, PYPY, split_python
 from crossload.progress import Progress
 from crossload.reaper import marked
 from crossload.storage import digest, store_folder, write_atomically
 
 _ALLOWED = re.compile(
     r"PATH|LANG|LC_\w+|TZ|(DY)?LD_LIBRARY_PATH|OPENBLAS_(CORETYPE|L2_SIZE)|SYSTEMROOT|WINDIR|PATHEXT"
+    r"|GLIBC_TUNABLES"
 )
+#: The versions of which uv has no download.
+_NOT_FROM_UV = re.compile(r"3\.7(\.\d+)?")
 _PROBE = """
 import sys
 sys.path[:] = filter(None, sys.path)
@@ -38,18 +43,9 @@ class Interpreter:
     executable: Path
     version: str
     build: str
-    is_standard: bool  # CPython with the GIL
+    flavor: str  # "" for CPython with the GIL
     search_path: tuple[str, ...]
     prefixes: tuple[str, ...]
-
-
-def clean_variables() -> dict[str, str]:
-    """The user's variables, less those that would lead another Python to the wrong packages."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("PYTHON") and name not in ("VIRTUAL_ENV", "__PYVENV_LAUNCHER__")
-    }
 
 
 def guarded_variables(scratch: Path) -> dict[str, str]:
@@ -64,14 +60,10 @@ def probe(executable: Path) -> Interpreter | None:
 
 def _ask(executable: Path, *flags: str) -> bytes:
     try:
-        answer = subprocess.run(
-            [executable, "-B", *flags, "-c", _PROBE],
-            env=clean_variables(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-            check=True,
-        ).stdout.splitlines()[-1]
+        command: list[str | Path] = [executable, "-B", *flags, "-c", _PROBE]
+        ended = run_command(command, variables=clean_variables(), timeout=60)
+        ended.check_returncode()
+        answer = ended.stdout.splitlines()[-1]
         json.loads(answer)
     except (OSError, subprocess.SubprocessError, ValueError, IndexError):
         return b""
@@ -84,7 +76,9 @@ def _described(executable: Path, answer: bytes) -> Interpreter:
         executable,
         version=facts["version"].rstrip("+"),
         build=facts["build"],
-        is_standard=facts["implementation"] == "cpython" and not facts["free_threaded"],
+        flavor=FREE_THREADED
+        if facts["free_threaded"]
+        else facts["implementation"].replace("cpython", ""),
         search_path=tuple(facts["path"]),
         prefixes=tuple(facts["prefixes"]),
     )
@@ -95,26 +89,32 @@ def find_interpreter(version: str, progress: Progress) -> Interpreter:
     if found is None and os.environ.get("UV_PYTHON_DOWNLOADS") not in ("never", "manual"):
         found = _download(version, progress)
     if found is None:
+        with_uv = "" if _NOT_FROM_UV.fullmatch(version) else f"`uv python install {version}` or "
         raise MissingInterpreter(
-            f"Python {version} is not on PATH, under pyenv, or among uv's or micromamba's.",
-            f"Get it with `uv python install {version}` or `pyenv install {version}`, "
-            "or install micromamba.",
+            f"Python {version} was not found on PATH, or in pyenv, uv or micromamba.",
+            f"Get it with {with_uv}`pyenv install {version}`, "
+            "or install micromamba, with which crossload downloads it.",
         )
     return found
 
 
-def installed_interpreter(version: str) -> Interpreter | None:
-    for candidate in _candidates(version):
+def installed_interpreter(request: str) -> Interpreter | None:
+    version, flavor = split_python(request)
+    for candidate in _candidates(request):
         # Resolved, so that every virtual environment on PATH leads to the same base.
         found = _probe_base(candidate.resolve()) if candidate.is_file() else None
-        if found and found.is_standard and re.match(rf"{re.escape(version)}(?!\d)", found.version):
+        if (
+            found
+            and found.flavor == flavor
+            and re.match(rf"{re.escape(version)}(?!\d)", found.version)
+        ):
             return found
     return None
 
 
 @functools.cache
 def _probe_base(executable: Path) -> Interpreter | None:
-    """The answer is kept while the file is the same, as to ask would slow every cached run."""
+    """Cached until the file changes, because starting Python would slow every unchanged run."""
     status = executable.stat()
     key = digest(_PROBE, executable, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     path = store_folder() / "cache" / "interpreters" / key
@@ -127,24 +127,29 @@ def _probe_base(executable: Path) -> Interpreter | None:
     return _described(executable, answer) if answer else None
 
 
-def _candidates(version: str) -> Iterator[Path]:
+def _candidates(request: str) -> Iterator[Path]:
+    version, flavor = split_python(request)
     minor = ".".join(version.split(".")[:2])
+    program, other_names = f"python{minor}{flavor}", ("python3", "python")
+    release = f"{minor}.*{flavor}"
+    if flavor == PYPY:
+        program, other_names, release = f"pypy{minor}", ("pypy3", "pypy"), f"pypy{minor}-*"
     ending = ".exe" if sys.platform == "win32" else ""
     # A shim fails for an inactive version, and for an active one may point elsewhere tomorrow.
     on_path = [Path(entry) for entry in os.get_exec_path() if Path(entry).name != "shims"]
-    yield from (folder / f"python{minor}{ending}" for folder in on_path)
+    yield from (folder / f"{program}{ending}" for folder in on_path)
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    releases = [*pyenv.glob(f"versions/{minor}.*"), *pyenv.glob(f"pyenv-win/versions/{minor}.*")]
+    releases = [*pyenv.glob(f"versions/{release}"), *pyenv.glob(f"pyenv-win/versions/{release}")]
     releases.sort(
         key=lambda folder: [int(n) for n in re.findall(r"\d+", folder.name)], reverse=True
     )
     yield from map(_python_in, releases)
-    yield from (folder / f"{name}{ending}" for folder in on_path for name in ("python3", "python"))
-    if (_conda_prefix(version) / "ready").exists():
-        yield _python_in(_conda_prefix(version))
+    yield from (folder / f"{name}{ending}" for folder in on_path for name in other_names)
+    if (_conda_prefix(request) / "ready").exists():
+        yield _python_in(_conda_prefix(request))
     try:
         listed = run_uv(
-            "python", "find", "--system", "--no-python-downloads", "--no-project", version
+            "python", "find", "--system", "--no-python-downloads", "--no-project", request
         )
     except UvFailed:
         return
@@ -161,14 +166,22 @@ def _conda_prefix(version: str) -> Path:
 
 
 def _download(version: str, progress: Progress) -> Interpreter | None:
-    try:
-        with progress.step(f"fetching Python {version} with uv"):
-            run_uv("python", "install", "--no-bin", version)
-    except UvFailed:
-        if micromamba := shutil.which("micromamba") or os.environ.get("MAMBA_EXE"):
-            with progress.step(f"fetching Python {version} with micromamba"):
-                _create_with_micromamba(micromamba, version)
+    if not _NOT_FROM_UV.fullmatch(version):
+        with contextlib.suppress(UvFailed):
+            with progress.step(f"fetching Python {version} with uv"):
+                run_uv("python", "install", "--no-bin", version)
+            return installed_interpreter(version)
+    if micromamba := shutil.which("micromamba") or os.environ.get("MAMBA_EXE"):
+        with progress.step(f"fetching Python {version} with micromamba"):
+            _create_with_micromamba(micromamba, version)
     return installed_interpreter(version)
+
+
+def _conda_package(request: str) -> str:
+    version, flavor = split_python(request)
+    if flavor == PYPY:
+        return request
+    return f"python-freethreading={version}" if flavor else f"python={version}"
 
 
 def _create_with_micromamba(micromamba: str, version: str) -> None:
@@ -181,11 +194,9 @@ def _create_with_micromamba(micromamba: str, version: str) -> None:
             return
         shutil.rmtree(prefix, ignore_errors=True)
         channel = ["--override-channels", "--channel", "conda-forge"]
-        created = subprocess.run(
-            [micromamba, "create", "--yes", "--prefix", prefix, *channel, f"python={version}"],
-            env=marked(os.environ),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
+        created = run_command(
+            [micromamba, "create", "--yes", "--prefix", prefix, *channel, _conda_package(version)],
+            variables=marked(os.environ),
         )
         if created.returncode == 0:
             (prefix / "ready").touch()

@@ -1,8 +1,6 @@
-"""A package's releases: finding past ones, and adding one to the matrix."""
+"""Add an environment for one release of a package to the matrix."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -12,26 +10,12 @@ from packaging.version import InvalidVersion, Version
 
 from crossload.environments import locks
 from crossload.environments.interpreters import installed_interpreter
-from crossload.environments.uv import UvFailed, run_uv
+from crossload.environments.release_search import take_in_releases
 from crossload.errors import BadInput
+from crossload.matrix import release_lists
 from crossload.matrix.definition import Environment, Matrix, parse_matrix
 from crossload.progress import Progress
 from crossload.storage import display, read_text, write_atomically
-
-
-def newest_release(requirement: str, python: str, cwd: Path) -> Version | None:
-    """Wheels only: to read a source release, uv would have to run its setup.py."""
-    options = ["--no-deps", "--no-build", "--no-sources", "--quiet", "--no-header", "--no-annotate"]
-    with tempfile.TemporaryDirectory() as scratch:
-        wanted = Path(scratch, "wanted.in")
-        wanted.write_text(requirement)
-        try:
-            answer = run_uv("pip", "compile", wanted, "--python-version", python, *options, cwd=cwd)
-        except UvFailed as failure:
-            if failure.is_network_fault:
-                raise
-            return None
-    return Version(answer.splitlines()[-1].partition("==")[2])
 
 
 def add_release(
@@ -41,19 +25,24 @@ def add_release(
     package, version = _pin(release) or ("", None)
     if version is None:
         raise BadInput(
-            f"--release {release!r} is not one release.", "Write it as in stable-baselines3==2.9.2."
+            f"--release {release!r} does not name an exact version.",
+            "Write it as in mylib==1.2.0.",
         )
+    is_listed = any(_version_in(e, package) == version for e in matrix.environments)
+    if not is_listed and release_lists.lock_path(matrix.path).exists():
+        matrix = take_in_releases(matrix.path, progress)  # a `from-index` factor may bring it
     pinned = {e: found for e in matrix.environments if (found := _version_in(e, package))}
     for environment, found in pinned.items():
         if (
             found == version
+            and environment.is_writer
             and name in (None, environment.name)
             and python in (None, environment.python)
         ):
             return matrix, environment
     older = sorted((e for e in pinned if pinned[e] <= version), key=pinned.__getitem__)
     newer = sorted((e for e in pinned if pinned[e] > version), key=pinned.__getitem__)
-    built = [e for e in matrix.environments if not e.interpreter]
+    built = [e for e in matrix.environments if not (e.interpreter or e.index_variable)]
     trees = [e for e in built if e.local_packages]
     templates = (
         [*older[-1:], *newer[:1]] or trees[:1] or built[-1:] or [Environment("", python="3.13")]
@@ -67,15 +56,16 @@ def add_release(
             *(e for e in matrix.environments if e.interpreter or not e.is_locked),
         ]
         position = min(map(matrix.environments.index, later), default=len(matrix.environments))
+    entries_before = matrix.environments[position - 1].entry if position else 0
     name = name or _name_for(matrix, package, version, templates[0] if pinned else None)
 
     failures = []
     for template in templates:
-        # The day of an older neighbour lies before this release.
+        # An older neighbour's date is before this release.
         as_of = template.as_of if template in newer else None
         like = replace(template, name=name, python=python or template.python, as_of=as_of)
         entry = _entry(like, release)
-        text = _inserted(read_text(matrix.path), entry, position)
+        text = _inserted(read_text(matrix.path), entry, entries_before)
         changed = parse_matrix(matrix.path, text)
         environment = changed.environment(name)
         try:
@@ -119,6 +109,9 @@ def _version_in(environment: Environment, package: str) -> Version | None:
 def _name_for(matrix: Matrix, package: str, version: Version, neighbour: Environment | None) -> str:
     """In the neighbour's style: after sb3_2.9 comes sb3_2.10, and then sb3_2.10.1."""
     stem, parts = f"{package.replace('-', '_')}_", 3
+    own = str(_version_in(neighbour, package)) if neighbour else ""
+    if neighbour and own in neighbour.name and not neighbour.name.endswith(own):
+        return neighbour.name.replace(own, str(version), 1)  # as in lib_1.5_py3.12
     if neighbour and (bare := neighbour.name.rstrip("0123456789.")) not in ("", neighbour.name):
         stem, parts = bare, neighbour.name[len(bare) :].count(".") + 1
     short = f"{stem}{version.major}.{version.minor}"
@@ -134,14 +127,19 @@ def _entry(like: Environment, release: str) -> str:
         for side in (like.requirements, like.without_dependencies)
     )
     (bare if len(bare) < len(like.without_dependencies) else packages).insert(0, release)
-    needs = tomlkit.inline_table()
+    packages += [other.written for other in like.git_packages if other.name != package]
+    needs, variables = tomlkit.inline_table(), tomlkit.inline_table()
     needs.update(dict(like.needs))
+    variables.update(dict(like.variables))
     values: dict[str, Any] = {
         "name": like.name,
         "python": like.python,
         "packages": packages,
         "no-deps": bare,
         "as-of": like.as_of,
+        "index-variable": like.index_variable,
+        "role": "" if like.is_reader else "writer",
+        "env": variables,
         "needs": needs,
         "cases": [] if like.cases == ("*",) else list(like.cases),
         "labels": list(like.labels),
@@ -152,7 +150,7 @@ def _entry(like: Environment, release: str) -> str:
 
 
 def _inserted(text: str, entry: str, position: int) -> str:
-    """As text, so that each comment stays above the environment that it speaks of."""
+    """Edit the text, so that each comment stays above its environment."""
     lines = text.rstrip("\n").split("\n")
     starts = [
         n for n, line in enumerate(lines) if "".join(line.split()).startswith("[[environment]]")

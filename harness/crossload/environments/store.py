@@ -5,33 +5,41 @@ a shared lock on each one that it uses; building or removing one takes that lock
 """
 
 import contextlib
+import itertools
 import json
 import os
 import shutil
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import filelock
+import msgspec
 
 from crossload.environments import disk, integrity
+from crossload.environments.downloads import plan_download
+from crossload.environments.index_settings import own_index_url
 from crossload.environments.installed import (
     ReadyEnvironment,
     borrow,
     installed_packages,
     python_of,
+    site_packages,
 )
 from crossload.environments.installing import install
 from crossload.environments.interpreters import Interpreter, find_interpreter
-from crossload.environments.local_trees import tree_digest
-from crossload.environments.locks import Pins, explain, locked_pins
+from crossload.environments.local_trees import Packaged, tree_digest
+from crossload.environments.locks import Pins, explain, index_files, locked_pins
+from crossload.environments.own_index import NO_HASHES
 from crossload.environments.uv import UvFailed
+from crossload.environments.verification import install_conflicts
 from crossload.environments.waiting import holding
 from crossload.errors import CrossloadError, MissingInterpreter
 from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, Matrix
 from crossload.progress import Progress
-from crossload.storage import digest, store_folder, write_atomically
+from crossload.storage import digest, display, store_folder, write_atomically
 
 _LAYOUT = 1
 _READY_FILE = "ready.json"
@@ -46,6 +54,8 @@ class _Recipe:
     environment: Environment
     python: Interpreter
     pins: Pins
+    #: A digest of the files on its own index, where no lock holds them still.
+    index_files: str = ""
 
     @property
     def folder(self) -> Path:
@@ -57,9 +67,14 @@ class _Recipe:
             sorted([*self.environment.requirements, *self.environment.without_dependencies]),
             [(package.path, package.extras) for package in self.environment.local_packages],
             *self.environment.additions,
-            os.environ.get("UV_TORCH_BACKEND", "") if "torch" in self.pins else "",
+            *((p.extras, p.subdirectory) for p in self.environment.git_packages),
+            *filter(None, [self.environment.index_variable, self.index_files]),
+            os.environ.get("UV_TORCH_BACKEND", ""),
         )
         return environments_folder() / key[:16]
+
+    def conflicts(self, installed: Pins) -> list[str]:
+        return install_conflicts(self.environment, self.python.version, self.pins, installed)
 
 
 class Environments:
@@ -85,7 +100,7 @@ class Environments:
         self._held.close()
 
     def add(self, environment: Environment, pins: Pins) -> None:
-        """One that is in no matrix, and so has no lock."""
+        """Add an environment that is not in the matrix, and so has no lock."""
         self._added[environment.name], self.pins[environment.name] = environment, pins
 
     def python_for(self, environment: Environment) -> Interpreter:
@@ -95,7 +110,7 @@ class Environments:
         return self._added.get(name) or self._matrix.environment(name)
 
     def is_available(self, name: str) -> bool:
-        """Whether its Python can be had. Nothing is built."""
+        """Whether its Python, its programs and its index are available. Nothing is built."""
         if name not in self.ready and name not in self.missing and name not in self._pythons:
             environment = self._environment(name)
             try:
@@ -104,8 +119,11 @@ class Environments:
                         raise MissingInterpreter(
                             f"It needs {program}, which is not on PATH.", advice
                         )
+                if environment.index_variable:
+                    own_index_url(environment.index_variable)
                 if environment.interpreter:
-                    self.ready[name] = borrow(name, environment.interpreter, self._matrix)
+                    borrowed = borrow(name, environment.interpreter, self._matrix)
+                    self.ready[name] = borrowed.with_variables(environment.variables)
                 else:
                     self._pythons[name] = self.python_for(environment)
             except MissingInterpreter as error:
@@ -119,8 +137,8 @@ class Environments:
             self.ready[recipe.environment.name] = self._hold(recipe, recreate=recreate)
             self._recipes[recipe.environment.name] = recipe
 
-    def mend(self, names: Iterable[str]) -> None:
-        """Rebuild those that are damaged. It takes a while, so it waits until a job is due."""
+    def repair(self, names: Iterable[str]) -> None:
+        """Rebuild damaged environments. The check is slow, so call it only before running jobs."""
         unchecked = self._recipes.keys() & set(names) - self._checked
         self._checked |= unchecked
         if damage := self._damage(unchecked):
@@ -132,7 +150,7 @@ class Environments:
                 self._hold(recipe, is_suspect=recipe.folder in suspects)
 
     def check_unchanged(self) -> None:
-        """After the jobs: those that met a damaged environment say nothing of the models."""
+        """Call after the jobs: results from a damaged environment are not valid."""
         if damage := self._damage(self._checked):
             raise CrossloadError(
                 f"{damage} That happened during this run.", "Run it again, which rebuilds it."
@@ -141,25 +159,31 @@ class Environments:
     def _damage(self, names: set[str]) -> str:
         for name in sorted(names):
             if files := integrity.damaged_files(self._recipes[name].folder):
-                return f"{name} is damaged: {files[0]} is not as it was installed."
+                return f"{name} is damaged: {files[0]} changed after it was installed."
         return ""
 
-    def to_download(self, name: str) -> Pins | None:
-        """The packages that building it would fetch; None where there is nothing to build."""
+    def to_download(self, name: str) -> disk.Download | None:
+        """The packages that building it would download, or None if there is nothing to build."""
         if not self.is_available(name) or name in self.ready:
             return None
         recipe = self._recipe(name)
-        return (
-            None
-            if _intact_state(recipe.folder)
-            else disk.new_among(recipe.pins, _built_pins(recipe.python))
+        return None if _intact_state(recipe.folder) else self._download(recipe)
+
+    def _download(self, recipe: _Recipe) -> disk.Download:
+        built = _built_packages(recipe.python)
+        return plan_download(
+            recipe.environment, recipe.python, recipe.pins, built, self._matrix.folder
         )
 
     def _recipe(self, name: str) -> _Recipe:
         environment, python = self._environment(name), self._pythons[name]
         if name not in self.pins:
             self.pins[name] = locked_pins(self._matrix, environment, python, self._progress)
-        return _Recipe(environment, python, self.pins[name])
+        pins = self.pins[name]
+        files = (
+            "" if environment.is_locked else index_files(self._matrix, environment, python, pins)
+        )
+        return _Recipe(environment, python, pins, files)
 
     def require(self, name: str) -> ReadyEnvironment:
         self.prepare([name])
@@ -171,18 +195,19 @@ class Environments:
         self, recipe: _Recipe, *, recreate: bool = False, is_suspect: bool = False
     ) -> ReadyEnvironment:
         folder, name = recipe.folder, recipe.environment.name
-        trees = [
-            tree_digest(package.path, self._matrix.own_folders)
-            for package in recipe.environment.local_packages
-        ]
+        may_have_changed = recipe.index_files == NO_HASHES
+        recreate = recreate or (may_have_changed and name not in self.ready)
         if folder not in self._held_folders:
             folder.parent.mkdir(parents=True, exist_ok=True)
             in_use = _use_lock(folder)
             self._held.callback(in_use.close)
             with holding(_build_lock(folder).acquire, self._progress, f"builds {name}"):
                 state = None if recreate else _intact_state(folder)
+                if state is not None and recipe.conflicts(state["packages"]):
+                    state = None  # an earlier crossload let uv's overrides apply
                 if state is not None and not integrity.has_listing(folder):
                     integrity.record_files(folder)  # built before crossload kept one
+                trees = self._tree_digests(recipe, state)
                 is_stale = state is None or state["trees"] != trees
                 damaged = integrity.damaged_files(folder) if is_stale or is_suspect else []
                 if is_stale or damaged:
@@ -190,16 +215,30 @@ class Environments:
                         self._build(recipe, trees, damaged, is_new=state is None)
                 in_use.acquire_read()
             self._held_folders.add(folder)
-        packages = packages_in(folder)
+        packages, state = packages_in(folder), _state(folder) or {}
+        content = uuid.uuid4() if may_have_changed else state.get("trees")
         return ReadyEnvironment(
             name,
             python_of(folder),
             recipe.python.version,
             packages,
-            fingerprint=digest(folder, packages, trees),
+            fingerprint=digest(folder, packages, content),
             prefixes=(str(folder), *recipe.python.prefixes),
-            working_trees=tuple((_state(folder) or {}).get("working_trees", ())),
-        )
+            working_trees=tuple(state.get("working_trees", ())),
+            flavor=recipe.python.flavor,
+            commits=tuple((p.name, recipe.pins[p.key]) for p in recipe.environment.git_packages),
+        ).with_variables(recipe.environment.variables)
+
+    def _tree_digests(self, recipe: _Recipe, state: dict[str, Any] | None) -> list[str]:
+        try:
+            known = msgspec.convert((state or {}).get("packaged", []), list[Packaged])
+        except msgspec.ValidationError:
+            known = []
+        packaged = itertools.chain(known, itertools.repeat(Packaged()))
+        return [
+            tree_digest(package.path, self._matrix.own_folders, next(packaged))
+            for package in recipe.environment.local_packages
+        ]
 
     def _build(
         self, recipe: _Recipe, trees: list[str], damaged: list[str], *, is_new: bool
@@ -208,24 +247,26 @@ class Environments:
         (folder / _READY_FILE).unlink(missing_ok=True)
         try:
             if is_new or damaged:
-                integrity.drop_spoilt_downloads(folder, damaged)
+                integrity.drop_damaged_downloads(folder, damaged)
                 shutil.rmtree(folder, ignore_errors=True)
-                disk.check_room(
-                    environment.name, recipe.pins, folder.parent, _built_pins(recipe.python)
-                )
-            working_trees = install(
-                environment, recipe.python, recipe.pins, folder, self._matrix.folder, self._progress
+                needed = self._download(recipe).size
+                disk.check_room(environment.name, needed, folder.parent, self._matrix.folder)
+            builds = install(
+                self._matrix, environment, recipe.python, recipe.pins, folder, trees, self._progress
             )
         except UvFailed as failure:
             shutil.rmtree(folder, ignore_errors=True)
             raise explain(failure, self._matrix, environment, "installed") from None
+        packages = packages_in(folder)
+        if conflicts := recipe.conflicts(packages):
+            shutil.rmtree(folder, ignore_errors=True)
+            raise CrossloadError(
+                f"{display(self._matrix.path)}: in {environment.name}, {'; '.join(conflicts)}.",
+                "Check that no two entries of `packages` and `no-deps` name the same package, "
+                f"then run `crossload lock -e {environment.name}`.",
+            )
         integrity.record_files(folder)
-        state = {
-            "name": environment.name,
-            "packages": packages_in(folder),
-            "trees": trees,
-            "working_trees": working_trees,
-        }
+        state = {"name": environment.name, "packages": packages, **msgspec.to_builtins(builds)}
         write_atomically(folder / _READY_FILE, json.dumps(state))
 
 
@@ -268,8 +309,18 @@ def _use_lock(folder: Path) -> filelock.ReadWriteLock:
     return filelock.ReadWriteLock(path, is_singleton=False)
 
 
+def built_releases() -> dict[str, list[tuple[str, str]]]:
+    """For each package that the store has: its versions, each with its minor version of Python."""
+    found: dict[str, set[tuple[str, str]]] = {}
+    for folder in built_folders():
+        pythons = [path.name.removeprefix("python") for path in folder.glob("lib/python3.*")]
+        for name, version in (_state(folder) or {}).get("packages", {}).items():
+            found.setdefault(name, set()).update((version, python) for python in pythons)
+    return {name: sorted(releases) for name, releases in found.items()}
+
+
 def packages_in(folder: Path) -> dict[str, str]:
-    return installed_packages([*folder.glob("lib/*/site-packages"), folder / "Lib/site-packages"])
+    return installed_packages(site_packages(folder))
 
 
 def _state(folder: Path) -> dict[str, Any] | None:
@@ -288,16 +339,11 @@ def _intact_state(folder: Path) -> dict[str, Any] | None:
     return state if state and runs and state["packages"] == packages_in(folder) else None
 
 
-def _built_pins(python: Interpreter) -> list[Pins]:
-    """What is on disk for this Python. Of the large wheels, only NVIDIA's serve every Python."""
+def _built_packages(python: Interpreter) -> list[tuple[Pins, bool]]:
+    """The packages of each built environment, and whether it has this minor version of Python."""
     minor = ".".join(python.version.split(".")[:2])
     return [
-        {
-            name: version
-            for name, version in state["packages"].items()
-            if is_same or "nvidia" in name
-        }
+        (state["packages"], (folder / "lib" / f"python{minor}").exists())
         for folder in built_folders()
         if (state := _state(folder))
-        for is_same in [(folder / "lib" / f"python{minor}").exists()]
     ]

@@ -1,23 +1,32 @@
-"""Running uv with the user's own index and certificate settings."""
+"""Run uv with the user's indexes, credentials and certificates, but no resolver settings."""
 
 import collections
-import configparser
-import os
+import re
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from crossload.environments.commands import log_command
+from crossload.environments.index_settings import Settings, index_settings, uv_settings
 from crossload.errors import CrossloadError
 from crossload.reaper import marked
 
-_CERTIFICATE_VARIABLES = ("PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-#: They would send an install elsewhere than into the environment that is being built.
-_TARGET_VARIABLES = ("UV_PYTHON", "UV_SYSTEM_PYTHON", "VIRTUAL_ENV", "PYTHONPATH", "PYTHONHOME")
+NETWORK_ADVICE = "Check the network, and your index and certificate settings for uv or pip."
+CREDENTIALS_ADVICE = (
+    "Give credentials for that index: in its URL, in ~/.netrc, or in UV_INDEX_<NAME>_USERNAME "
+    "and UV_INDEX_<NAME>_PASSWORD."
+)
+
 _UNREACHABLE = ("Failed to fetch", "error sending request", "network was disabled", "dns error")
+_FETCHING_COMMANDS = ("pip", "build")
+_checked_indexes: set[str] = set()
 
 
 class UvFailed(Exception):
+    """uv exits with the same status for all of these, so only its output tells them apart."""
+
     @property
     def is_network_fault(self) -> bool:
         return any(sign in str(self) for sign in _UNREACHABLE)
@@ -26,19 +35,78 @@ class UvFailed(Exception):
     def is_disk_full(self) -> bool:
         return "No space left on device" in str(self)
 
+    @property
+    def denied_status(self) -> str | None:
+        """The HTTP status with which an index denied access."""
+        found = re.search(r"401\s+Unauthorized|403\s+Forbidden", str(self))
+        return " ".join(found[0].split()) if found else None
+
 
 def run_uv(
-    *arguments: str | Path, cwd: Path | None = None, on_line: Callable[[str], None] | None = None
+    *arguments: str | Path,
+    cwd: Path | None = None,
+    on_line: Callable[[str], None] | None = None,
+    settings: Settings | None = None,
 ) -> str:
-    """Return the end of what uv printed. `cwd` decides which uv.toml or pyproject.toml it reads."""
+    """Return the last lines of uv's output. `cwd` selects the project whose indexes apply."""
+    import tomlkit
     from uv import find_uv_bin
 
-    command = [find_uv_bin(), "--color=never", "--no-progress", *map(str, arguments)]
+    if arguments[0] in _FETCHING_COMMANDS:
+        settings = settings or index_settings(cwd)
+        if settings.index_strategy != "first-index":
+            _check_credentials(settings, cwd)
+        if settings.index_variable:  # a nightly can be replaced under the same name
+            arguments = (*arguments, "--refresh")
+        arguments = (*arguments, "--no-sources")  # [tool.uv.sources] would replace a release
+    settings = settings or uv_settings(cwd)
+    config = dict(settings.config)
+    if backend := config.pop("torch-backend", None):
+        config["pip"] = {"torch-backend": backend}
+    # The folder is private to the user, which matters because index URLs can hold passwords.
+    with tempfile.TemporaryDirectory() as scratch:
+        config_file = Path(scratch, "uv.toml")  # with this file given, uv reads no other
+        config_file.write_text(tomlkit.dumps(config), encoding="utf-8")
+        options = ["--color=never", "--no-progress", f"--config-file={config_file}"]
+        return _run([find_uv_bin(), *options, *arguments], cwd, settings, on_line)
+
+
+def _check_credentials(settings: Settings, cwd: Path | None) -> None:
+    """When uv searches all indexes, it skips one that answers 401. So ask each one alone."""
+    for url in settings.indexes:
+        if url.startswith("http") and url not in _checked_indexes:
+            config = {k: v for k, v in settings.config.items() if "index" not in k}
+            variables = {k: v for k, v in settings.variables.items() if not _is_index_variable(k)}
+            alone = Settings({**config, "index-url": url}, {**variables, "UV_HTTP_RETRIES": "0"})
+            try:
+                with tempfile.TemporaryDirectory() as scratch:
+                    query = Path(scratch, "query.in")
+                    query.write_text("pip==0")  # no release matches, so only the page is fetched
+                    options = ["--python", sys.executable]
+                    run_uv("pip", "compile", query, *options, cwd=cwd, settings=alone)
+            except UvFailed as failure:
+                if failure.denied_status == "401 Unauthorized":  # 403 can mean "no such package"
+                    host = url.split("/")[2].rpartition("@")[2]
+                    raise UvFailed(f"{settings.redact(host)}: 401 Unauthorized") from None
+            _checked_indexes.add(url)
+
+
+def _is_index_variable(name: str) -> bool:
+    return name.startswith("UV_") and "INDEX" in name
+
+
+def _run(
+    command: list[str | Path],
+    cwd: Path | None,
+    settings: Settings,
+    on_line: Callable[[str], None] | None,
+) -> str:
+    log_command(command, cwd)
     lines: collections.deque[str] = collections.deque(maxlen=25)
     with subprocess.Popen(
         command,
         cwd=cwd,
-        env=marked(uv_variables(cwd)),
+        env=marked(settings.variables),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -46,7 +114,7 @@ def run_uv(
         errors="replace",
     ) as process:
         try:
-            for line in process.stdout or ():
+            for line in map(settings.redact, process.stdout or ()):
                 lines.append(line.rstrip())
                 if on_line and line.strip():
                     on_line(line.strip())
@@ -55,62 +123,7 @@ def run_uv(
             raise
     if process.returncode < 0:
         raise CrossloadError(f"uv was killed by signal {-process.returncode}.", "Run it again.")
+    output = "\n".join(lines).strip()
     if process.returncode:
-        raise UvFailed("\n".join(lines).strip())
-    return "\n".join(lines).strip()
-
-
-def uv_variables(cwd: Path | None = None) -> dict[str, str]:
-    """The user's variables, with pip's index and certificate where uv was told of none."""
-    variables = {name: value for name, value in os.environ.items() if name not in _TARGET_VARIABLES}
-    pip_settings = _pip_settings()
-    index = variables.get("PIP_INDEX_URL") or pip_settings.get("index-url")
-    if index and not _uv_has_index(cwd):
-        variables["UV_DEFAULT_INDEX"] = index
-    certificates = [*map(variables.get, _CERTIFICATE_VARIABLES), pip_settings.get("cert")]
-    if certificate := next(filter(None, certificates), None):
-        variables.setdefault("SSL_CERT_FILE", certificate)
-    if "UV_NATIVE_TLS" not in variables:
-        variables.setdefault("UV_SYSTEM_CERTS", "1")  # a private mirror's authority is kept there
-    return variables
-
-
-def chosen_index(cwd: Path | None = None) -> str | None:
-    """The index that the user's variables give uv, for the few steps that need pip."""
-    variables = uv_variables(cwd)
-    return variables.get("UV_DEFAULT_INDEX") or variables.get("UV_INDEX_URL")
-
-
-def _config_home() -> Path:
-    name = "APPDATA" if sys.platform == "win32" else "XDG_CONFIG_HOME"
-    return Path(os.environ.get(name) or Path.home() / ".config")
-
-
-def _pip_settings() -> dict[str, str]:
-    files: list[str | Path] = [
-        "/etc/xdg/pip/pip.conf",
-        "/etc/pip.conf",
-        Path.home() / ".pip" / "pip.conf",
-        *(_config_home() / "pip" / name for name in ("pip.conf", "pip.ini")),
-        os.environ.get("PIP_CONFIG_FILE", ""),
-    ]
-    parser = configparser.RawConfigParser()
-    try:
-        parser.read(files, encoding="utf-8")
-    except (configparser.Error, UnicodeDecodeError):
-        return {}
-    sections = [parser[name] for name in ("global", "install") if name in parser]
-    return {key.replace("_", "-"): value for section in sections for key, value in section.items()}
-
-
-def _uv_has_index(cwd: Path | None) -> bool:
-    if os.environ.keys() & {"UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_CONFIG_FILE"}:
-        return True
-    start = cwd or Path.cwd()
-    folders = [start, *start.parents, _config_home() / "uv", Path("/etc/uv")]
-    for file in (folder / name for folder in folders for name in ("uv.toml", "pyproject.toml")):
-        if file.is_file():
-            text = file.read_bytes()
-            if b"index-url" in text or b"uv.index]]" in text or b"[[index]]" in text:
-                return True
-    return False
+        raise UvFailed(output or f"(no message; exit status {process.returncode})")
+    return output

@@ -1,4 +1,4 @@
-"""Waiting for a lock that another run holds."""
+"""Wait for a lock that another run holds."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ def holding(
 
 
 def alone_with(folder: Path, progress: Progress, what: str) -> AbstractContextManager[None]:
-    """The lock lies in the store, so that it leaves nothing in the project."""
+    """Lock a folder. The lock file is in the store, so that none is left in the project."""
     path = store_folder() / "turns" / f"{digest(folder.resolve())}.lock"
     path.parent.mkdir(parents=True, exist_ok=True)
     return holding(filelock.FileLock(path).acquire, progress, what)

@@ -1,4 +1,4 @@
-"""Whether golden files are still what their manifest says."""
+"""Verify golden files against their manifest."""
 
 import hashlib
 import os
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crossload.errors import BadInput
+from crossload.golden import case_sources
 from crossload.golden.manifest import (
     LFS_POINTER,
     MANIFEST_FILE,
@@ -14,10 +15,12 @@ from crossload.golden.manifest import (
     GoldenModel,
     folders_in,
     read_manifest,
+    size_of,
 )
 from crossload.storage import display, file_digest, named_files_below
 
 _RESTORE = "Restore it from version control."
+WITHIN_BUDGET = "Make the largest models smaller, keep fewer, or raise the budget in the matrix."
 _LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db")
 
 
@@ -27,7 +30,7 @@ class Verified:
     problems: list[str]
 
 
-def verify_all(root: Path) -> Verified:
+def verify_all(root: Path, budget: int | None = None) -> Verified:
     models, problems = 0, []
     for folder in folders_in(root).values():
         try:
@@ -38,11 +41,21 @@ def verify_all(root: Path) -> Verified:
         models += len(manifest.cases)
         for case, model in manifest.cases.items():
             problems += problems_of(folder / case, model)
-        listed = {MANIFEST_FILE, *manifest.cases, *_LEFT_BY_FILE_MANAGERS}
+        kept = {m.description.sources for m in manifest.cases.values() if m.description}
+        problems += [p for name in sorted(kept) for p in case_sources.problems_of(folder / name)]
+        if over := over_budget(folder, size_of(folder, manifest), budget):
+            problems.append(f"{over} {WITHIN_BUDGET}")
+        listed = {MANIFEST_FILE, *kept, *manifest.cases, *_LEFT_BY_FILE_MANAGERS}
         problems += [
             _unlisted(path) for path in sorted(folder.iterdir()) if path.name not in listed
         ]
     return Verified(models, problems)
+
+
+def over_budget(folder: Path, size: int, budget: int | None) -> str:
+    if budget is None or size <= budget:
+        return ""
+    return f"{display(folder)}: {size:,} bytes are over its `golden-budget` of {budget:,}."
 
 
 def problems_of(folder: Path, model: GoldenModel) -> Iterator[str]:
@@ -58,9 +71,7 @@ def problems_of(folder: Path, model: GoldenModel) -> Iterator[str]:
 
 
 def _unlisted(path: Path) -> str:
-    return (
-        f"{display(path)}: is not listed in the manifest. Move it away; `golden add` adds models."
-    )
+    return f"{display(path)}: is not listed in the manifest. Remove it; `golden add` adds models."
 
 
 def _diagnose(path: Path, record: FileRecord) -> str:

@@ -1,17 +1,23 @@
-"""Putting saved models into a golden folder: all of them, or none."""
+"""Write saved models into a golden folder, atomically."""
 
 import contextlib
 import getpass
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from crossload.errors import BadInput
-from crossload.files.layers import find
+from crossload.golden import case_sources
+from crossload.golden.content_search import find, holds_bytecode
 from crossload.golden.manifest import (
+    FORMAT,
+    MANIFEST_FILE,
     STAGING_FOLDER,
+    Description,
     FileRecord,
     GoldenModel,
     Manifest,
@@ -19,6 +25,8 @@ from crossload.golden.manifest import (
     folders_in,
     read_manifest,
 )
+from crossload.golden.verify import WITHIN_BUDGET, over_budget
+from crossload.portable.protocol import MODEL_FOLDER
 from crossload.storage import copy_folder, file_digest, files_below, write_atomically
 
 _GIT_FILES = {
@@ -38,32 +46,87 @@ _ANONYMOUS_USERS = ("root", "user", "admin", "runner", "build", "test", "python"
 class NewModel:
     case: str
     folder: Path
-    holds_bytecode: bool
+    writer: Provenance
+    #: Its `provenance` and `sources` are filled in from `describer` and the cases folder.
+    description: Description
+    describer: Provenance
 
 
-def refuse_private_text(model: NewModel, private_folders: Iterable[str | Path]) -> None:
+@dataclass(frozen=True)
+class Destination:
+    """Where golden models are put, and the cases that described them."""
+
+    root: Path
+    #: From `case_sources.pack`.
+    sources: bytes
+    budget: int | None
+
+
+def refuse_private_text(
+    case: str, files: Iterable[Path], private_folders: Iterable[str | Path]
+) -> None:
     needles = {
         str(folder) for folder in (*private_folders, Path.home()) if len(Path(folder).parts) > 1
     }
     with contextlib.suppress(OSError, KeyError):
         if len(user := getpass.getuser()) > 3 and user not in _ANONYMOUS_USERS:
             needles.add(user)
-    for file in files_below(model.folder):
+    for file in sorted(files):
         if found := find(file, tuple(map(os.fsencode, sorted(needles, key=len, reverse=True)))):
             raise BadInput(
-                f"{model.case}: its {file.name} holds {os.fsdecode(found)!r}, which is private to "
-                "this machine and would be committed. Nothing was added.",
+                f"{case}: its {file.name} holds {os.fsdecode(found)!r}, which is private to "
+                "this machine and would be committed. It was not written.",
                 "Keep paths and names out of the model, or pass --keep-paths.",
             )
 
 
 def put(
-    root: Path, name: str, environment: str, provenance: Provenance, models: list[NewModel]
+    into: Destination, name: str, environment: str, models: list[NewModel], oldest_reader: str = ""
 ) -> None:
-    """The caller holds the lock on `root`."""
+    """The caller holds the lock on the root."""
+    root = into.root
+    check_budget(into, name, models)
     for file, content in _GIT_FILES.items():
         if not (root / file).exists():
             write_atomically(root / file, content)
+    with edited(root, name, environment) as (new, manifest):
+        manifest.format = FORMAT
+        manifest.oldest_reader = oldest_reader or manifest.oldest_reader
+        sources = case_sources.name_of(into.sources)
+        write_atomically(new / sources, into.sources)
+        for model in models:
+            shutil.rmtree(new / model.case, ignore_errors=True)
+            copy_folder(model.folder, new / model.case)
+            files = {
+                path.relative_to(new / model.case).as_posix(): _record(path)
+                for path in files_below(new / model.case)
+            }
+            writer, describer = map(manifest.place_of, (model.writer, model.describer))
+            description = replace(model.description, provenance=describer, sources=sources)
+            bytecode = holds_bytecode(model.folder / MODEL_FOLDER)
+            manifest.cases[model.case] = GoldenModel(writer, bytecode, files, description)
+
+
+def check_budget(into: Destination, name: str, models: list[NewModel]) -> None:
+    found = folders_in(into.root).get(name)
+    staying = read_manifest(found).cases if found else {}
+    sizes = {case: sum(f.size for f in model.files.values()) for case, model in staying.items()}
+    for model in models:
+        staying.pop(model.case, None)
+        sizes[model.case] = sum(path.stat().st_size for path in files_below(model.folder))
+    kept = {m.description.sources for m in staying.values() if m.description}
+    kept.discard(case_sources.name_of(into.sources))
+    paths = [into.root / name / file for file in kept]
+    sources = len(into.sources) + sum(path.stat().st_size for path in paths if path.exists())
+    if over := over_budget(into.root / name, sources + sum(sizes.values()), into.budget):
+        largest = sorted(sizes, key=sizes.__getitem__, reverse=True)[:3]
+        listed = ", ".join(f"{case} ({sizes[case]:,})" for case in largest)
+        raise BadInput(f"{over} The largest: {listed}. It was not written.", WITHIN_BUDGET)
+
+
+@contextlib.contextmanager
+def edited(root: Path, name: str, environment: str) -> Iterator[tuple[Path, Manifest]]:
+    """A copy of a folder and its manifest, which take its place if the block succeeds."""
     _tidy(root)
     target, staging = root / name, root / STAGING_FOLDER
     new, old = staging / f"{name}.new", staging / f"{name}.old"
@@ -73,22 +136,20 @@ def put(
             copy_folder(target, new)
         else:
             manifest = Manifest(environment=environment)
-        if provenance not in manifest.provenance:
-            manifest.provenance.append(provenance)
-        for model in models:
-            shutil.rmtree(new / model.case, ignore_errors=True)
-            copy_folder(model.folder, new / model.case)
-            files = {
-                path.relative_to(new / model.case).as_posix(): _record(path)
-                for path in files_below(new / model.case)
-            }
-            index = manifest.provenance.index(provenance)
-            manifest.cases[model.case] = GoldenModel(index, model.holds_bytecode, files)
+        yield new, manifest
         manifest.cases = dict(sorted(manifest.cases.items()))
+        manifest.drop_unused_provenance()
+        kept = {m.description.sources for m in manifest.cases.values() if m.description}
+        for path in new.glob(case_sources.PATTERN):
+            if path.name not in kept:
+                path.unlink()
         manifest.write(new)
         if target.exists():
             target.rename(old)
         new.rename(target)
+        if not manifest.cases and os.listdir(target) == [MANIFEST_FILE]:
+            shutil.rmtree(old, ignore_errors=True)
+            target.rename(new)
     finally:
         _tidy(root)
 

@@ -1,1 +1,1 @@
-"""Reading the matrix and its cases, and planning cells."""
+"""Read the matrix and its cases, and plan cells."""

@@ -1,29 +1,26 @@
-"""What a matrix is, and reading it from matrix.toml."""
+"""Define a matrix, and read it from matrix.toml."""
 
-import datetime
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-
 from crossload.errors import BadInput, suggest
+from crossload.matrix.entries import read_entry
+from crossload.matrix.environment import CURRENT as CURRENT
+from crossload.matrix.environment import EXPERIMENT_PREFIX as EXPERIMENT_PREFIX
+from crossload.matrix.environment import NAME as NAME
+from crossload.matrix.environment import NAME_RULE as NAME_RULE
+from crossload.matrix.environment import Environment as Environment
+from crossload.matrix.environment import LocalPackage as LocalPackage
+from crossload.matrix.release_lists import ReleaseSource, locked_releases
 from crossload.matrix.toml_tables import Table
 from crossload.storage import display, read_text
 
-FORMAT = 1
+FORMAT = 2
 DEFAULT_PATH = Path("matrix", "matrix.toml")
 DEFAULT_LABEL = "default"
-#: The reader of `pytest --crossload-golden`.
-CURRENT = "current"
-#: Starts the name of each environment that `crossload why` builds.
-EXPERIMENT_PREFIX = "why+"
-#: Safe in a cell's id, a glob pattern, a path and a tox environment's name.
-NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
-NAME_RULE = "Use letters, digits and _ . + - only."
 
-_OLDEST_PYTHON = (3, 7)
 _MATRIX_KEYS = (
     "format",
     "direction",
@@ -31,40 +28,11 @@ _MATRIX_KEYS = (
     "timeout",
     "memory",
     "golden-models",
+    "golden-writers",
+    "golden-budget",
     "require-loaders",
     "environment",
 )
-_BUILD_KEYS = ("python", "packages", "as-of", "lock", "prerelease", "no-deps")
-_ENVIRONMENT_KEYS = ("name", "labels", "cases", "needs", "interpreter", *_BUILD_KEYS)
-
-
-@dataclass(frozen=True)
-class LocalPackage:
-    path: Path
-    extras: str  # "" or "[a,b]"
-    written: str  # as in the matrix, so the same on every machine
-
-
-@dataclass(frozen=True)
-class Environment:
-    name: str
-    labels: tuple[str, ...] = ()
-    python: str = ""
-    requirements: tuple[str, ...] = ()
-    local_packages: tuple[LocalPackage, ...] = ()
-    as_of: datetime.date | None = None
-    interpreter: Path | None = None
-    #: An unlocked one is resolved anew on each run, so it meets a release on the day it is out.
-    is_locked: bool = True
-    allows_prereleases: bool = False
-    #: Installed without the packages that they ask for.
-    without_dependencies: tuple[str, ...] = ()
-    #: Installed last, as they are today, without moving the rest.
-    additions: tuple[str, ...] = ()
-    #: Programs that must be on PATH, each with how to get it.
-    needs: tuple[tuple[str, str], ...] = ()
-    #: Patterns of the cases that it takes part in.
-    cases: tuple[str, ...] = ("*",)
 
 
 @dataclass(frozen=True)
@@ -73,11 +41,16 @@ class Matrix:
     environments: tuple[Environment, ...]
     both_directions: bool = False
     require_exact: tuple[str, ...] = ()
-    #: Fallbacks that are held to account as the native loader is.
+    #: Fallbacks that can fail a run, as the native loader can.
     require_loaders: tuple[str, ...] = ()
     timeout: float = 60
     memory: int = 8 * 10**9
     golden_models: str | None = None
+    format: int = 1
+    #: The most bytes that one folder of golden models may take.
+    golden_budget: int | None = None
+    #: For a label: patterns of the golden folders that it loads. Any other label loads them all.
+    golden_writers: dict[str, tuple[str, ...]] = field(default_factory=dict, hash=False)
 
     @property
     def folder(self) -> Path:
@@ -111,7 +84,7 @@ class Matrix:
 
     @property
     def own_folders(self) -> list[Path]:
-        """What is crossload's, and so no part of a project that lies around it."""
+        """crossload's own files, which are not part of the project around them."""
         own = [
             self.path,
             self.cases_folder,
@@ -167,47 +140,80 @@ def read_matrix(path: Path) -> Matrix:
     return parse_matrix(path, read_text(path))
 
 
-def parse_matrix(path: Path, text: str) -> Matrix:
+def parse_matrix(path: Path, text: str, releases: ReleaseSource | None = None) -> Matrix:
+    """`releases` lists those of a `from-index` factor; by default, their lock does."""
     table = Table.parse(path, text, newest_format=FORMAT)
     table.allow_only(_MATRIX_KEYS)
     direction = table.values.get("direction", "forward")
     if direction not in ("forward", "both"):
         raise table.wrong_value("direction", '"forward" or "both"')
-    environments = [_environment(entry, path.parent) for entry in table.tables("environment")]
-    if not environments:
-        raise table.error(
-            "has no environment", "Add an [[environment]] with a name, a python and packages."
-        )
-    names = [environment.name.lower() for environment in environments]  # they name files
-    for position, name in enumerate(names):
-        if name in names[:position]:
-            raise table.error(
-                f"environments {names.index(name) + 1} and {position + 1} have the same name, "
-                f"{environments[position].name!r}",
-                "Rename or remove one of them.",
-            )
-    try:
-        memory = parse_size(str(table.values.get("memory", Matrix.memory)))
-    except ValueError:
-        raise table.wrong_value("memory", 'a size such as "4GB" or "500MB"') from None
-    return Matrix(
+    environments = _environments(table, path.parent, releases or locked_releases(path))
+    matrix = Matrix(
         path=path,
         environments=tuple(environments),
         both_directions=direction == "both",
         require_exact=table.texts("require-exact"),
         require_loaders=table.texts("require-loaders"),
         timeout=_timeout(table),
-        memory=memory,
+        memory=_size(table, "memory", 10**6) or Matrix.memory,
+        golden_budget=_size(table, "golden-budget", 1000),
         golden_models=table.get("golden-models", str, "a path in quotes"),
+        format=table.values.get("format", 1),
     )
+    return replace(matrix, golden_writers=_golden_writers(table, matrix))
 
 
-def parse_size(text: str) -> int:
+def _environments(document: Table, folder: Path, releases: ReleaseSource) -> list[Environment]:
+    found: dict[str, Environment] = {}
+    for number, entry in enumerate(document.tables("environment"), 1):
+        for key in entry.values.keys() & _MATRIX_KEYS:
+            raise entry.error(
+                f"{key!r} is a setting of the whole matrix",
+                "Move it above the first [[environment]].",
+            )
+        for environment in read_entry(entry, folder, releases):
+            name = environment.name
+            if (other := found.get(name.lower())) and other.entry == number:  # they name files
+                raise entry.error(
+                    f"two combinations of its factors have the same name, {name!r}",
+                    'Put each factor in `name`, as in "lib_{release}_py{py}", and repeat no value.',
+                )
+            if other:
+                raise document.error(
+                    f"environments {other.entry} and {number} have the same name, {name!r}",
+                    "Rename or remove one of them.",
+                )
+            found[name.lower()] = replace(environment, entry=number)
+    if not found:
+        raise document.error(
+            "has no environment", "Add an [[environment]] with a name, a python and packages."
+        )
+    return list(found.values())
+
+
+def _golden_writers(document: Table, matrix: Matrix) -> dict[str, tuple[str, ...]]:
+    found = document.get("golden-writers", dict, 'a table such as { default = ["v1.*"] }')
+    table = Table(found or {}, f"{document.where}, golden-writers")
+    labels = {label for e in matrix.environments for label in matrix.labels_of(e)}
+    for label in table.values:
+        if label not in labels:
+            raise table.error(f"no environment has the label {label!r}", suggest(label, labels))
+    return {label: table.texts(label) for label in table.values}
+
+
+def _size(table: Table, key: str, least: int) -> int | None:
+    try:
+        return parse_size(str(table.values[key]), least) if key in table.values else None
+    except ValueError:
+        raise table.wrong_value(key, 'a size such as "4GB" or "500MB"') from None
+
+
+def parse_size(text: str, least: int = 10**6) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", text.strip().lower())
     if match:
         power = "kmgt".index(match[2]) + 1 if match[2] else 0
         size = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
-        if size >= 10**6:  # anything less is a forgotten unit
+        if size >= least:  # anything less is a forgotten unit
             return size
     raise ValueError(f"{text!r} is not a size such as 4GB or 500MB")
 
@@ -217,101 +223,3 @@ def _timeout(table: Table) -> float:
     if not re.fullmatch(r"\d+(\.\d+)?", text) or not float(text):
         raise table.wrong_value("timeout", "a number of seconds above 0")
     return float(text)
-
-
-def _environment(table: Table, folder: Path) -> Environment:
-    if isinstance(table.values.get("name"), str):
-        table = Table(table.values, f"{table.where} ({table.values['name']})")
-    for key in table.values.keys() & _MATRIX_KEYS:
-        raise table.error(
-            f"{key!r} is a setting of the whole matrix", "Move it above the first [[environment]]."
-        )
-    table.allow_only(_ENVIRONMENT_KEYS)
-    name, labels = table.text("name"), table.texts("labels")
-    for word in (name, *labels):
-        if not NAME.fullmatch(word):
-            raise table.error(f"{word!r} cannot be a name or a label", NAME_RULE)
-    if name == CURRENT:
-        raise table.error(
-            f"{CURRENT!r} stands for the Python that runs pytest", "Choose another name."
-        )
-    cases = table.texts("cases") or ("*",)
-    needs = table.get("needs", dict, 'a table such as { mpicc = "apt install libmpich-dev" }') or {}
-    needed = tuple((program, str(advice)) for program, advice in needs.items())
-    if "interpreter" in table.values:
-        for key in table.values.keys() & _BUILD_KEYS:
-            raise table.error(
-                f"has both 'interpreter' and {key!r}",
-                "An existing environment is never changed: remove one of the two.",
-            )
-        # Not resolved: a virtual environment's python is a link that leads out of it.
-        interpreter = os.path.abspath(folder / os.path.expanduser(table.text("interpreter")))
-        return Environment(name, labels, interpreter=Path(interpreter), needs=needed, cases=cases)
-    packages = [_package(table, entry, folder) for entry in table.texts("packages")]
-    bare = [_package(table, entry, folder) for entry in table.texts("no-deps")]
-    if not all(isinstance(entry, str) for entry in bare):
-        raise table.wrong_value("no-deps", "released packages; a path belongs in `packages`")
-    return Environment(
-        name,
-        labels,
-        without_dependencies=table.texts("no-deps"),
-        needs=needed,
-        cases=cases,
-        python=_python(table),
-        requirements=tuple(p for p in packages if isinstance(p, str)),
-        local_packages=tuple(p for p in packages if isinstance(p, LocalPackage)),
-        as_of=_as_of(table),
-        is_locked=table.get("lock", bool, "true or false") is not False,
-        allows_prereleases=table.get("prerelease", bool, "true or false") is True,
-    )
-
-
-def _python(table: Table) -> str:
-    if "python" not in table.values:
-        raise table.error(
-            "has neither 'python' nor 'interpreter'",
-            'Add python = "3.12", or the interpreter of an existing environment.',
-        )
-    version = str(table.values["python"]).strip()
-    if not re.fullmatch(r"\d\.\d+(\.\d+)?", version):
-        raise table.wrong_value("python", 'a version such as "3.12"')
-    if tuple(map(int, version.split("."))) < _OLDEST_PYTHON:
-        raise table.wrong_value("python", '"3.7" or later')
-    return version
-
-
-def _as_of(table: Table) -> datetime.date | None:
-    if "as-of" not in table.values:
-        return None
-    try:
-        return datetime.datetime.fromisoformat(str(table.values["as-of"]).strip()).date()
-    except ValueError:
-        raise table.wrong_value("as-of", "a date as year-month-day, such as 2021-09-10") from None
-
-
-def _package(table: Table, entry: str, folder: Path) -> str | LocalPackage:
-    location, bracket, extras = entry.partition("[")
-    is_path = entry.startswith((".", "~")) or "/" in location or "\\" in location
-    if "://" not in entry and (is_path or location.endswith((".whl", ".tar.gz"))):
-        path = (folder / os.path.expanduser(location)).resolve()
-        if not (
-            path.is_file() or any((path / n).is_file() for n in ("pyproject.toml", "setup.py"))
-        ):
-            raise table.error(
-                f"the package {entry!r} leads to {display(path)}, which is no Python project",
-                "Give a folder with a pyproject.toml or setup.py, relative to the matrix file.",
-            )
-        return LocalPackage(path, bracket + extras, entry)
-    try:
-        requirement = Requirement(entry)
-    except InvalidRequirement:
-        raise table.error(
-            f"{entry!r} is not a requirement",
-            'Write one package to a string, such as "gym==0.17.3", or a path such as "../lib".',
-        ) from None
-    if requirement.url:
-        raise table.error(
-            f"{entry!r} is a URL, which a lock cannot hold",
-            "Name a released version, or check the project out and give its path.",
-        )
-    return entry

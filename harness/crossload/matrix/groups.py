@@ -1,4 +1,4 @@
-"""Named lists of environments or cases, which a pattern can stand on as `$name`."""
+"""Named lists of environments or cases, which a pattern can refer to as `$name`."""
 
 import re
 
@@ -25,7 +25,7 @@ class Groups:
         def members_of(reference: re.Match[str]) -> str:
             if reference[1] not in self._members:
                 raise where.error(
-                    f"{reference[0]} is no group that is defined above it",
+                    f"{reference[0]} is not a group that is defined above it",
                     suggest(reference[1], self._members),
                 )
             before, after = pattern[: reference.start()], pattern[reference.end() :]

@@ -48,10 +48,10 @@ class PatternIndex:
         for patterns in lists:
             wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
             unwanted = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
-            loader = "/native" * of_outcomes
-            self._lists.append(
-                (self._add(wanted or ["*"] * bool(unwanted), loader), self._add(unwanted, ""))
-            )
+            if unwanted and not wanted:
+                wanted = ["*"]
+            loader = "/native" if of_outcomes else ""
+            self._lists.append((self._add(wanted, loader), self._add(unwanted, "")))
 
     def first(self, cell_id: str) -> int | None:
         """The position of the first list that selects the cell."""
@@ -86,7 +86,7 @@ class PatternIndex:
             except KeyError:
                 self._learn(names)
                 return self._bits(cell_id)
-        else:  # a case's name alone, or the id of a file that lies in a folder
+        else:  # a case's name alone, or the id of a file in a folder
             bits = sum(bit for bit, plain in self._whole if _compiled(plain).fullmatch(cell_id))
         for bit, pattern in self._short:
             if pattern.fullmatch(cell_id):

@@ -1,6 +1,6 @@
 """Which cells there are, and which of them a selection means."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,9 +9,8 @@ from crossload.golden.manifest import GoldenFolder, read_all
 from crossload.matrix.cases import CaseSource, find_cases
 from crossload.matrix.definition import CURRENT, DEFAULT_LABEL, Environment, Matrix
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches
+from crossload.portable.protocol import NATIVE as NATIVE
 from crossload.storage import digest, display
-
-NATIVE = "native"
 
 
 class Cell:
@@ -38,12 +37,14 @@ class Selection:
     labels: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
     loaders: tuple[str, ...] = ()
+    #: Whether to go on trying fallbacks after one of them was exact.
+    all_fallbacks: bool = False
 
-    def fallbacks_of(self, cell: Cell) -> list[Cell]:
+    def fallbacks_of(self, cell: Cell, loaders: Iterable[str] | None = None) -> list[Cell]:
         """The cells to try where a native one is not exact. Naming a loader asks for that alone."""
         if self.loaders or cell.loader != NATIVE:
             return []
-        others = map(cell.with_loader, cell.case.loaders)
+        others = map(cell.with_loader, cell.case.loaders if loaders is None else loaders)
         return [other for other in others if not self.patterns or matches(other.id, self.patterns)]
 
 
@@ -56,25 +57,45 @@ class Plan:
         #: By the name that each has as a writer.
         self.golden = {GOLDEN_PREFIX + folder.name: folder for folder in folders}
         self.order = [*self._names, *self.golden]
+        self._golden_by_label = {
+            label: [writer for writer, f in self.golden.items() if matches(f.name, patterns)]
+            for label, patterns in matrix.golden_writers.items()
+        }
 
     @cached_property
     def all_cells(self) -> list[Cell]:
         """Every native cell that some selection can reach."""
         ages = {name: age for age, name in enumerate(self._names)}
-        ages.update({name: self._age(folder)[0] for name, folder in self.golden.items()})
+        ages.update({name: self._age(folder) for name, folder in self.golden.items()})
         has = {name: set(folder.manifest.cases) for name, folder in self.golden.items()}
         for environment in self.matrix.environments:
             has[environment.name] = {
                 c.name for c in self.cases if matches(c.name, environment.cases)
             }
+        readers = {e.name for e in self.matrix.environments if e.is_reader}
+        only_read = {e.name for e in self.matrix.environments if not e.is_writer}
         return [
             Cell(case, writer, reader)
             for case in self.cases
             for writer, age in ages.items()
-            if case.name in has[writer]
+            if case.name in has[writer] and writer not in only_read
             for reader in self._names[0 if self.matrix.both_directions else max(age, 0) :]
-            if case.name in has[reader]
+            if case.name in has[reader] and reader in readers
         ]
+
+    @cached_property
+    def labelled_cells(self) -> list[Cell]:
+        """`all_cells`, less the golden ones that every label of their reader leaves out."""
+        chosen = {
+            (writer, reader.name)
+            for reader in self.matrix.environments
+            for label in self.matrix.labels_of(reader) or (DEFAULT_LABEL,)
+            for writer in self.golden_writers(label)
+        }
+        return [c for c in self.all_cells if not c.is_golden or (c.writer, c.reader) in chosen]
+
+    def golden_writers(self, label: str) -> list[str]:
+        return self._golden_by_label.get(label, list(self.golden))
 
     def golden_cells(self, reader: str) -> list[Cell]:
         return [
@@ -86,7 +107,7 @@ class Plan:
 
     @cached_property
     def all_ids(self) -> list[str]:
-        """What a pattern in the matrix or in expected.toml can speak of."""
+        """What a pattern in the matrix or in expected.toml can refer to."""
         cells = [*self.all_cells, *self.golden_cells(CURRENT)]
         stems = [(cell.id.removesuffix(NATIVE), cell.case.loaders) for cell in cells]
         return [cell.id for cell in cells] + [
@@ -101,46 +122,43 @@ class Plan:
     @property
     def inputs(self) -> list[object]:
         """All that the plan was made from, on this machine."""
-        cases = [(c.name, c.file, c.digest, c.requires, c.loaders) for c in self.cases]
+        cases = [(c.name, c.file, c.digest, c.requires, c.loaders, c.suite) for c in self.cases]
         return [self.matrix, cases, {n: list(f.manifest.cases) for n, f in self.golden.items()}]
 
-    @property
-    def notes(self) -> list[str]:
-        names = {case.name for case in self.cases}
-        return [
-            f"{display(folder.path)}: NOT LOADED, as no case has their name: {', '.join(orphans)}"
-            for folder in self.golden.values()
-            if (orphans := [name for name in folder.manifest.cases if name not in names])
-        ]
-
-    def _age(self, folder: GoldenFolder) -> tuple[int, list[int]]:
+    def _age(self, folder: GoldenFolder) -> int:
         """Its environment's place in the matrix; one that has left it is older than all."""
-        names = [name for name in (folder.name, folder.manifest.environment) if name in self._names]
-        numbers = [int(number) for number in re.findall(r"\d+", folder.name)]
-        return (self._names.index(names[0]) if names else -1), numbers
+        names = (folder.name, folder.manifest.environment, folder.manifest.oldest_reader)
+        return next((self._names.index(name) for name in names if name in self._names), -1)
 
     def select(self, selection: Selection) -> list[Cell]:
         known = sorted({NATIVE, *(loader for case in self.cases for loader in case.loaders)})
         for loader in selection.loaders:
             if loader not in known:
                 raise BadInput(f"No case offers the loader {loader!r}.", suggest(loader, known))
-        spelt = [
+        in_patterns = [
             p.rpartition("/")[2] for p in selection.patterns if p.count("/") == 3 and p[0] != "!"
         ]
-        loaders = selection.loaders or [name for name in known if name in spelt] or [NATIVE]
+        loaders = selection.loaders or [name for name in known if name in in_patterns] or [NATIVE]
         reachable = [
             cell if loader == NATIVE else cell.with_loader(loader)
             for cell in self.all_cells
             for loader in dict.fromkeys(loaders)
             if loader == NATIVE or loader in cell.case.loaders
         ]
-        pairs = self._pairs(selection)
-        pairs |= {(writer, reader) for _, reader in pairs for writer in self.golden}
+        pairs = {
+            (writer, reader)
+            for reader, label in self._readers_and_labels(selection)
+            for writer in (
+                reader,
+                *(environment.name for environment in self.matrix.labelled(label)),
+                *self.golden_writers(label),
+            )
+        }
         in_pairs = [cell for cell in reachable if (cell.writer, cell.reader) in pairs]
         if not in_pairs:
             raise BadInput(
                 f"{display(self.matrix.path)}: the selection has no cell.",
-                "Choose another label or loader, or check the environments' `cases`.",
+                "Choose another label or loader, or check the environments' `cases` and `role`.",
             )
         if not selection.patterns:
             return in_pairs
@@ -154,17 +172,26 @@ class Plan:
                 raise self._no_match(pattern)
         return chosen
 
-    def _pairs(self, selection: Selection) -> set[tuple[str, str]]:
+    def labels_in(self, selection: Selection) -> list[str]:
+        """The labels that give the selection its writers."""
+        return list(dict.fromkeys(label for _, label in self._readers_and_labels(selection)))
+
+    def _readers_and_labels(self, selection: Selection) -> list[tuple[str, str]]:
         matrix = self.matrix
         if not selection.readers:
-            groups = [matrix.labelled(label) for label in selection.labels or (DEFAULT_LABEL,)]
-            return {(w.name, r.name) for group in groups for w in group for r in group}
-        pairs = set()
-        for reader in map(matrix.environment, selection.readers):
-            labels = selection.labels or self._home_labels(reader)
-            writers = [reader, *(writer for label in labels for writer in matrix.labelled(label))]
-            pairs |= {(writer.name, reader.name) for writer in writers}
-        return pairs
+            labels = selection.labels or (DEFAULT_LABEL,)
+            return [(reader.name, label) for label in labels for reader in matrix.labelled(label)]
+        for name in selection.readers:
+            if not matrix.environment(name).is_reader:
+                raise BadInput(
+                    f'{display(matrix.path)}: {name} has role = "writer", so it loads nothing.',
+                    f"Name a reader, or select the cells that it writes with -k '*/{name}/*'.",
+                )
+        return [
+            (reader.name, label)
+            for reader in map(matrix.environment, selection.readers)
+            for label in selection.labels or self._home_labels(reader)
+        ]
 
     def _home_labels(self, reader: Environment) -> tuple[str, ...]:
         labels = self.matrix.labels_of(reader)

@@ -13,7 +13,7 @@ def alternatives(requirement: str) -> tuple[Requirement, ...]:
 
 
 def unmet(requires: Iterable[str], python: str, packages: Mapping[str, str]) -> str | None:
-    """The first requirement that is not met. `python>=3.9` speaks of the interpreter."""
+    """The first requirement that is not met. `python>=3.9` refers to the interpreter."""
     versions = {**packages, "python": python}
     markers = {"python_version": ".".join(python.split(".")[:2]), "python_full_version": python}
 

@@ -1,4 +1,4 @@
-"""Splitting cells over machines, so that each builds as few environments as it can.
+"""Split cells over machines, so that each builds as few environments as it can.
 
 A cell needs its reader's environment, and its writer's unless that is a golden one. The cells that
 need the same environments stay together; the split depends on nothing but the cells.

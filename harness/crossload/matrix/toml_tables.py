@@ -1,4 +1,4 @@
-"""Reading a TOML file that people type, with errors that point at the mistake."""
+"""Read a hand-written TOML file, with errors that point at the mistake."""
 
 import tomllib
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ class Table:
         except tomllib.TOMLDecodeError as error:
             raise BadInput(
                 f"{display(path)}: is not valid TOML: {error}.",
-                'Mend that line. Text needs straight quotes, as in python = "3.10.4".',
+                'Fix that line. Text needs straight quotes, as in python = "3.10.4".',
             ) from None
         table = cls(values, display(path))
         NewerFormat.check(

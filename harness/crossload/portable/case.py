@@ -1,30 +1,44 @@
-"""The class that users derive from to describe one kind of model."""
+"""`Case`, the base class that describes one kind of model."""
 
 from __future__ import annotations
 
 import inspect
 from pathlib import Path
-from typing import Any, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
+
+if TYPE_CHECKING:
+    from crossload.portable.protocol import Change
+    from crossload.portable.snapshot.component_fields import Component
 
 
 class SkipCase(Exception):
-    """Raise it from `build`, with the reason, where a case does not apply to a writer."""
+    """Raise it from `build`, with a reason, if the case does not apply to this writer."""
 
 
 class CaseError(Exception):
     """The case, not the library under test, is at fault."""
 
 
+def variant_name(name: str, suffix: str) -> str:
+    return f"{name}_{suffix}" if suffix else name
+
+
 class Case:
     """Builds, saves, loads and describes one kind of model.
 
-    `name` and `requires` are read from the source without running it, so they must be literals.
+    `name`, `requires`, `suite` and `variants` are read without running the file: write literals.
     A method `load_with_NAME(self, path)` offers the loader NAME, a fallback for `load`.
     """
 
     name: str
     #: Requirement strings that writer and reader must both meet. `"a | b"` asks for either.
     requires: Sequence[str] = ()
+    #: "damaged" marks a file that is broken on purpose, which even its writer may refuse.
+    suite = "models"
+    #: `{suffix: {attribute: value}}` makes one case, `NAME_suffix`, of each entry.
+    variants: Mapping[str, Mapping[str, Any]] = {}
+    #: The key in `variants` of the case that is running.
+    variant = ""
     #: The ending of the path that `save` and `load` are given.
     suffix = ""
     #: Float outputs match where `abs(loaded - saved) <= atol + rtol * abs(saved)`.
@@ -36,12 +50,21 @@ class Case:
     reset_fields: Sequence[str] = ()
     #: `{field: [arguments, ...]}` for functions that cannot be called with numbers in 0..1.
     function_arguments: Mapping[str, Sequence[Sequence[Any]]] = {}
+    #: Glob patterns of the fields whose functions are defined from 0 to 1 only.
+    schedule_fields: Sequence[str] = ()
     #: Loaders that bring back weights only. No field is compared, so none of them is ever exact.
     weights_only_loaders: Sequence[str] = ("parameters",)
     #: Whether `resume` must move the same tensors as it did in the writer, or only stay finite.
     compares_movement = True
     #: Glob patterns of fields that were changed on request. One that differs makes it `degraded`.
     changed_fields: Sequence[str] = ()
+    #: A loader that converts the model sets this to the `Change`s that it made.
+    declared_changes: Sequence[Change] = ()
+    #: In the reader, `outputs` sets `{name: reason}` for those that it cannot repeat there, with
+    #: all below them. They are listed as unchecked.
+    skipped_outputs: Mapping[str, str] = {}
+    #: In the reader, the format of the writer's snapshot, for an adapter whose description changed.
+    snapshot_format: int | None = None
     #: What `remember` returned in the writer.
     remembered: Mapping[str, Any] = {}
 
@@ -63,10 +86,18 @@ class Case:
 
     def parameters(self, model: Any) -> Mapping[str, Any] | Iterable[tuple[str, Any]]:
         """Return the arrays, tensors or bytes that must come back bit for bit, by name."""
-        raise self._missing("parameters")
+        return {}
 
     def fields(self, model: Any) -> Mapping[str, Any]:
         """Return the values that must come back with the same meaning, by name."""
+        return {}
+
+    def components(self, model: Any) -> Mapping[str, Component]:
+        """Return the objects inside the model, by dotted path, whose attributes are fields too.
+
+        This is for adapters, which find attributes by walking the model. One that cannot be
+        described is unchecked, and one that a later release's class no longer uses may be absent.
+        """
         return {}
 
     def inputs(self, model: Any) -> Any:
@@ -74,14 +105,18 @@ class Case:
         return None
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
-        """Return what the model makes of `inputs`, as arrays by name."""
+        """Return the model's outputs for `inputs`, by name: arrays, numbers, strings or lists."""
         return {}
 
     def resume(self, model: Any) -> None:
-        """Train a little more."""
+        """Continue training for a few steps."""
+
+    def can_resume(self, model: Any) -> bool:
+        """Return whether `resume` is to be called for this model. It is asked in the writer."""
+        return type(self).resume is not Case.resume
 
     def defaults(self, model: Any) -> Mapping[str, Any]:
-        """Return the value that each field has when nobody sets it."""
+        """Return each field's default value."""
         model_class = type(model)
         found = {
             name: value
@@ -111,6 +146,10 @@ class Case:
 
     def remember(self, model: Any) -> Mapping[str, Any]:
         """Return JSON values that `load` needs and the file lacks, such as a class's name."""
+        return {}
+
+    def unchecked(self, model: Any) -> Mapping[str, str]:
+        """Return `{what: reason}` for each part of the model that the methods above leave out."""
         return {}
 
     def _missing(self, method: str) -> CaseError:

@@ -20,6 +20,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="NAME",
         help="use this loader, not native",
     )
+    group.addoption(
+        "--crossload-all-fallbacks",
+        action="store_true",
+        help="go on trying fallbacks after one is exact",
+    )
     group.addoption("--crossload-config", metavar="FILE", help="the matrix file")
     group.addoption(
         "--crossload-env",
@@ -39,6 +44,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("crossload") or config.getoption("crossload_golden"):
+        if not hasattr(pytest, "version_tuple"):  # which came with 7.0
+            raise pytest.UsageError(
+                f"crossload needs pytest 7 or later, but this is pytest {pytest.__version__}. "
+                "Upgrade pytest, or use `crossload run`."
+            )
         from crossload.pytest_plugin.cells import CellsPlugin
 
         config.pluginmanager.register(CellsPlugin(config), "crossload-cells")

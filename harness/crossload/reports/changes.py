@@ -49,13 +49,14 @@ class Changes(msgspec.Struct):
 
 
 def changes_since(old: Results, new: Results) -> Changes:
-    # A fallback comes and goes with its native cell, which tells the story.
+    # Whether a fallback runs depends on its native cell, so only that one is compared.
     before, after = ({c.id: c for c in side.cells if not c.is_fallback} for side in (old, new))
     changes = Changes(
         [], [], [], {}, len(after.keys() - before.keys()), len(before.keys() - after.keys())
     )
     # A cell that is no longer judged has lost its check, which is worse than any verdict.
-    rank = {verdict: place for place, verdict in enumerate(("error", "skipped", *VERDICTS))}
+    order = ("error", "skipped", *VERDICTS[:-1], "unverified", "exact")
+    rank = {verdict: place for place, verdict in enumerate(order)}
     for cell in after.values():
         was = before.get(cell.id)
         if was and (was.verdict, was.cause) != (cell.verdict, cell.cause):
@@ -67,5 +68,6 @@ def changes_since(old: Results, new: Results) -> Changes:
     for name, now in new.environments.items():
         if (then := old.environments.get(name)) and then.python and now.python:
             moved = [f"{p} {a} -> {b}" for p, (a, b) in version_changes(then, now).items()]
-            changes.moved.update({name: moved} if moved else {})
+            if moved:
+                changes.moved[name] = moved
     return changes

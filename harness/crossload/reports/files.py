@@ -1,39 +1,94 @@
-"""The results of `check` and `migrate` in a terminal: a file a line, and what to do next."""
+"""The results of `check` and `migrate` in a terminal: each file's verdict and next step."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 import click
+from msgspec.structs import replace
 
 from crossload.reports import summary
 from crossload.reports.terminal import styled_verdict, wrap
-from crossload.results import UNKNOWN, CellResult, Results
+from crossload.results import OTHER_FILE, UNKNOWN, CellResult, Checked, Results
+
+_INDENT = len("unverified ")
+_MAX_LISTED = 8
 
 
 def render(results: Results) -> str:
     lines = [line for cell in results.cells for line in _file(cell)]
-    lines += ["", *(line for note in results.notes for line in wrap(note, 0, 2))]
-    lines.append(f"{summary.totals(results).replace('cell', 'file', 1)} ({results.seconds:.1f} s)")
-    troubled = sum(bool(cell.finding) or cell.verdict == "error" for cell in results.cells)
+    notes = [*ignored_lines(results), *results.notes]
+    lines += ["", *(line for note in notes for line in wrap(note, 0, 2))]
+    lines.append(f"{totals(results)} ({results.seconds:.1f} s)")
     if copies := [cell for cell in results.cells if cell.copy]:
         earlier = sum(cell.cached for cell in copies)
-        lines.append(
-            f"Proved and kept: {len(copies)}"
-            + f", {earlier} of them by an earlier run" * bool(earlier)
-        )
-    if results.exit_status():
-        ending = f"FAILED: {troubled} to look at" if troubled else "FAILED: no model was found"
-        return "\n".join([*lines, click.style(ending, fg="red", bold=True)])
-    return "\n".join([*lines, click.style("OK", fg="green", bold=True)])
+        by_earlier_run = f", {earlier} of them by an earlier run" if earlier else ""
+        lines.append(f"Verified and written: {len(copies)}{by_earlier_run}")
+    colour = "red" if results.exit_status() else "green"
+    return "\n".join([*lines, click.style(conclusion(results), fg=colour, bold=True)])
+
+
+def totals(results: Results) -> str:
+    return summary.totals(results).replace("cell", "file", 1).removesuffix(": ")
+
+
+def conclusion(results: Results) -> str:
+    if not results.exit_status():
+        return "OK"
+    failed = sum(bool(cell.finding) or cell.verdict == "error" for cell in results.cells)
+    reason = f"{summary.count(failed, 'file')} did not pass" if failed else "no model was found"
+    return f"FAILED: {reason}"
 
 
 def _file(cell: CellResult) -> Iterator[str]:
-    mark = " (unverified)" * cell.unverified
+    mark = " (no reference)" if cell.unverified and cell.verdict != "unverified" else ""
     name = summary.as_text(cell.case).replace("\n", " ")
-    yield f"{styled_verdict(cell.verdict)}{' ' * (9 - len(cell.verdict))}{name}{mark}"
-    texts = [cell.summary] * (cell.verdict != "exact")
+    yield f"{styled_verdict(cell.verdict)}{' ' * (_INDENT - len(cell.verdict))}{name}{mark}"
+    texts = [] if cell.verdict == "exact" else [cell.summary]
     if cell.explanation and cell.explanation.id != UNKNOWN:
         texts.append(f"cause: {cell.explanation.cause}")
+    if cell.fallbacks:
+        texts.append(f"fallbacks: {', '.join(f'{n} is {v}' for n, v in cell.fallbacks.items())}")
+    texts += fallback_lines(cell)
+    if cell.known:
+        texts.append(f"known: {cell.known}")
+    elif cell.finding and cell.is_judged and cell.cause not in ("", cell.summary):
+        texts.append(f"signature: {cell.cause}")
+    if cell.verdict == "exact" and cell.finding:
+        texts.append(cell.finding)
     texts += [f"changed: {change}" for change in cell.changes]
-    texts += [f"next: {cell.next_step}"] * bool(cell.next_step)
+    if cell.checked != Checked():
+        texts.append(f"checked: {summary.checked_line(cell)}")
+        texts += [f"unchecked: {line}" for line in summary.unchecked_lines(cell)]
+    if next_step := cell.next_step or summary.remedy_of(cell):
+        texts.append(f"next: {next_step}")
     for text in texts:
-        yield from wrap(text, 9, hanging=2)
+        yield from wrap(text, _INDENT, hanging=2)
+
+
+def fallback_lines(cell: CellResult) -> list[str]:
+    """What each fallback compared, or else how it failed."""
+    return [
+        f"{name} checked: {summary.checked_line(replace(cell, checked=result.checked))}"
+        if cell.fallbacks[name] == "exact"
+        else f"{name}: {result.summary}"
+        for name, result in cell.fallback_results.items()
+    ]
+
+
+def ignored_lines(results: Results) -> Iterator[str]:
+    by_reason = defaultdict(list)
+    for item in results.ignored:
+        by_reason[item.reason].append(item.path)
+    if others := by_reason.pop(OTHER_FILE, None):
+        suffixes = Counter(PurePosixPath(path).suffix.lower() or "other" for path in others)
+        counts = [f"{number} {suffix}" for suffix, number in suffixes.most_common()]
+        total = summary.count(len(others), "file")
+        yield f"Not models (logs, tables, images, text): {total} ({_listed(counts)})"
+    for reason, paths in by_reason.items():
+        yield f"Left out ({reason}): {_listed(paths)}"
+
+
+def _listed(items: list[str]) -> str:
+    rest = f", and {len(items) - _MAX_LISTED} more" if len(items) > _MAX_LISTED else ""
+    return ", ".join(items[:_MAX_LISTED]) + rest

@@ -13,7 +13,11 @@ def render(results: Results) -> str:
     for cell in results.cells:
         test = _test(suite, cell.case, cell.id, cell.seconds)
         if outcome := _outcome(cell):
-            _mark(test, *outcome, "\n".join([cell.trace, *(e.traceback for e in cell.exceptions)]))
+            _mark(
+                test,
+                *outcome,
+                "\n".join([cell.next_step, cell.trace, *(e.traceback for e in cell.exceptions)]),
+            )
     # A run can fail with no cell at fault, and a reader of this file must see that too.
     if results.exit_status() != ExitStatus.OK:
         test = _test(suite, "crossload", "the whole run", 0)
@@ -27,7 +31,7 @@ def render(results: Results) -> str:
 
 
 def _outcome(cell: CellResult) -> tuple[str, str] | None:
-    if cell.verdict in ("error", "skipped"):
+    if cell.verdict == "error" or (cell.verdict == "skipped" and not cell.finding):
         return cell.verdict, cell.summary
     if cell.finding:
         return "failure", f"{cell.verdict}, {cell.finding}: {cell.summary}"

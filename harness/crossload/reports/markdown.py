@@ -1,148 +1,97 @@
 """The report as Markdown, for a CI job's summary."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-import msgspec
-
-from crossload.matrix.patterns import GOLDEN_PREFIX
-from crossload.matrix.plan import NATIVE
-from crossload.reports import summary
+from crossload.reports import grids, summary
 from crossload.reports.changes import Changes
 from crossload.reports.summary import as_text, count
 from crossload.results import CellResult, Results
 
 _MAX_GROUPS = 40
+#: Code that needs no escape in a table, and that cannot close its own span.
+_SAFE_CODE = re.compile(r"(`[\w .,=:'(){}/-]+`)")
 
 
 def render(results: Results, changes: Changes | None = None) -> str:
+    all_grids = [grids.fitted(grid) for grid in grids.grids_of(results)]
     sections = [
-        [f"## crossload: {_escape(summary.conclusion(results))}", "", summary.totals(results)],
+        [f"## crossload: {escape(summary.conclusion(results))}"],
+        [escape(summary.changes_line(results))],
+        [f"- {escape(grid.title)} {grid.answer}." for grid in all_grids],
+        [summary.totals(results)],
         _changes(changes) if changes else [],
-        *map(_grid, summary.grids_of(results)),
         _table("Findings", summary.findings_of(results)),
-        [f"- {_escape(finding)}" for finding in results.findings],
+        [f"- {escape(finding)}" for finding in results.findings],
         _table("Errors", summary.errors_of(results)),
-        [f"- {_escape(note)}" for note in summary.notes_of(results)],
-        _table("Known or acceptable", summary.known_of(results)),
+        *([f"### {escape(grid.title)}\n", *grid_table(grid, is_brief=True)] for grid in all_grids),
+        [escape(grids.key_of(all_grids))],
+        [f"- {prose(note)}" for note in summary.notes_of(results)],
+        *(
+            _table(
+                f"{grid.question.failures}{escape(grid.loader_note)}",
+                summary.by_cause(cell for cell in grid.cells if not cell.finding),
+            )
+            for grid in all_grids
+        ),
     ]
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
-
-
-def render_compatibility(results: Results) -> str:
-    """For a library's docs: what loads where, and what to do where it does not."""
-    has_live = {c.writer for c in results.cells}
-    cells = [  # a golden model says the same as its environment, where that ran too
-        cell
-        for cell in summary.main_cells(results)
-        if cell.is_judged
-        and not (
-            cell.writer.startswith(GOLDEN_PREFIX)
-            and cell.writer.removeprefix(GOLDEN_PREFIX) in has_live
-        )
-    ]
-    lines = [
-        "# Compatibility",
-        "",
-        "Made by `crossload report --compatibility FILE`. Each square has the worst verdict,",
-        "and how many of the cases come back exactly.",
-        "",
-    ]
-    unmarked = [msgspec.structs.replace(cell, finding="") for cell in cells]
-    for grid in summary.grids_of(msgspec.structs.replace(results, cells=unmarked)):
-        lines += [*list(_grid(grid))[:-1], ""]
-    lines += [
-        "## What breaks",
-        "",
-        _row(["cause", "remedy", "saved in → loaded in", "cases"]),
-        _row(["---"] * 4),
-    ]
-    explained = (cell for cell in cells if cell.explanation)
-    for group in summary.worst_first(
-        summary.group(explained, lambda c: c.explanation and c.explanation.cause)
-    ):
-        assert group[0].explanation
-        pairs = _pairs(group, results)
-        cases = list(dict.fromkeys(cell.case for cell in group))
-        shown = ", ".join(cases[:4]) + f" and {len(cases) - 4} more" * (len(cases) > 4)
-        cause, remedy = (
-            _keep_code(text) for text in (group[0].explanation.cause, group[0].explanation.remedy)
-        )
-        lines.append(
-            _row(
-                [
-                    f"**{summary.verdicts_in(group)}**: {cause}",
-                    remedy,
-                    _escape("; ".join(pairs)),
-                    _escape(shown),
-                ]
-            )
-        )
-    return "\n".join(lines) + "\n"
-
-
-def _pairs(cells: list[CellResult], results: Results) -> list[str]:
-    """Writers that fail in the same readers share a phrase."""
-    writers: dict[str, list[str]] = {}
-    for writer in sorted({cell.writer for cell in cells}, key=results.position):
-        readers = sorted({c.reader for c in cells if c.writer == writer}, key=results.position)
-        writers.setdefault(", ".join(readers), []).append(writer)
-    return [f"{', '.join(names)} → {readers}" for readers, names in writers.items()]
-
-
-def _keep_code(text: str) -> str:
-    parts = re.split(r"(`[\w .=-]+`)", text)
-    return " ".join(
-        "".join(p if n % 2 else _escape(f"x{p}x")[1:-1] for n, p in enumerate(parts)).split()
-    )
 
 
 def _changes(changes: Changes) -> Iterator[str]:
     yield f"### {changes.headline}"
     for title, items in changes.sections():
         yield f"\n{title}:\n"
-        yield from (f"- {_escape(item)}" for item in items[:_MAX_GROUPS])
+        yield from (f"- {escape(item)}" for item in items[:_MAX_GROUPS])
 
 
-def _grid(grid: summary.Grid) -> Iterator[str]:
-    corner = "saved in / loaded in" + f" by {_escape(grid.loader)}" * (grid.loader != NATIVE)
-    yield _row([corner, *map(_escape, grid.readers)])
-    yield _row(["---"] * (len(grid.readers) + 1))
-    for writer in grid.writers:
-        squares = (grid.squares.get((writer, reader)) for reader in grid.readers)
-        texts = [f"**{s}**" if s and s.needs_attention else str(s or "") for s in squares]
-        yield _row([_escape(writer), *texts])
-    yield f"\nEach square: {summary.GRID_KEY}."
+def grid_table(grid: grids.Grid, *, is_brief: bool = False) -> Iterator[str]:
+    rows = []
+    for row in grid.rows:
+        squares = (row.squares.get(reader) for reader in grid.readers)
+        texts = [f"**{s}**" if s and s.is_unexpected else str(s or "") for s in squares]
+        rows.append([escape(row.label if is_brief else ", ".join(row.names)), *texts])
+    return table(["saved in / loaded in", *map(escape, grid.readers)], rows)
 
 
 def _table(title: str, groups: list[list[CellResult]]) -> Iterator[str]:
     if groups:
         yield f"### {title}\n"
-        yield _row(["verdict", "cells", "why", "for example", "fallbacks that work"])
-        yield _row(["---"] * 5)
-    for cells in groups[:_MAX_GROUPS]:
-        cell = cells[0]
-        why = " ".join([summary.why(cell), *[f"({cell.finding})"] * bool(cell.finding)])
-        example = f"{_escape(cell.id)}: {_escape(cell.summary)}"
-        yield _row(
-            [
-                summary.verdicts_in(cells),
-                str(len(cells)),
-                _escape(why),
-                example,
-                _escape(summary.rescues(cells)),
-            ]
-        )
+        heads = ["verdict", "cells", "cause", "example", "what to do", "fallbacks that work"]
+        yield from table(heads, map(_group_row, groups[:_MAX_GROUPS]))
     if len(groups) > _MAX_GROUPS:
         yield f"\nAnd {count(len(groups) - _MAX_GROUPS, 'more cause')}."
 
 
-def _row(texts: list[str]) -> str:
-    return f"| {' | '.join(texts)} |"
+def _group_row(cells: list[CellResult]) -> list[str]:
+    cell = summary.example_of(cells)
+    note = cell.finding or summary.shared_reason(cells)
+    return [
+        summary.verdicts_in(cells),
+        str(len(cells)),
+        prose(f"{summary.why(cell)} ({note})" if note else summary.why(cell)),
+        f"{escape(cell.id)}: {escape(cell.summary)}",
+        prose(summary.remedy_of(cell)),
+        escape(summary.rescues(cells)),
+    ]
 
 
-def _escape(text: str) -> str:
-    """Text from a file or an exception stays text: no markup, no link, no second line."""
+def table(heads: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
+    """The texts must be escaped already."""
+    for texts in (heads, ["---"] * len(heads), *rows):
+        yield f"| {' | '.join(texts)} |"
+
+
+def prose(text: str) -> str:
+    """Escape text, but keep its simple `code` spans."""
+    parts = _SAFE_CODE.split(text)
+    # The padding keeps the spaces at the edges of each part.
+    escaped = (part if n % 2 else escape(f"x{part}x")[1:-1] for n, part in enumerate(parts))
+    return " ".join("".join(escaped).split())
+
+
+def escape(text: str) -> str:
+    """Make untrusted text one line with no markup and no link."""
     line = " ".join(as_text(text).split())
     return re.sub(
         r"[\\`*\[\]<>|~&#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", r"\\\g<0>", line

@@ -1,10 +1,11 @@
-"""Putting the results of a run's parts together, and refusing parts that do not belong together."""
+"""Merge the results of a run's shards, and refuse shards of different runs."""
 
 from pathlib import Path
 
 from crossload.errors import BadInput
 from crossload.results import EnvironmentResult, Results, read_results
 from crossload.storage import display
+from crossload.verdicts.skips import merge_untried, never_run
 
 
 def merge_files(paths: list[Path]) -> Results:
@@ -21,7 +22,7 @@ def merge_files(paths: list[Path]) -> Results:
         for cell in part.cells:
             if cell.id in owners:
                 raise BadInput(
-                    f"{name}: repeats {cell.id}, which {owners[cell.id]} has too.",
+                    f"{name}: repeats {cell.id}, which is also in {owners[cell.id]}.",
                     "Give each part of one run, once.",
                 )
             owners[cell.id] = name
@@ -31,16 +32,24 @@ def merge_files(paths: list[Path]) -> Results:
                 environments[key] = name, environment
             elif not other.missing and other.packages != environment.packages:
                 raise _mismatch(name, other_name, f"other packages in {key}")
+    cells = sorted((cell for _, part in parts for cell in part.cells), key=first.position_of)
+    untried = merge_untried((part.untried for _, part in parts), cells)
+    # Whether a case never ran is decided again for the whole run.
+    findings = [
+        text for _, part in parts for text in part.findings if text not in never_run(part.untried)
+    ]
     return Results(
         crossload=first.crossload,
         plan=first.plan,
         order=first.order,
         environments={key: environment for key, (_, environment) in environments.items()},
-        findings=list(dict.fromkeys(text for _, part in parts for text in part.findings)),
-        notes=first.notes,
+        findings=[*dict.fromkeys(findings), *never_run(untried)],
+        notes=list(dict.fromkeys(note for _, part in parts for note in part.notes)),
+        untried=untried,
+        ignored=[item for _, part in parts for item in part.ignored],
         require_interpreters=any(part.require_interpreters for _, part in parts),
         seconds=round(sum(part.seconds for _, part in parts), 2),
-        cells=sorted((cell for _, part in parts for cell in part.cells), key=first.position_of),
+        cells=cells,
     )
 
 
@@ -53,7 +62,7 @@ def _check_shards(parts: list[tuple[str, Results]]) -> None:
             raise _mismatch(name, first_name, "another selection or another number of shards")
         if part.shard and part.shard.index in seen:
             raise BadInput(
-                f"{name}: repeats shard {part.shard}, which {seen[part.shard.index]} is too.",
+                f"{name}: repeats shard {part.shard}, which is also in {seen[part.shard.index]}.",
                 "Give each shard once.",
             )
         if part.shard:
@@ -63,7 +72,7 @@ def _check_shards(parts: list[tuple[str, Results]]) -> None:
         if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in seen]:
             raise BadInput(
                 f"{', '.join(seen.values())}: shard {', '.join(missing)} is missing.",
-                f"Give all {count} results files; see whether that shard's job finished.",
+                f"Give all {count} results files. Check that the shard's job finished.",
             )
 
 

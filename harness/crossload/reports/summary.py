@@ -1,72 +1,80 @@
-"""What every report shows: the grid, the groups of cells, and the totals."""
+"""What every report shares: the two questions, groups of cells, and the totals."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
-from crossload.results import UNKNOWN, VERDICTS, CellResult, Outcome, Results
+from crossload.results import ACCEPTABLE, UNKNOWN, VERDICTS, CellResult, Outcome, Results
 
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 _WORKING: tuple[Outcome, ...] = ("exact", "degraded")
-_ORDER = ("error", *VERDICTS, "skipped")
+_MAX_KINDS = 4
+
+CHANGED = "What changed since expected.toml"
+WORST_FIRST: tuple[Outcome, ...] = ("error", *VERDICTS[:-1], "unverified", "exact", "skipped")
+MEANINGS: dict[Outcome, str] = {
+    "exact": "Everything that was checked matches.",
+    "degraded": "It loads without some fields, and says so.",
+    "refused": "It does not load, and the error names the field or the versions.",
+    "obscure": "It does not load, and the error does not say why.",
+    "wrong": "It loads, but the model differs or fails later.",
+    "crashed": "The process died, timed out or ran out of memory.",
+    "unverified": "No fault was seen, but too little was compared.",
+    "skipped": "Not run, so not judged.",
+    "error": "The case or crossload failed, so there is no verdict.",
+}
 
 
-@dataclass(frozen=True)
-class Square:
-    """All the cells of one writer and one reader."""
+@dataclass(frozen=True, eq=False)
+class Question:
+    """What one suite of cases asks, and which verdicts are a yes."""
 
-    worst: str
-    exact: int
-    total: int
-    needs_attention: bool
+    suite: str
+    text: str
+    passing: tuple[Outcome, ...]
+    #: Completes "3 of 4 ...".
+    success: str
+    #: The heading of its failures that were expected.
+    failures: str
 
-    def __str__(self) -> str:
-        count = f" {self.exact}/{self.total}" if self.total else ""
-        return f"{'!' * self.needs_attention}{self.worst}{count}"
-
-
-@dataclass(frozen=True)
-class Grid:
-    loader: str
-    writers: list[str]
-    readers: list[str]
-    squares: dict[tuple[str, str], Square]
+    def is_met_by(self, cell: CellResult) -> bool:
+        return cell.verdict in self.passing
 
 
-GRID_KEY = "worst verdict, exact cells/all cells; ! marks what was not expected"
+SURVIVAL = Question(
+    "models",
+    "Do saved models survive?",
+    ("exact",),
+    "load exactly",
+    "Known failures of saved models",
+)
+CLEAR_FAILURE = Question(
+    "damaged",
+    "When a pickle fails, is there a clear error or None?",
+    ACCEPTABLE,
+    "damaged files fail clearly",
+    "Known unclear failures of damaged files",
+)
+QUESTIONS = (SURVIVAL, CLEAR_FAILURE)
+
+
+def question_of(cell: CellResult) -> Question:
+    return CLEAR_FAILURE if cell.suite == CLEAR_FAILURE.suite else SURVIVAL
+
+
+def is_unexpected(cell: CellResult) -> bool:
+    return bool(cell.finding) or cell.verdict == "error"
 
 
 def as_text(text: str) -> str:
-    """Text from a file or an exception, with nothing left in it that a terminal would obey."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+    """Drop colour codes from untrusted text, and escape anything else that a terminal obeys."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], _COLOUR_CODE.sub("", text))
 
 
 def main_cells(results: Results) -> list[CellResult]:
     return [cell for cell in results.cells if not cell.is_fallback]
-
-
-def grids_of(results: Results) -> list[Grid]:
-    """One for each loader that was asked for."""
-    return [_grid(results, cells) for cells in group(main_cells(results), lambda cell: cell.loader)]
-
-
-def _grid(results: Results, of_loader: list[CellResult]) -> Grid:
-    squares = {}
-    for cells in group(of_loader, lambda cell: (cell.writer, cell.reader)):
-        squares[cells[0].writer, cells[0].reader] = Square(
-            worst=min((cell.verdict for cell in cells), key=_ORDER.index),
-            exact=sum(cell.verdict == "exact" for cell in cells),
-            total=sum(cell.verdict != "skipped" for cell in cells),
-            needs_attention=any(cell.finding or cell.verdict == "error" for cell in cells),
-        )
-    writers, readers = (dict.fromkeys(pair[side] for pair in squares) for side in (0, 1))
-    return Grid(
-        of_loader[0].loader,
-        sorted(writers, key=results.position),
-        sorted(readers, key=results.position),
-        squares,
-    )
 
 
 def group(
@@ -79,9 +87,9 @@ def group(
 
 
 def worst_first(groups: list[list[CellResult]]) -> list[list[CellResult]]:
-    """And within each group, its worst cell first."""
-    groups = [sorted(cells, key=lambda cell: _ORDER.index(cell.verdict)) for cells in groups]
-    return sorted(groups, key=lambda cells: (_ORDER.index(cells[0].verdict), -len(cells)))
+    """Sort the groups, and the cells within each."""
+    groups = [sorted(cells, key=lambda cell: WORST_FIRST.index(cell.verdict)) for cells in groups]
+    return sorted(groups, key=lambda cells: (WORST_FIRST.index(cells[0].verdict), -len(cells)))
 
 
 def findings_of(results: Results) -> list[list[CellResult]]:
@@ -89,32 +97,45 @@ def findings_of(results: Results) -> list[list[CellResult]]:
     return worst_first(group(findings, lambda cell: (cell.verdict, cell.cause, cell.finding)))
 
 
-def known_of(results: Results) -> list[list[CellResult]]:
-    cells = (
-        c for c in main_cells(results) if c.is_judged and c.verdict != "exact" and not c.finding
-    )
-    return worst_first(group(cells, why))
+def by_cause(cells: Iterable[CellResult]) -> list[list[CellResult]]:
+    """Group the cells that fail their question, the commonest cause first."""
+    failed = (c for c in cells if c.is_judged and not question_of(c).is_met_by(c))
+    return sorted(worst_first(group(failed, why)), key=len, reverse=True)
+
+
+def example_of(cells: list[CellResult]) -> CellResult:
+    """Return a cell of the worst verdict with the commonest remedy, if possible one that worked."""
+    worst = [cell for cell in cells if cell.verdict == cells[0].verdict]
+    recovered = [cell for cell in worst if "exact" in cell.fallbacks.values()]
+    return max(group(recovered or worst, remedy_of), key=len)[0]
+
+
+def remedy_of(cell: CellResult) -> str:
+    return cell.explanation.remedy if cell.explanation else ""
+
+
+def shared_reason(cells: list[CellResult]) -> str:
+    """Return the reason in expected.toml, if all the cells have it and `why` says another."""
+    reasons = {cell.known for cell in cells}
+    return reasons.pop() if len(reasons) == 1 and why(cells[0]) not in reasons else ""
 
 
 def rescues(cells: list[CellResult]) -> str:
-    """Which fallbacks gave a working model, and for how many of these cells."""
-    tried = Counter(loader for cell in cells for loader in cell.fallbacks)
-    worked = Counter(
-        (loader, v) for cell in cells for loader, v in cell.fallbacks.items() if v in _WORKING
-    )
-    told = []
-    for loader in sorted(tried, key=lambda name: [-worked[name, verdict] for verdict in _WORKING]):
-        parts = [f"{worked[loader, v]} {v}" for v in _WORKING if worked[loader, v]]
-        told += [f"{loader} ({', '.join(parts)})"] * bool(parts)
-    return ", ".join(told) or ("none" if tried else "")
+    """Say which fallbacks gave a working model, and for how many of these cells."""
+    verdicts = Counter(item for cell in cells for item in cell.fallbacks.items())
+    tried = dict.fromkeys(loader for loader, verdict in verdicts if verdict in VERDICTS)
+    working = []
+    for loader in sorted(tried, key=lambda name: [-verdicts[name, v] for v in _WORKING]):
+        if parts := [f"{verdicts[loader, v]} {v}" for v in _WORKING if verdicts[loader, v]]:
+            working.append(f"{loader} ({', '.join(parts)})")
+    return ", ".join(working) or ("none" if tried else "")
 
 
 def why(cell: CellResult) -> str:
-    """The project's own reason, or else the known cause, or else the bare evidence."""
-    is_explained = cell.explanation is not None and cell.explanation.id != UNKNOWN
-    return cell.known or (
-        cell.explanation.cause if cell.explanation and is_explained else cell.cause
-    )
+    """Return the known cause, or else the reason in expected.toml, or else the signature."""
+    if cell.explanation and cell.explanation.id != UNKNOWN:
+        return cell.explanation.cause
+    return cell.known or cell.cause or cell.summary
 
 
 def verdicts_in(cells: list[CellResult]) -> str:
@@ -145,10 +166,30 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def checked_line(cell: CellResult) -> str:
+    """As in "12 parameters, 31 fields, 3 outputs on 32 generated rows"."""
+    checked = cell.checked
+    if not (checked.parameters or checked.fields or checked.outputs):
+        return "nothing"
+    outputs = count(checked.outputs, "output")
+    if checked.inputs == "case":
+        rows = f"{count(checked.rows, 'row')} of " if checked.rows else ""
+        outputs += f" on {rows}the case's inputs"
+    elif checked.inputs != "none" and checked.rows:
+        outputs += f" on {count(checked.rows, f'{checked.inputs} row')}"
+    elif checked.inputs != "none":
+        outputs += f" on {checked.inputs} inputs"
+    parts = [count(checked.parameters, "parameter"), count(checked.fields, "field"), outputs]
+    return ", ".join([*parts, "resumed training"] if checked.resumed else parts)
+
+
+def unchecked_lines(cell: CellResult) -> list[str]:
+    return [f"{item.what}: {item.reason}" for item in cell.unchecked]
+
+
 def totals(results: Results) -> str:
     counts = Counter(cell.verdict for cell in main_cells(results))
-    order = (*reversed(VERDICTS), "skipped", "error")
-    parts = ", ".join(f"{counts[name]} {name}" for name in order if counts[name])  # type: ignore[index]
+    parts = ", ".join(f"{counts[name]} {name}" for name in MEANINGS if counts[name])
     return f"{count(counts.total(), 'cell')}: {parts}"
 
 
@@ -166,6 +207,17 @@ def conclusion(results: Results) -> str:
     if problems:
         return f"FAILED: {'; '.join(problems)}"
     known = sum(bool(cell.known) and cell.verdict != "exact" for cell in results.cells)
-    notes = [f", with {count(known, 'known outcome')}"] * bool(known)
-    notes += [f", but {', '.join(missing)} did not run"] * bool(missing)
-    return f"OK: all as expected{''.join(notes)}"
+    state = "all as expected"
+    if known:
+        state = f"nothing changed since expected.toml, with {count(known, 'known outcome')}"
+    return f"OK: {state}, but {', '.join(missing)} did not run" if missing else f"OK: {state}"
+
+
+def changes_line(results: Results) -> str:
+    """Count the findings of each kind, as in "worse than expected (3)". Empty if there are none."""
+    kinds = Counter(re.split("[:;] ", cell.finding)[0] for cell in results.cells if cell.finding)
+    parts = [f"{kind} ({number})" for kind, number in kinds.most_common(_MAX_KINDS)]
+    if len(kinds) > _MAX_KINDS:
+        parts.append(count(len(kinds) - _MAX_KINDS, "more kind"))
+    title = CHANGED if results.order else "Findings"  # `check` has no matrix
+    return f"{title}: {'; '.join(parts)}" if parts else ""

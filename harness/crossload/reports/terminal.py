@@ -1,5 +1,7 @@
-"""The report in a terminal: it reads the same with colour and without."""
+"""The report in a terminal. It reads the same with colour and without."""
 
+import re
+import shlex
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -7,8 +9,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from crossload.matrix.definition import CURRENT
-from crossload.matrix.plan import NATIVE
-from crossload.reports import summary
+from crossload.reports import grids, summary, tables
 from crossload.reports.changes import Changes
 from crossload.reports.summary import as_text, count
 from crossload.results import CellResult, Difference, Results, version_changes
@@ -16,41 +17,50 @@ from crossload.results import CellResult, Difference, Results, version_changes
 _COLOURS = {
     "exact": "green",
     "degraded": "cyan",
-    "refused": "cyan",
+    "refused": "bright_blue",
     "obscure": "yellow",
+    "unverified": "bright_yellow",
     "wrong": "red",
-    "crashed": "red",
+    "crashed": "bright_red",
     "error": "magenta",
 }
 _MAX_FINDINGS = 10
-_MAX_KNOWN = 8
+_MAX_CAUSES = {summary.SURVIVAL: 6, summary.CLEAR_FAILURE: 2}
 _MAX_DIFFERENCES = 3
+_MAX_SKIP_REASONS = 4
+_LINES_ON_SCREEN = 30
+_CODE = re.compile("`[^`]{1,200}`")
 
 
 def render(results: Results, *, everything: bool = False) -> str:
+    all_grids = [grid if everything else grids.fitted(grid) for grid in grids.grids_of(results)]
+    limit = None if everything else _MAX_FINDINGS
     sections = [
-        _known(results, None if everything else _MAX_KNOWN),
-        _skipped(results),
-        _findings(results, None if everything else _MAX_FINDINGS),
-        _errors(results, None if everything else _MAX_FINDINGS),
+        _headline(results),
+        *map(_grid, all_grids),
+        wrap(grids.key_of(all_grids), 0) if all_grids else [],
+        *(_causes(grid, None if everything else _MAX_CAUSES[grid.question]) for grid in all_grids),
+        _notes(results),
+        _findings(results, limit),
+        _errors(results, limit),
     ]
-    blocks = [
-        "\n".join(section)
-        for section in (*map(_grid, summary.grids_of(results)), *sections, _ending(results))
-    ]
-    return "\n\n".join(filter(None, blocks))
+    body = "\n\n".join(filter(None, map("\n".join, sections)))
+    # The top of a long report scrolls away, so its last lines repeat the answers.
+    repeated = all_grids if body.count("\n") > _LINES_ON_SCREEN else []
+    return "\n\n".join(filter(None, [body, "\n".join(_ending(results, repeated))]))
 
 
 def render_changes(changes: Changes) -> str:
-    lines = [click.style(changes.headline, bold=True)]
+    lines = [_bold(changes.headline)]
     for title, items in changes.sections():
         lines += [f"  {title}", *(_line(item, 4) for item in items[:_MAX_FINDINGS])]
-        lines += [f"    and {len(items) - _MAX_FINDINGS} more"] * (len(items) > _MAX_FINDINGS)
+        if len(items) > _MAX_FINDINGS:
+            lines.append(f"    and {len(items) - _MAX_FINDINGS} more")
     return "\n".join(lines)
 
 
 def render_brief(results: Results) -> str:
-    return "\n".join(_ending(results))
+    return "\n".join(_ending(results, grids.grids_of(results)))
 
 
 def render_cell(cell: CellResult, results: Results) -> str:
@@ -60,19 +70,26 @@ def render_cell(cell: CellResult, results: Results) -> str:
 
 def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
     lines = []
+    others = [f"{name} is {verdict}" for name, verdict in cell.fallbacks.items()]
+    others += [f"{name} was not tried" for name in cell.fallbacks_not_tried]
+    command = f"  crossload run --no-cache -k {shlex.quote(as_text(cell.id))}"
     facts = {
         "stage": cell.stage,
+        "checked": summary.checked_line(cell),
         "sign": cell.cause,
         "cause": cell.explanation.cause if cell.explanation else "",
-        "remedy": cell.explanation.remedy if cell.explanation else "",
+        "remedy": summary.remedy_of(cell),
         "known": cell.known,
         "finding": cell.finding,
-        "others": ", ".join(f"{n} is {v}" for n, v in cell.fallbacks.items()),
+        "others": ", ".join(others),
     }
     for label, text in facts.items():
         lines += wrap(f"{label + ':':9}{text}", 0, hanging=9) if text else []
     sections = {
         "Differences": [line for d in cell.differences for line in _difference(d, 2, cut=False)],
+        "Not checked": [
+            line for text in summary.unchecked_lines(cell) for line in wrap(text, 2, 2)
+        ],
         "Warnings": [
             line
             for w in cell.warnings
@@ -82,53 +99,53 @@ def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
         "Trace": _block(cell.trace),
         "Output": _block(cell.output),
         "Versions that differ (writer -> reader)": version_changes,
-        "Run it again": [f"  crossload run --no-cache -k '{cell.id}'"] * (cell.reader != CURRENT),
+        "Run it again": [] if cell.reader == CURRENT else [command],
     }
     for title, body in sections.items():
-        lines += ["", click.style(title, bold=True), *body] if body else []
+        lines += ["", _bold(title), *body] if body else []
     return "\n".join(lines)
 
 
-def _grid(grid: summary.Grid) -> Iterator[str]:
-    corner = "saved in \\ loaded in" + f" by {grid.loader}" * (grid.loader != NATIVE)
-    first = max(map(len, [corner, *grid.writers]))
-    widths = {
-        reader: max(
-            len(reader), *(len(str(grid.squares.get((w, reader), ""))) for w in grid.writers)
-        )
-        for reader in grid.readers
-    }
-    bands: list[list[str]] = [[]]  # more readers than fit go on below
-    for reader in grid.readers:
-        if bands[-1] and first + sum(widths[r] + 2 for r in (*bands[-1], reader)) > _width():
-            bands.append([])
-        bands[-1].append(reader)
-    for readers in bands:
-        header = [corner.ljust(first), *(reader.ljust(widths[reader]) for reader in readers)]
-        yield click.style("  ".join(header).rstrip(), bold=True)
-        for writer in grid.writers:
-            row = [writer.ljust(first)]
-            for reader in readers:
-                square = grid.squares.get((writer, reader))
-                text = str(square or ".")
-                colour = _COLOURS.get(square.worst) if square else None
-                row.append(click.style(text, fg=colour) + " " * (widths[reader] - len(text)))
-            yield "  ".join(row).rstrip()
-    yield f"({summary.GRID_KEY})"
+def _headline(results: Results) -> list[str]:
+    """Only where there is an expected.toml to compare with, or something to report."""
+    if changed := summary.changes_line(results):
+        return [_bold(line) for line in wrap(changed, 0, 2)]
+    if not results.exit_status() and any(cell.known for cell in results.cells):
+        return [_bold(f"{summary.CHANGED}: nothing")]
+    return []
 
 
-def _known(results: Results, limit: int | None) -> Iterator[str]:
-    groups = summary.known_of(results)
+def _grid(grid: grids.Grid) -> Iterator[str]:
+    yield from map(_bold, wrap(f"{grid.title} {grid.answer}.", 0, 2))
+    labels = [as_text(row.label) for row in grid.rows]
+    rows = [[_square(row.squares.get(reader)) for reader in grid.readers] for row in grid.rows]
+    heads = [_bold(as_text(reader)) for reader in grid.readers]
+    corner = _bold("saved in \\ loaded in")
+    yield from tables.in_bands([corner, *labels], [heads, *rows], _width())
+
+
+def _square(square: grids.Square | None) -> str:
+    return click.style(str(square), fg=_COLOURS.get(square.worst)) if square else "."
+
+
+def _causes(grid: grids.Grid, limit: int | None) -> Iterator[str]:
+    groups = summary.by_cause(cell for cell in grid.cells if not cell.finding)
     if groups:
-        yield click.style("Known or acceptable, by cause", bold=True)
+        yield _bold(f"{grid.question.failures}, by cause{grid.loader_note}")
     for cells in groups[:limit]:
-        example = cells[0]
-        yield _heading(cells, summary.why(example), in_full=limit is None)
+        example = summary.example_of(cells)
+        yield _heading(cells, summary.why(example))
+        if (limit is None or len(groups) <= limit) and (reason := summary.shared_reason(cells)):
+            yield from wrap(f"known: {reason}", 4, 2)
         if example.differences and example.verdict in ("wrong", "degraded"):
-            first = _telling(example.differences)[0]
+            first = _most_telling(example.differences)[0]
             yield _line(f"{example.id}: {first.name}: {first.saved} -> {first.loaded}", 4)
         else:
             yield _line(f"{example.id}: {example.summary}", 4)
+        if example.explanation:
+            is_recovered = "exact" in example.fallbacks.values()
+            workaround = example.explanation.workaround if is_recovered else ""
+            yield from wrap(workaround or example.explanation.remedy, 6)
         yield from _rescues(cells)
     yield from _more(groups, limit)
 
@@ -136,13 +153,13 @@ def _known(results: Results, limit: int | None) -> Iterator[str]:
 def _findings(results: Results, limit: int | None) -> Iterator[str]:
     groups = summary.findings_of(results)
     if groups or results.findings:
-        yield click.style("Findings, by cause", bold=True)
+        yield _bold("Findings, by cause")
     for cells in groups[:limit]:
         example = cells[0]
-        yield _heading(cells, example.cause or example.summary, in_full=True)
+        yield _heading(cells, example.cause or example.summary)
         yield from wrap(example.finding, 4)
         yield _line(", ".join(cell.id for cell in cells[:10]), 4)
-        differences = _telling(example.differences)
+        differences = _most_telling(example.differences)
         if example.exceptions or not differences or example.verdict == "crashed":
             yield from wrap(example.summary, 4)
         for difference in differences[:_MAX_DIFFERENCES]:
@@ -163,50 +180,51 @@ def _findings(results: Results, limit: int | None) -> Iterator[str]:
 def _errors(results: Results, limit: int | None) -> Iterator[str]:
     groups = summary.errors_of(results)
     if groups:
-        yield click.style("Errors", bold=True)
+        yield _bold("Errors")
     for cells in groups[:limit]:
-        yield _heading(cells, cells[0].summary, in_full=True)
-        yield f"    details: crossload show {cells[0].id}"
+        yield _heading(cells, cells[0].summary)
+        yield as_text(f"    details: crossload show {cells[0].id}")
     yield from _more(groups, limit)
 
 
-def _skipped(results: Results) -> Iterator[str]:
+def _notes(results: Results) -> Iterator[str]:
     for note in summary.notes_of(results):
         yield click.style("\n".join(wrap(note, 0, 2)), fg="yellow", bold=True)
     skipped = (cell for cell in results.cells if cell.verdict == "skipped")
     if groups := summary.worst_first(summary.group(skipped, lambda cell: cell.summary)):
-        reasons = [f"{cells[0].summary} ({len(cells)})" for cells in groups[:4]]
-        reasons += [count(len(groups) - 4, "more reason")] * (len(groups) > 4)
+        reasons = [f"{cells[0].summary} ({len(cells)})" for cells in groups[:_MAX_SKIP_REASONS]]
+        if len(groups) > _MAX_SKIP_REASONS:
+            reasons.append(count(len(groups) - _MAX_SKIP_REASONS, "more reason"))
         yield from wrap(f"Skipped: {'; '.join(reasons)}", 0, 2)
 
 
-def _ending(results: Results) -> Iterator[str]:
-    if natives := [cell for cell in results.cells if cell.fallbacks]:
-        yield _line(f"Fallbacks that work, of {len(natives)} cells: {summary.rescues(natives)}", 0)
+def _ending(results: Results, all_grids: list[grids.Grid]) -> Iterator[str]:
+    for grid in all_grids:
+        yield from wrap(f"{grid.title} {grid.answer}.", 0, 2)
     cached = sum(cell.cached for cell in summary.main_cells(results))
     yield f"{summary.totals(results)} ({cached} cached, {results.seconds:.1f} s)"
     colour = "red" if results.exit_status() else "green"
-    yield click.style(summary.conclusion(results), fg=colour, bold=True)
+    yield click.style(as_text(summary.conclusion(results)), fg=colour, bold=True)
 
 
 def _rescues(cells: list[CellResult]) -> Iterator[str]:
     if text := summary.rescues(cells):
-        yield _line(f"fallbacks that work: {text}", 4)
+        yield from wrap(f"fallbacks that work: {text}", 4, 2)
 
 
-def _telling(differences: list[Difference]) -> list[Difference]:
-    """One for each name, the inexcusable first."""
+def _most_telling(differences: list[Difference]) -> list[Difference]:
+    """Return one difference for each name, those that no warning excuses first."""
     by_name: dict[str, Difference] = {}
     for difference in sorted(differences, key=lambda d: (d.excused, d.kind == "stored field")):
         by_name.setdefault(difference.name, difference)
     return list(by_name.values())
 
 
-def _heading(cells: list[CellResult], text: str, *, in_full: bool) -> str:
+def _heading(cells: list[CellResult], text: str) -> str:
     verdicts = summary.verdicts_in(cells)
     whole = f"{verdicts}, {count(len(cells), 'cell')}: {text}"
-    plain = "\n".join(wrap(whole, 2, hanging=2)) if in_full else _line(whole, 2)
-    return plain.replace(verdicts, click.style(verdicts, fg=_COLOURS[cells[0].verdict]), 1)
+    plain = "\n".join(wrap(whole, 2, hanging=2))
+    return plain.replace(verdicts, click.style(verdicts, fg=_COLOURS.get(cells[0].verdict)), 1)
 
 
 def _difference(difference: Difference, indent: int, *, cut: bool) -> Iterator[str]:
@@ -244,24 +262,38 @@ def styled_verdict(verdict: str) -> str:
     return click.style(verdict, fg=_COLOURS.get(verdict), bold=True)
 
 
+def _bold(text: str) -> str:
+    return click.style(text, bold=True)
+
+
 def _width() -> int:
     return max(60, shutil.get_terminal_size((120, 40)).columns)
 
 
-def wrap(text: str, indent: int, hanging: int = 0) -> list[str]:
-    return textwrap.wrap(
-        as_text(text),
-        _width(),
+def wrap(text: str, indent: int, hanging: int = 0, *, margin: int = 0) -> list[str]:
+    """Wrap untrusted text between words. A `command` stays on one line, so it can be copied."""
+    # as_text leaves no NUL, so one can stand for each space that must not break.
+    joined = _CODE.sub(lambda code: re.sub(r"\s", "\0", code[0]), as_text(text))
+    lines = textwrap.wrap(
+        joined,
+        _width() - margin,
         initial_indent=" " * indent,
         subsequent_indent=" " * (indent + hanging),
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return [line.replace("\0", " ") for line in lines]
 
 
 def _line(text: str, indent: int) -> str:
+    """Fit text on one line, cutting it between words."""
     line = " " * indent + as_text(text).replace("\n", " ")
-    return line if len(line) <= _width() else f"{line[: _width() - 3]}..."
+    if len(line) <= _width():
+        return line
+    first, *rest = wrap(text, indent, margin=len(" ...")) or [""]
+    if len(first) > _width():  # one long word, such as a hash
+        return f"{first[: _width() - 3]}..."
+    return f"{first} ..." if rest else first
 
 
 def _block(text: str) -> list[str]:

@@ -16,8 +16,9 @@ import msgspec
 
 import crossload
 from crossload.environments.installed import ReadyEnvironment
+from crossload.portable import registry
 from crossload.running.job_records import JobRecord
-from crossload.storage import file_digest, folder_digest, store_folder, write_atomically
+from crossload.storage import digest, file_digest, path_digest, store_folder, write_atomically
 
 T = TypeVar("T")
 
@@ -35,7 +36,9 @@ def cache_folder() -> Path:
 
 @functools.cache
 def own_digest() -> str:
-    return folder_digest(_OWN_FOLDER)
+    """Of crossload's source and every plugin's."""
+    places = sorted({_OWN_FOLDER, *(Path(plugin.path) for plugin in registry.plugins())})
+    return digest([path_digest(place) for place in places])
 
 
 @functools.cache

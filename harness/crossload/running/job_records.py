@@ -1,4 +1,4 @@
-"""Reading what a job left in its folder."""
+"""Read what a job left in its folder."""
 
 import errno
 import json
@@ -8,7 +8,7 @@ import signal
 from dataclasses import dataclass
 from pathlib import Path
 
-from crossload.portable.journal import DISK_FULL, JOURNAL_FILE, OUTPUT_FILE, TRACE_FILE
+from crossload.portable.protocol import DISK_FULL, JOURNAL_FILE, OUTPUT_FILE, TRACE_FILE
 from crossload.results import Raised, Warned
 from crossload.running.processes import Ending
 from crossload.verdicts.classify import Evidence
@@ -16,6 +16,18 @@ from crossload.verdicts.classify import Evidence
 _KEPT_BYTES = 4000
 _LEAST_ROOM = 1 << 20
 _OWN_FAULTS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGILL", "SIGFPE", "SIGTRAP")
+#: Windows ends a crashed process with one of these statuses. The names are those of POSIX, so that
+#: one expected.toml serves every system.
+_WINDOWS_FAULTS = {
+    0x80000003: "SIGTRAP",  # breakpoint
+    0xC0000005: "SIGSEGV",  # access violation
+    0xC0000006: "SIGBUS",  # in-page error
+    0xC000001D: "SIGILL",  # illegal instruction
+    0xC0000094: "SIGFPE",  # integer division by zero
+    0xC00000FD: "SIGSEGV",  # stack overflow
+    0xC0000374: "SIGABRT",  # heap corruption
+    0xC0000409: "SIGABRT",  # fail fast
+}
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,7 @@ def _describe(ending: Ending) -> str:
     if ending.limit:
         return ending.limit
     if ending.status >= 0:
-        return f"an exit with status {ending.status}"
+        return _WINDOWS_FAULTS.get(ending.status, f"an exit with status {ending.status}")
     try:
         return signal.Signals(-ending.status).name
     except ValueError:

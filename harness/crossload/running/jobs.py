@@ -1,12 +1,13 @@
-"""What saving and loading have in common: making a job, running it, and remembering it."""
+"""Make a job, run it and cache it, for both saving and loading."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from crossload.environments.store import Environments
 from crossload.matrix.cases import CaseSource
+from crossload.portable.protocol import CaseReference, FolderCase, Job
 from crossload.progress import Progress
 from crossload.running.cache import Cache, own_digest
 from crossload.running.job_records import JobRecord
@@ -26,7 +27,7 @@ class Jobs:
     case_names: list[str]
     progress: Progress
     _keys: dict[tuple[str, str], str] = field(default_factory=dict)
-    _whereabouts: dict[CaseSource, dict[str, Any]] = field(default_factory=dict)
+    _references: dict[CaseSource, CaseReference] = field(default_factory=dict)
     _started: int = 0
 
     @property
@@ -39,11 +40,15 @@ class Jobs:
 
     def key(self, case: CaseSource, environment: str) -> str:
         """All that is known to affect this case's jobs in this environment."""
-        if (case.name, environment) not in self._keys:
+        if (case.name + case.digest, environment) not in self._keys:
             fingerprint = self.environments.ready[environment].fingerprint
             key = digest(self.setting, str(case.file), case.digest, environment, fingerprint)
-            self._keys[case.name, environment] = key
-        return self._keys[case.name, environment]
+            self._keys[case.name + case.digest, environment] = key
+        return self._keys[case.name + case.digest, environment]
+
+    def forget_cases(self) -> None:
+        self._keys.clear()
+        self._references.clear()
 
     def worker(self, case: CaseSource, environment: str) -> WorkerKey:
         return self.environments.ready[environment], case.warm_up
@@ -52,27 +57,26 @@ class Jobs:
         self,
         case: CaseSource,
         environment: str,
-        request: dict[str, Any],
+        job: Job,
         finish: Callable[[Path, JobRecord], None],
         *,
         files: str | None = None,
         time_factor: int = 1,
     ) -> Task:
         limits = Limits(self.limits.seconds * time_factor, self.limits.memory)
-        return Task(
-            self.worker(case, environment), self.request(case, request), limits, finish, files
-        )
+        return Task(self.worker(case, environment), job, limits, finish, files)
 
-    def request(self, case: CaseSource, request: dict[str, Any]) -> dict[str, Any]:
-        if case not in self._whereabouts:
-            self._whereabouts[case] = {
-                "folder": str(case.file.parent),
-                "module": case.file.stem,
-                "class": case.class_name,
-                "known": self.case_names,
-                "settings": case.settings,
-            }
-        return {**request, "case": self._whereabouts[case]}
+    def reference(self, case: CaseSource) -> CaseReference:
+        """How a worker finds the case."""
+        if case not in self._references:
+            self._references[case] = case.user_file or FolderCase(
+                str(case.file.parent),
+                case.file.stem,
+                case.class_name,
+                self.case_names,
+                case.variant,
+            )
+        return self._references[case]
 
     def run(
         self,
@@ -85,7 +89,7 @@ class Jobs:
         if items:
             with self.progress.step(title, total=len(items)) as advance:
                 tasks = [make_task(item, advance) for item in items]
-                self.environments.mend(task.worker[0].name for task in tasks)
+                self.environments.repair(task.worker[0].name for task in tasks)
                 self.pool.run(tasks, needed_later)
 
     def remember(

@@ -1,21 +1,28 @@
-"""Loading saved models into readers, and judging what comes back."""
+"""Load saved models into readers, and judge the results."""
 
 import os
+import shutil
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from crossload.matrix.plan import Cell
-from crossload.portable.journal import MODEL_FOLDER
+from crossload.portable.protocol import MODEL_FOLDER, LoadJob
+from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.results import CellResult, Outcome
+from crossload.running.failures import failure_of
 from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task, WorkerKey
-from crossload.running.saving import SavedModel, case_failure
+from crossload.running.saving import SavedModel
 from crossload.running.sharing import SharedEvidence
 from crossload.storage import text_digest
 from crossload.verdicts.causes import cause_of
 from crossload.verdicts.classify import judge
+from crossload.verdicts.coverage import checked_in, unchecked_in
+from crossload.verdicts.declared import without_declared
+from crossload.verdicts.growth import Growth, SecondOpinion, is_in_names_only
 from crossload.verdicts.snapshots import read_snapshot
 
 
@@ -41,48 +48,109 @@ class Loader:
         self, title: str, cells: dict[Cell, SavedModel], needed_later: Collection[WorkerKey]
     ) -> dict[Cell, CellResult]:
         results = {}
+        #: Golden cells that differ in names, each with its first job's snapshot and record.
+        undecided: dict[Cell, tuple[Path, JobRecord]] = {}
+
+        def decide(cell: Cell, result: CellResult, record: JobRecord) -> None:
+            results[cell] = self._evidence.share(result)
+            if result.is_judged:
+                key = self._key(cell, cells[cell])
+                self._jobs.remember(key, result, record, cell.case, cell.reader)
 
         def make_task(cell: Cell, advance: Callable[[str], None]) -> Task:
             saved = cells[cell]
 
             def finish(folder: Path, record: JobRecord) -> None:
-                result = self._judge(cell, saved, folder, record)
-                results[cell] = self._evidence.share(result)
-                if result.is_judged:
-                    self._jobs.remember(
-                        self._key(cell, saved), result, record, cell.case, cell.reader
-                    )
+                result = self._judge(cell, saved, folder, record, SecondOpinion())
+                has_kept_case = result.case_changed and saved.described_by
+                if has_kept_case and any(map(is_in_names_only, result.differences)):
+                    undecided[cell] = _set_aside(folder), record
+                else:
+                    decide(cell, result, record)
                 advance(cell.id)
 
-            request = {"action": "load", "saved": saved.folder, "loader": cell.loader}
-            files = os.path.join(saved.folder, MODEL_FOLDER)
-            return self._jobs.task(cell.case, cell.reader, request, finish, files=files)
+            job = LoadJob(
+                self._jobs.reference(cell.case),
+                saved.folder,
+                cell.loader,
+                saved.predates(cell.case),
+            )
+            return self._task(cell, saved, job, finish)
 
         self._jobs.run(title, list(cells), make_task, needed_later)
+        opinions = self.second_opinions({cell: cells[cell] for cell in undecided}, needed_later)
+        for cell, (folder, record) in undecided.items():
+            opinion, is_repeatable = opinions[cell]
+            result = self._judge(cell, cells[cell], folder, record, opinion)
+            decide(cell, result, record if is_repeatable else replace(record, is_repeatable=False))
+            shutil.rmtree(folder)
         return results
+
+    def second_opinions(
+        self, cells: dict[Cell, SavedModel], needed_later: Collection[WorkerKey] = ()
+    ) -> dict[Cell, tuple[SecondOpinion, bool]]:
+        """From the cases that described these golden models; each with whether it is repeatable."""
+        opinions = {}
+
+        def make_task(cell: Cell, advance: Callable[[str], None]) -> Task:
+            saved = cells[cell]
+
+            def finish(folder: Path, record: JobRecord) -> None:
+                snapshots = read_snapshot(Path(saved.folder)), read_snapshot(folder)
+                opinions[cell] = SecondOpinion.of(*snapshots, record.evidence), record.is_repeatable
+                # For the modules that it imported, which the run's summary rests on too.
+                key = text_digest(f"{self._key(cell, saved)} earlier")
+                self._jobs.remember(key, True, record, cell.case, cell.reader)
+                advance(cell.id)
+
+            case = self._jobs.reference(cell.case)
+            job = LoadJob(case, saved.folder, cell.loader, described_by=saved.described_by)
+            return self._task(cell, saved, job, finish)
+
+        self._jobs.run("describing with the earlier cases", list(cells), make_task, needed_later)
+        return opinions
+
+    def _task(
+        self, cell: Cell, saved: SavedModel, job: LoadJob, finish: Callable[[Path, JobRecord], None]
+    ) -> Task:
+        files = os.path.join(saved.folder, MODEL_FOLDER)
+        return self._jobs.task(cell.case, cell.reader, job, finish, files=files)
 
     def _key(self, cell: Cell, saved: SavedModel) -> str:
         return text_digest(f"{self._jobs.key(cell.case, cell.reader)} {cell.id} {saved.key}")
 
-    def _judge(self, cell: Cell, saved: SavedModel, folder: Path, record: JobRecord) -> CellResult:
+    def _judge(
+        self, cell: Cell, saved: SavedModel, folder: Path, record: JobRecord, opinion: SecondOpinion
+    ) -> CellResult:
         writer, reader = saved.versions, self._jobs.environments.ready[cell.reader].versions
-        snapshots = read_snapshot(Path(saved.folder)), read_snapshot(folder)
-        judgement = judge(*snapshots, record.evidence, writer, reader)
+        before, after, restated = without_declared(
+            read_snapshot(Path(saved.folder)), read_snapshot(folder)
+        )
+        snapshots = before, after
+        growth = Growth(*snapshots, opinion) if saved.predates(cell.case) else None
+        if growth:
+            snapshots = growth.saved, snapshots[1]
+            judgement = judge(*snapshots, record.evidence, writer, reader, growth.explains)
+        else:
+            judgement = judge(*snapshots, record.evidence, writer, reader)
         summary, cause = judgement.summary, ""
-        if judgement.verdict == "error" and record.was_killed:
-            summary = f"Its process was killed by {record.evidence.ending}. Run it again."
-        elif judgement.verdict == "error":
-            summary = case_failure(cell.case, cell.reader, judgement.stage, summary)
+        failure = None
+        if judgement.verdict == "error":
+            failure = failure_of(record, cell.case, cell.reader, (judgement.stage, summary))
+            summary = failure.summary
         else:
             is_other_python = writer["python"].split(".")[:2] != reader["python"].split(".")[:2]
-            foreign = saved.holds_bytecode and is_other_python
+            foreign = saved.holds_bytecode and is_other_python and bool(writer["python"])
             cause = cause_of(judgement, record.evidence, foreign_bytecode=foreign)
-        return result_of(
+        result = result_of(
             cell,
             judgement.verdict,
             judgement.stage,
             summary,
             differences=judgement.differences,
+            checked=checked_in(*snapshots),
+            unchecked=[*unchecked_in(*snapshots), *restated],
+            changes=list(dict.fromkeys(change.text for change in after.changes if change.text)),
             cause=cause,
             holds_bytecode=saved.holds_bytecode,
             repeated=snapshots[0].repeated,
@@ -90,8 +158,22 @@ class Loader:
             warnings=record.evidence.warnings,
             trace=record.trace,
             output="" if judgement.verdict == "exact" else record.output,
-            bad_input=judgement.verdict == "error"
-            and judgement.stage != "start"
-            and not record.was_killed,
+            bad_input=failure is not None and failure.is_case_at_fault,
             seconds=round(record.seconds, 3),
         )
+        if growth:
+            # Of a model whose case was not kept, only other names suggest it.
+            has_other_names = any(map(is_in_names_only, result.differences))
+            result.case_changed = bool(saved.described_by) or has_other_names
+            result.is_outgrown = growth.is_outgrown()
+            result.unchecked += growth.unchecked()
+        return result
+
+
+def _set_aside(job_folder: Path) -> Path:
+    """Keep a job's snapshot, whose folder is about to be removed."""
+    kept = job_folder.with_name(f"{job_folder.name}.kept")
+    kept.mkdir()
+    for name in (SNAPSHOT_FILE, TENSORS_FILE):
+        (job_folder / name).rename(kept / name)
+    return kept

@@ -1,20 +1,25 @@
 """One run of a matrix: its cells, their fallbacks, and what was expected of them."""
 
+import functools
 import time
 from pathlib import Path
 
 import crossload
 from crossload.environments import locks
 from crossload.environments.store import Environments
+from crossload.golden.content_search import modules_named
 from crossload.matrix.definition import Environment
 from crossload.matrix.plan import Cell, Plan, Selection
+from crossload.portable.protocol import MODEL_FOLDER
 from crossload.progress import Progress
-from crossload.results import CellResult, EnvironmentResult, Results
+from crossload.results import EnvironmentResult, Results
 from crossload.running import last_run
+from crossload.running.review import Review
 from crossload.running.session import Options, Session, open_session
 from crossload.storage import digest, file_digest
-from crossload.verdicts.expected import Expected
 from crossload.verdicts.explaining import Causes
+from crossload.verdicts.known_causes import read_causes
+from crossload.verdicts.suspects import FindModules
 
 
 def run(
@@ -22,41 +27,45 @@ def run(
 ) -> Results:
     """`cells` are those of the selection, or one shard of them."""
     start = time.perf_counter()
+    # Before they are read, so that an edit in between cannot be cached under the later digest.
+    files = [
+        p.exists() and file_digest(p) for p in (plan.matrix.expected_path, plan.matrix.causes_path)
+    ]
+    review = Review(plan, selection)
     with open_session(plan, options, progress) as session:
-        results = _recall_or_judge(session, plan, selection, cells)
-    results.notes, results.require_interpreters = plan.notes, options.require_interpreters
+        results = _recall_or_judge(session, review, cells, digest(files))
+    results.untried = review.untried(results.cells)
+    results.findings = [*results.findings, *review.coverage_findings(results.untried)]
+    results.notes = review.notes(results.cells)
+    results.require_interpreters = options.require_interpreters
     results.seconds = round(time.perf_counter() - start, 2)
     return results
 
 
-def _recall_or_judge(
-    session: Session, plan: Plan, selection: Selection, cells: list[Cell]
-) -> Results:
-    # Read first, so that a mistake in either file shows before anything is built.
-    files = [
-        p.exists() and file_digest(p) for p in (plan.matrix.expected_path, plan.matrix.causes_path)
-    ]
-    expected, causes = Expected(plan.matrix), Causes(plan.matrix.causes_path)
+def _recall_or_judge(session: Session, review: Review, cells: list[Cell], files: str) -> Results:
+    plan = review.plan
+    read_causes([plan.matrix.causes_path])  # so that a mistake in it shows before anything is built
     session.prepare(cells)
     environments = _describe_environments(plan, session.environments, cells)
     if cache := session.jobs.cache:
-        key = digest(plan.matrix.path, selection, [cell.id for cell in cells])
+        key = digest(plan.matrix.path, review.selection, [cell.id for cell in cells])
         # The current folder decides how a finding spells a path.
         inputs = digest(plan.inputs, session.inputs_of(cells), environments, files, Path.cwd())
         if recalled := last_run.recall(cache, key, inputs):
             return recalled
 
-    judged = session.judge(cells, may_fall_back=not selection.loaders)
-    judged += _try_fallbacks(session, selection, dict(zip(cells, judged, strict=True)))
-    for result in judged:
-        expected.review(result)
-    causes.explain(judged, environments)
+    causes = Causes(plan.matrix.causes_path)
+    judged = review.judge(session, cells)
+    causes.explain(judged, environments, find_modules=_module_finder(session, cells))
     results = Results(
         crossload=crossload.__version__,
         plan=plan.digest,
         order=plan.order,
         environments=environments,
-        findings=expected.findings(plan.all_ids),
+        findings=[
+            *review.pattern_findings(),
+            *filter(None, map(review.expected.forbidden_skip, judged)),
+        ],
         cells=judged,
     )
     if cache and session.jobs.all_are_remembered:
@@ -64,22 +73,17 @@ def _recall_or_judge(
     return results
 
 
-def _try_fallbacks(
-    session: Session, selection: Selection, judged: dict[Cell, CellResult]
-) -> list[CellResult]:
-    ran = {cell.id for cell in judged}
-    natives = {
-        fallback: result
-        for cell, result in judged.items()
-        if result.is_judged and result.verdict != "exact"
-        for fallback in selection.fallbacks_of(cell)
-        if fallback.id not in ran
-    }
-    results = session.judge(list(natives), title="trying fallbacks")
-    for native, result in zip(natives.values(), results, strict=True):
-        result.is_fallback = True
-        native.fallbacks = {**native.fallbacks, result.loader: result.verdict}
-    return results
+def _module_finder(session: Session, cells: list[Cell]) -> FindModules:
+    """Search each saved file at most once for the same modules, and only when asked."""
+    by_file = {(cell.case.name, cell.writer): cell for cell in cells}
+
+    @functools.cache
+    def search(case: str, writer: str, modules: frozenset[str]) -> set[str]:
+        return modules_named(
+            Path(session.model_of(by_file[case, writer]).folder, MODEL_FOLDER), modules
+        )
+
+    return lambda cell, modules: search(cell.case, cell.writer, frozenset(modules))
 
 
 def _describe_environments(

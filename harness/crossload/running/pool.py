@@ -1,9 +1,8 @@
-"""Keeping every core busy with jobs, while each library is imported as seldom as can be."""
+"""Keep every core busy with jobs, and import each library as seldom as possible."""
 
 import collections
 import errno
 import itertools
-import json
 import os
 import shutil
 import threading
@@ -12,15 +11,16 @@ from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import psutil
 
 from crossload.environments.installed import ReadyEnvironment
-from crossload.matrix.cases import WarmUp
-from crossload.portable.journal import JOB_FILE, MODEL_FOLDER, PROTOCOL
+from crossload.portable import protocol
+from crossload.portable.protocol import JOB_FILE, MODEL_FOLDER, WarmUp
 from crossload.running.job_records import JobRecord, read_job
 from crossload.running.processes import (
+    Ending,
     Isolation,
     Limits,
     WarmWorker,
@@ -37,7 +37,7 @@ _MEMORY_TO_SPARE = 3 * 10**9
 @dataclass(frozen=True, slots=True)
 class Task:
     worker: WorkerKey
-    request: dict[str, Any]
+    job: protocol.Job
     limits: Limits
     #: Called with the job's folder, which is removed afterwards.
     finish: Callable[[Path, JobRecord], None]
@@ -149,7 +149,7 @@ class Pool:
     def _attempt(self, task: Task, worker: WarmWorker | None) -> None:
         folder = self._new_folder()
         try:
-            (folder / JOB_FILE).write_text(json.dumps({"protocol": PROTOCOL, **task.request}))
+            (folder / JOB_FILE).write_text(protocol.encode(task.job))
             if task.files:
                 copy_folder(task.files, folder / MODEL_FOLDER)
             started_ns, start = time.time_ns(), time.perf_counter()
@@ -157,9 +157,7 @@ class Pool:
                 ending = worker.run(folder, task.limits, self._stop)
                 started_ns, imported = worker.started_ns, worker.imported
             else:
-                ending = run_in_new_process(
-                    task.worker[0], self._variables, folder, task.limits, self._stop
-                )
+                ending = self._run_alone(task, folder)
                 imported = ()
             if not self._stop.is_set():
                 seconds = time.perf_counter() - start
@@ -169,6 +167,9 @@ class Pool:
                 task.finish(folder, record)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
+
+    def _run_alone(self, task: Task, folder: Path) -> Ending:
+        return run_in_new_process(task.worker[0], self._variables, folder, task.limits, self._stop)
 
     def _new_folder(self) -> Path:
         folder = self._scratch / str(next(self._numbers))

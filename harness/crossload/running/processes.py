@@ -1,7 +1,8 @@
-"""Starting a job's process, by fork or afresh, and holding it to its limits."""
+"""Start a job's process, by fork or afresh, and enforce its limits."""
 
 import contextlib
 import json
+import logging
 import os
 import queue
 import signal
@@ -10,24 +11,27 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import psutil
 
-from crossload import portable
+from crossload.environments.commands import log_command
+from crossload.environments.executable_stack import stack_variables
 from crossload.environments.installed import ReadyEnvironment
 from crossload.errors import CrossloadError
-from crossload.matrix.cases import WarmUp
-from crossload.portable.journal import OUTPUT_FILE
+from crossload.portable import protocol, registry, worker
+from crossload.portable.protocol import OUTPUT_FILE, WarmUp
 from crossload.reaper import marked
 
 Isolation = Literal["fork", "process"]
 TIME_OUT = "a time-out"
 MEMORY_CAP = "the memory cap"
 
-_BOOTSTRAP = Path(portable.__file__).with_name("bootstrap.py")
+_log = logging.getLogger(__name__)
+
+_BOOTSTRAP = Path(worker.__file__).with_name("bootstrap.py")
 _POLL_SECONDS = 0.05
 _POLLS_PER_FAMILY_CHECK = 5  # listing a process's children reads the whole process table
 _WARM_UP_SECONDS = 600
@@ -75,6 +79,20 @@ def run_in_new_process(
         return _supervise(process.pid, wait, folder, limits, stop)
 
 
+def run_in_foreground(
+    environment: ReadyEnvironment, inherited: dict[str, str], folder: Path
+) -> Ending:
+    """On this process's own input and output, and with no limits: a person is stepping through."""
+    command = _command(environment, ["debug", str(folder)], folder)
+    # Ctrl-C belongs to the debugger. A handler, unlike SIG_IGN, is not inherited.
+    handler = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        variables = marked(worker_variables(environment, inherited))
+        return Ending(subprocess.call(command, cwd=folder, env=variables))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 class WarmWorker:
     """A process that has imported a library once, and forks a child for each job."""
 
@@ -82,6 +100,7 @@ class WarmWorker:
         self, environment: ReadyEnvironment, warm_up: WarmUp, variables: dict[str, str], log: Path
     ) -> None:
         self.started_ns = time.time_ns()
+        self._title = f"{warm_up.adapter} in {environment.name}"
         self.can_fork = False
         self.imported: tuple[str, ...] = ()
         self._greeting: queue.Queue[dict[str, Any]] = queue.Queue()
@@ -90,7 +109,7 @@ class WarmWorker:
         self._is_lost = False
         their_requests, self._requests = os.pipe()
         replies, their_replies = os.pipe()
-        plan = json.dumps(asdict(warm_up))
+        plan = protocol.encode(warm_up)
         pipes = (their_requests, their_replies)
         try:
             self._process = _start(
@@ -109,6 +128,8 @@ class WarmWorker:
                 greeting = self._greeting.get(timeout=0.1)
                 self.can_fork = greeting.get("can_fork", False)
                 self.imported = tuple(greeting.get("imported", ()))
+                for failure in greeting.get("failures", ()):
+                    _log.debug("warming up %s failed:\n%s", self._title, failure.rstrip())
                 return
 
     def run(self, folder: Path, limits: Limits, stop: threading.Event) -> Ending:
@@ -157,13 +178,19 @@ class WarmWorker:
 
 
 def worker_variables(environment: ReadyEnvironment, inherited: dict[str, str]) -> dict[str, str]:
-    variables = {"CUDA_VISIBLE_DEVICES": "", **inherited}
+    variables = {"CUDA_VISIBLE_DEVICES": "", **inherited, **stack_variables(environment, inherited)}
     variables.update({f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD})
     variables.update(PYTHONUNBUFFERED="1", PYTHONUTF8="1")
+    variables.update(environment.variables)  # the matrix's `env`
     variables["PATH"] = os.pathsep.join([str(environment.executable.parent), *os.get_exec_path()])
     if environment.is_borrowed:
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
     return variables
+
+
+def _command(environment: ReadyEnvironment, arguments: list[str], folder: Path) -> list[str | Path]:
+    log_command([environment.executable, _BOOTSTRAP, "...", *arguments[:2]], folder)
+    return [environment.executable, _BOOTSTRAP, protocol.encode(registry.plugins()), *arguments]
 
 
 def _start(
@@ -173,10 +200,11 @@ def _start(
     log: Path,
     pipes: tuple[int, ...] = (),
 ) -> "subprocess.Popen[bytes]":
+    command = _command(environment, arguments, log.parent)
     with log.open("ab") as output:
         try:
             return subprocess.Popen(
-                [environment.executable, _BOOTSTRAP, *arguments],
+                command,
                 cwd=log.parent,
                 env=marked(worker_variables(environment, inherited)),
                 stdin=subprocess.DEVNULL,

@@ -1,10 +1,11 @@
-"""Getting saved models: from the cache where it has them, else from a worker."""
+"""Get saved models from the cache, or else from a worker."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from crossload.environments.waiting import alone_with
+from crossload.portable.protocol import SaveJob
 from crossload.progress import Progress
 from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs
@@ -35,17 +36,22 @@ class Saver:
         self, saves: Iterable[Save], needed_later: Collection[WorkerKey] = (), title: str = "saving"
     ) -> dict[Save, SavedModel | NotSaved]:
         saves = list(dict.fromkeys(saves))
-        if lacking := [save for save in saves if not self._is_at_hand(save)]:
+        if lacking := [save for save in saves if not self._is_available(save)]:
             # Not while it is this run's turn: a rebuild waits for runs that may wait for theirs.
-            self._jobs.environments.mend(save.writer for save in lacking)
+            self._jobs.environments.repair(save.writer for save in lacking)
             # Runs side by side, as under `tox -p`, need the same saves: one makes them for all.
             turn = alone_with(lacking[0].case.file.parent, self._progress, "saves the same cases")
-            with turn if self._jobs.cache else contextlib.nullcontext():
-                lacking = [save for save in lacking if not self._is_at_hand(save)]
+            is_shared = self._jobs.cache and lacking[0].case.user_file is None
+            with turn if is_shared else contextlib.nullcontext():
+                lacking = [save for save in lacking if not self._is_available(save)]
                 self._jobs.run(title, lacking, self._task, needed_later)
         return {save: self._known[save] for save in saves}
 
-    def _is_at_hand(self, save: Save) -> bool:
+    def forget(self) -> None:
+        self._known.clear()
+        self._checked.clear()
+
+    def _is_available(self, save: Save) -> bool:
         if save not in self._checked:
             saved = self.known(save)
             if saved is None or (isinstance(saved, SavedModel) and not saved.is_intact()):
@@ -69,5 +75,5 @@ class Saver:
                 self._jobs.remember(key, saved, record, save.case, save.writer)
             advance(f"{save.case.name} in {save.writer}")
 
-        request = {"action": "save", "anonymous": save.is_anonymous}
-        return self._jobs.task(save.case, save.writer, request, finish, time_factor=_TIME_FACTOR)
+        job = SaveJob(self._jobs.reference(save.case), save.is_anonymous)
+        return self._jobs.task(save.case, save.writer, job, finish, time_factor=_TIME_FACTOR)

@@ -6,16 +6,17 @@ from pathlib import Path
 
 import msgspec
 
-from crossload.files.layers import holds_bytecode
+from crossload.golden import case_sources
+from crossload.golden.content_search import holds_bytecode
 from crossload.golden.manifest import GoldenFolder
 from crossload.golden.verify import problems_of
 from crossload.matrix.cases import CaseSource
-from crossload.portable.journal import MODEL_FOLDER
-from crossload.portable.snapshot import SNAPSHOT_FILE, TENSORS_FILE
+from crossload.portable.protocol import EXPORT_FOLDER, MODEL_FOLDER, EarlierCase
+from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.results import Raised
+from crossload.running.failures import failure_of, has_failed
 from crossload.running.job_records import JobRecord
 from crossload.storage import digest, folder_digest
-from crossload.verdicts.classify import describe_exception
 from crossload.verdicts.compare import is_empty
 from crossload.verdicts.snapshots import read_snapshot
 
@@ -30,12 +31,20 @@ class SavedModel(msgspec.Struct):
     key: str
     #: Parameters that the file lists more than once, where it was saved by a case.
     repeated: list[str] = []
+    #: For a golden model: the `definition` of the case that described it, and that case. Both are
+    #: empty for one of format 1.
+    definition: str | None = None
+    described_by: EarlierCase | None = None
 
     @classmethod
     def of(
         cls, folder: Path, content: str, bytecode: bool, versions: dict[str, str]
     ) -> "SavedModel":
         return cls(str(folder), content, bytecode, versions, digest(content, bytecode, versions))
+
+    def predates(self, case: CaseSource) -> bool:
+        """Whether the case may have changed since it described this model."""
+        return self.definition is not None and self.definition != case.definition
 
     def is_intact(self) -> bool:
         return folder_digest(Path(self.folder)) == self.digest
@@ -75,42 +84,57 @@ def from_golden(folder: GoldenFolder, case: str) -> SavedModel | NotSaved:
     made = folder.manifest.provenance[model.provenance]
     content = digest([(name, record.sha256) for name, record in model.files.items()])
     versions = {**made.packages, "python": made.python}
-    return SavedModel.of(folder.path / case, content, model.holds_bytecode, versions)
+    saved = SavedModel.of(folder.path / case, content, model.holds_bytecode, versions)
+    saved.definition = ""
+    if how := model.description:
+        if problem := next(case_sources.problems_of(folder.path / how.sources), None):
+            return NotSaved(problem, stage="verify")
+        sources = str(folder.path / how.sources)
+        saved.definition = how.definition
+        saved.described_by = EarlierCase(sources, how.module, how.class_name, how.variant)
+    saved.key = digest(saved.key, model.description)
+    return saved
+
+
+def why_not_saved(
+    case: CaseSource, writer: str, job_folder: Path, record: JobRecord
+) -> NotSaved | None:
+    empty = None
+    if not has_failed(record) and is_empty(snapshot := read_snapshot(job_folder), snapshot.rules):
+        empty = "parameters", "its snapshot is empty: it describes no parameter, field or output"
+    if empty or has_failed(record):
+        failure = failure_of(record, case, writer, empty)
+        return NotSaved(
+            failure.summary,
+            stage=failure.stage,
+            exceptions=record.evidence.exceptions,
+            trace=record.trace,
+            output=record.output,
+            problem=failure.problem,
+            was_killed=failure.was_killed,
+        )
+    return None
 
 
 def collect(
     save: Save, job_folder: Path, record: JobRecord, into: Path, versions: dict[str, str]
 ) -> SavedModel | NotSaved:
     """Move what a save job wrote to a folder below `into` that is named by its content."""
-    evidence = record.evidence
     if record.skipped:
         return NotSaved(f"in {save.writer}: {record.skipped}", is_skip=True)
-    stage, problem = evidence.stage, ""
-    if record.was_killed:
-        problem = f"it was killed by {evidence.ending}, perhaps for lack of memory"
-        summary = f"Saving {save.case.name} in {save.writer}: {problem}. Run it again."
-        return NotSaved(summary, stage=stage, problem=problem, was_killed=True)
-    if evidence.exceptions:
-        problem = describe_exception(evidence.exceptions[0])
-    elif evidence.ending:
-        problem = f"it ended with {evidence.ending}"
-    elif is_empty(snapshot := read_snapshot(job_folder), snapshot.rules):
-        stage, problem = "parameters", "its snapshot is empty, so nothing could be compared"
-    if problem:
-        summary = case_failure(save.case, save.writer, stage, problem)
-        return NotSaved(
-            summary, False, stage, evidence.exceptions, record.trace, record.output, problem
-        )
-
+    if failure := why_not_saved(save.case, save.writer, job_folder, record):
+        return failure
     gathered = job_folder / "saved"
     gathered.mkdir()
     for name in (MODEL_FOLDER, SNAPSHOT_FILE, TENSORS_FILE):
         (job_folder / name).rename(gathered / name)
+    if (job_folder / EXPORT_FOLDER).exists():
+        (job_folder / EXPORT_FOLDER).rename(gathered / EXPORT_FOLDER)
     content = folder_digest(gathered)
     saved = SavedModel.of(
         into / content, content, holds_bytecode(gathered / MODEL_FOLDER), versions
     )
-    saved.repeated = snapshot.repeated
+    saved.repeated = read_snapshot(gathered).repeated
     into.mkdir(parents=True, exist_ok=True)
     if not saved.is_intact():
         shutil.rmtree(saved.folder, ignore_errors=True)
@@ -120,19 +144,3 @@ def collect(
             if not saved.is_intact():  # else another run has just put the same there
                 raise
     return saved
-
-
-def case_failure(case: CaseSource, environment: str, stage: str, problem: str) -> str:
-    if stage == "start":
-        return f"The worker of {environment} does not start: {problem}. Try `crossload clean`."
-    if case.settings is not None:  # a user's file, and no case of theirs
-        return problem
-    if stage == "import":
-        return (
-            f"{case.where}: {case.name} does not import in {environment}: {problem}. "
-            "Mend the file, or name the package that it needs in `requires`."
-        )
-    return (
-        f"{case.where}: {case.name} fails at the {stage} stage in {environment}: {problem}. "
-        "Mend the case, or narrow its `requires` to the versions that it is written for."
-    )

@@ -1,13 +1,14 @@
-"""Environments, then saves, then loads: what every front asks cells of."""
+"""Run cells: build environments, save models, load them."""
 
 import contextlib
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crossload.environments.interpreters import clean_variables, guarded_variables
+from crossload.environments.commands import clean_variables
+from crossload.environments.interpreters import guarded_variables
 from crossload.environments.store import Environments
 from crossload.errors import CrossloadError
 from crossload.golden.manifest import GoldenFolder
@@ -16,6 +17,7 @@ from crossload.matrix.plan import Cell, Plan
 from crossload.progress import Progress
 from crossload.results import CellResult
 from crossload.running.cache import Cache
+from crossload.running.ci import in_ci
 from crossload.running.jobs import Jobs
 from crossload.running.loader import Loader, result_of
 from crossload.running.pool import Pool
@@ -23,14 +25,11 @@ from crossload.running.processes import Isolation, Limits, default_isolation
 from crossload.running.saver import Saver
 from crossload.running.saving import NotSaved, Save, SavedModel, from_golden
 from crossload.running.scratch import scratch_folder
+from crossload.running.traits import TraitFinder
 
 
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def in_ci() -> bool:
-    return os.environ.get("CI", "").lower() not in ("", "0", "false")
 
 
 @dataclass(frozen=True)
@@ -41,22 +40,23 @@ class Options:
     isolation: Isolation = field(default_factory=default_isolation)
     use_cache: bool = True
     require_interpreters: bool = field(default_factory=in_ci)
-    #: For a front that asks for one cell at a time.
+    #: For a caller that asks for one cell at a time.
     keep_workers: bool = False
     #: For other people's files: workers get only an allow-list of environment variables.
     is_guarded: bool = False
+    make_pool: Callable[..., Pool] = Pool
 
 
 @contextlib.contextmanager
 def open_session(
     source: Plan | Matrix, options: Options, progress: Progress
 ) -> Iterator["Session"]:
-    """A bare matrix is for cases that lie in no cases folder."""
+    """A bare matrix is for cases that are not in a cases folder."""
     plan, matrix = (source, source.matrix) if isinstance(source, Plan) else (None, source)
     limits = Limits(options.timeout or matrix.timeout, options.memory or matrix.memory)
     with Environments(matrix, progress) as environments, scratch_folder() as scratch:
         variables = guarded_variables(scratch) if options.is_guarded else clean_variables()
-        with Pool(
+        with options.make_pool(
             scratch, options.jobs, options.isolation, variables, options.keep_workers
         ) as pool:
             cache = Cache() if options.use_cache else None
@@ -72,7 +72,7 @@ def open_session(
 
 
 class Session:
-    """Built environments and warm workers, for as many batches of cells as a front has."""
+    """Built environments and warm workers, for as many batches of cells as the caller has."""
 
     def __init__(self, golden: dict[str, GoldenFolder], jobs: Jobs, scratch: Path) -> None:
         self.environments = jobs.environments
@@ -81,7 +81,9 @@ class Session:
         self.scratch = scratch
         self._loader = Loader(jobs)
         self._golden = functools.cache(lambda name, case: from_golden(golden[name], case))
-        self._reason_to_skip = functools.cache(self._find_reason_to_skip)
+        self._golden_folders = golden
+        self.traits = TraitFinder(jobs)
+        self._lacking = functools.cache(self.traits.lacking)
 
     def load(self, cells: dict[Cell, SavedModel], title: str = "loading") -> dict[Cell, CellResult]:
         """For models that were saved some other way than by their cell's writer."""
@@ -91,6 +93,11 @@ class Session:
         return hits | self._loader.load(
             title, {c: s for c, s in cells.items() if c not in hits}, ()
         )
+
+    def forget_cases(self) -> None:
+        """Free what is kept for each case so far, when none of them will be asked for again."""
+        self.saver.forget()
+        self.jobs.forget_cases()
 
     def prepare(self, cells: list[Cell]) -> None:
         needs = dict.fromkeys(cell.environments for cell in cells)
@@ -110,6 +117,12 @@ class Session:
         self, cells: list[Cell], *, title: str = "loading", may_fall_back: bool = False
     ) -> list[CellResult]:
         self.prepare(cells)
+        self.traits.ask(
+            (cell.case, name)
+            for cell in cells
+            if cell.case.has_unread_base
+            for name in cell.environments
+        )
         results = {cell: self._without_a_worker(cell) for cell in cells}
         pending = [cell for cell, result in results.items() if result is None]
         self.saver.save(
@@ -123,18 +136,39 @@ class Session:
             self.jobs.worker(c.case, c.reader) for c in pending if may_fall_back and c.case.loaders
         }
         loaded = self._loader.load(title, to_load, needed_later=again)
-        return [results[cell] or loaded[cell] for cell in cells]
+        return [self._with_origin(cell, results[cell] or loaded[cell]) for cell in cells]
+
+    def _with_origin(self, cell: Cell, result: CellResult) -> CellResult:
+        result.suite = self.traits.of(cell.case, cell.reader).suite
+        result.is_own_file = result.is_judged and (
+            self._is_own_golden_model(cell) if cell.is_golden else cell.writer == cell.reader
+        )
+        return result
+
+    def _is_own_golden_model(self, cell: Cell) -> bool:
+        """An environment such as a working tree keeps its name while its versions move on."""
+        manifest = self._golden_folders[cell.writer].manifest
+        if manifest.environment != cell.reader:
+            return False
+        made = manifest.provenance[manifest.cases[cell.case.name].provenance]
+        reader = self.environments.ready[cell.reader]
+        # Another machine may have another patch release of Python, and packages for its platform.
+        shared = made.packages.keys() & reader.packages.keys()
+        return made.python.split(".")[:2] == reader.python.split(".")[:2] and all(
+            made.packages[name] == reader.packages[name] for name in shared
+        )
 
     def model_of(self, cell: Cell) -> SavedModel:
         """The file behind a cell that was judged, made again if the cache has lost it."""
-        self.saver.save([Save(cell.case, cell.writer)] * (not cell.is_golden))
+        if not cell.is_golden:
+            self.saver.save([Save(cell.case, cell.writer)])
         saved = self._saved(cell)
         assert isinstance(saved, SavedModel)
         return saved
 
     def _without_a_worker(self, cell: Cell) -> CellResult | None:
-        if reason := self._reason_to_skip(cell.case.requires, cell.environments):
-            return result_of(cell, "skipped", "plan", reason)
+        if skipped := self._skipped(cell):
+            return skipped
         saved = self._saved(cell)
         if not isinstance(saved, NotSaved):
             return self._loader.cached(cell, saved) if saved else None
@@ -147,6 +181,8 @@ class Session:
             trace=saved.trace,
             output=saved.output,
             bad_input=saved.is_case_at_fault,
+            skipped_for="build" if saved.is_skip else "",
+            skipped_in=[cell.writer] if saved.is_skip else [],
         )
 
     def _saved(self, cell: Cell) -> SavedModel | NotSaved | None:
@@ -154,11 +190,13 @@ class Session:
             return self._golden(cell.writer, cell.case.name)
         return self.saver.known(Save(cell.case, cell.writer))
 
-    def _find_reason_to_skip(self, requires: tuple[str, ...], names: tuple[str, ...]) -> str:
-        for name in names:
-            if name in self.environments.missing:
-                return f"{name} cannot be had on this machine"
-        for name in names:
-            if lacking := self.environments.ready[name].lacks(requires):
-                return f"{name} does not meet {lacking}"
-        return ""
+    def _skipped(self, cell: Cell) -> CellResult | None:
+        names = dict.fromkeys(cell.environments)
+        if found := [name for name in names if name in self.environments.missing]:
+            why, summary = "missing", f"{found[0]} is not available on this machine"
+        elif found := [name for name in names if self._lacking(cell.case, name)]:
+            lacking = self._lacking(cell.case, found[0])
+            why, summary = "requires", f"{found[0]} does not meet {lacking}"
+        else:
+            return None
+        return result_of(cell, "skipped", "plan", summary, skipped_for=why, skipped_in=found)

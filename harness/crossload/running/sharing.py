@@ -1,4 +1,4 @@
-"""Keeping each piece of evidence once. Thousands of cells fail with the same traceback."""
+"""Keep each piece of evidence once. Thousands of cells fail with the same traceback."""
 
 import sys
 from typing import Any
@@ -18,6 +18,7 @@ class SharedEvidence:
         result.differences = self._one_of(result.differences)
         result.exceptions = self._one_of(result.exceptions)
         result.warnings = self._one_of(result.warnings)
+        result.unchecked = self._one_of(result.unchecked)
         result.summary, result.cause = sys.intern(result.summary), sys.intern(result.cause)
         return result
 

@@ -1,4 +1,4 @@
-"""Recording a run's findings in expected.toml, keeping the rest of the file as it was typed."""
+"""Record a run's findings in expected.toml, preserving the rest of the file."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -7,11 +7,12 @@ from typing import Any
 
 import tomlkit
 
+from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import Matrix
 from crossload.matrix.patterns import GOLDEN_PREFIX, speaks_of
-from crossload.results import ACCEPTABLE, CellResult
+from crossload.results import CellResult
 from crossload.storage import read_text, write_atomically
-from crossload.verdicts.expected import ENTRIES, FORMAT, Expected
+from crossload.verdicts.expected import ENTRIES, FORMAT, Expected, differing_parts
 
 UNEXPLAINED = "Not explained yet."
 
@@ -25,13 +26,20 @@ class Accepted:
     demanded: list[str] = field(default_factory=list)
 
 
-def accept(matrix: Matrix, cells: list[CellResult], all_ids: list[str], reason: str) -> Accepted:
-    expected, accepted = Expected(matrix), Accepted()
+def accept(
+    matrix: Matrix,
+    cells: list[CellResult],
+    all_ids: list[str],
+    reason: str,
+    cases: Iterable[CaseSource] = (),
+) -> Accepted:
+    expected, accepted = Expected(matrix, cases), Accepted()
     known_ids = set(all_ids)
     changed = []
     for cell in cells:
         expected.review(cell)
-        if cell.finding and cell.verdict != "exact" and expected.must_be_exact(cell.id):
+        is_demanded = cell.verdict != "exact" and expected.must_be_exact(cell.id)
+        if (cell.finding and is_demanded) or expected.forbidden_skip(cell):
             accepted.demanded.append(cell.id)
         elif cell.finding and cell.id in known_ids:
             changed.append(cell)
@@ -50,16 +58,18 @@ def accept(matrix: Matrix, cells: list[CellResult], all_ids: list[str], reason: 
         elif any(speaks_of(cell_id, entry.cells) for cell_id in changed_ids):
             tables[position]["cells"] = _array(patterns_for(staying, all_ids))
 
-    groups: dict[tuple[str, str], list[CellResult]] = defaultdict(list)
+    groups: dict[tuple[str, ...], list[CellResult]] = defaultdict(list)
     for cell in changed:
-        if cell.verdict in ACCEPTABLE:
-            accepted.cleared += 1
+        if expected.needs_entry(cell):
+            groups[cell.verdict, cell.cause, *differing_parts(cell)].append(cell)
         else:
-            groups[cell.verdict, cell.cause].append(cell)
-    for (verdict, cause), group in groups.items():
+            accepted.cleared += 1
+    for (verdict, cause, *differs), group in groups.items():
         table = tomlkit.table()
         table["cells"] = _array(patterns_for([cell.id for cell in group], all_ids))
         table.update(verdict=verdict, cause=cause)
+        if differs:
+            table["differs"] = _array(differs)
         table["reason"] = reason or f"{UNEXPLAINED} Seen: {group[0].summary}"
         tables.append(table)
         accepted.recorded += len(group)
@@ -71,7 +81,7 @@ def accept(matrix: Matrix, cells: list[CellResult], all_ids: list[str], reason: 
 
 
 def patterns_for(ids: Iterable[str], all_ids: list[str]) -> list[str]:
-    """Few patterns that match just these cells, and no case or environment that is added later."""
+    """Return a few patterns that match only these cells, and nothing that is added later."""
     chosen = set(ids)
     implied = {i for i in all_ids if i.replace(f"/{GOLDEN_PREFIX}", "/") in chosen - {i}}
     rows = [tuple(i.split("/")) for i in all_ids if i in chosen and i not in implied]

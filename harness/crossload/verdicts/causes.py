@@ -1,16 +1,18 @@
-"""A cell's cause: a signature of its evidence, the same wherever the same thing goes wrong."""
+"""A cell's cause: a signature of its evidence, equal for cells that fail in the same way."""
 
 import re
 
 from crossload.results import Difference, Raised
-from crossload.verdicts.classify import READING, Evidence, Judgement
+from crossload.verdicts.classify import COLOUR_CODE, READING, Evidence, Judgement
 
 FOREIGN_BYTECODE = "foreign bytecode"
 
 _LENGTH = 110
 #: What changes from one machine or run to the next.
 _INCIDENTAL = (
-    (re.compile(r"\x1b\[[0-9;]*m"), ""),
+    (COLOUR_CODE, ""),
+    # A C++ library's log prefix: the time of day, and a place in its source.
+    (re.compile(r"\[\d\d:\d\d:\d\d\] (WARNING: )?(\S+:\d+: )?"), ""),
     (re.compile(r" from '[^']*'>"), ">"),
     (re.compile(r"(?<![\w.])(?:[A-Za-z]:\\|/)[^'\"():]*[/\\][^\s'\"():]*"), "PATH"),
     (re.compile(r"\b0x[0-9a-fA-F]{6,}"), "ADDRESS"),
@@ -24,7 +26,7 @@ def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool
     unexcused = [difference for difference in judgement.differences if not difference.excused]
     exceptions = evidence.exceptions[:1]
     parts = []
-    # Such code does something else on each run, so all that it can explain counts as one cause.
+    # Such code behaves differently on each run, so everything it can explain counts as one cause.
     if foreign_bytecode and (
         judgement.ending
         or any(difference.in_results and difference.kind == "field" for difference in unexcused)

@@ -1,17 +1,19 @@
 """From the evidence of one load to its verdict."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from crossload.results import VERDICTS, Difference, Outcome, Raised, Verdict, Warned
 from crossload.verdicts.compare import compare, is_complete, is_empty
-from crossload.verdicts.mentions import names_part, names_versions
+from crossload.verdicts.mentions import is_clear_refusal
 from crossload.verdicts.snapshots import Snapshot
 
 #: Stages before the file is touched: a failure in them says nothing about it.
 _SETTING_UP = ("start", "import")
 #: Stages in which the library reads the file, and so may refuse it.
 READING = ("load", "read")
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _FATAL = {"SystemExit": "an exit", "MemoryError": "out of memory"}
 
 
@@ -44,8 +46,12 @@ def judge(
     evidence: Evidence,
     writer: Mapping[str, str],
     reader: Mapping[str, str],
+    is_the_cases: Callable[[Difference], bool] = lambda difference: False,
 ) -> Judgement:
-    """`writer` and `reader` give the version of Python and of each package."""
+    """`writer` and `reader` give the version of Python and of each package.
+
+    `is_the_cases` tells the differences that come from a change in the case, not in the model.
+    """
     for raised in evidence.exceptions:
         if raised.case_at_fault or raised.stage in _SETTING_UP:
             return Judgement("error", raised.stage, describe_exception(raised))
@@ -54,7 +60,7 @@ def judge(
     if is_empty(saved, loaded.rules):
         return Judgement("error", "parameters", "its snapshot is empty, so nothing can be compared")
 
-    differences = compare(saved, loaded, evidence.warnings)
+    differences = [d for d in compare(saved, loaded, evidence.warnings) if not is_the_cases(d)]
     if crash := _crash(evidence):
         stage, ending = crash
         doing = f"calling {evidence.calling}" if evidence.calling else f"at the {stage} stage"
@@ -68,9 +74,7 @@ def judge(
         said = describe_exception(raised)
         if raised.stage not in READING:  # it loaded without complaint, and does not work
             options.append(("wrong", f"it loads, then fails at the {raised.stage} stage: {said}"))
-        elif names_part(raised.message, _parts(saved)) or names_versions(
-            raised.message, writer, reader
-        ):
+        elif is_clear_refusal(raised, _parts(saved), writer, reader):
             options.append(("refused", said))
         else:
             options.append(("obscure", said))
@@ -81,17 +85,15 @@ def judge(
         options.append(("degraded", f"{how}, {_describe_differences(differences)}"))
     if loaded.rules.weights_only:
         options.append(("degraded", "the weights match; the fields are those of a fresh model"))
-    if saved.remembered.get("unverified"):
-        told = "its weights and plain settings match the file; the rest is unverified"
-        options.append(("degraded", told))
     options.append(("exact", "everything matches"))
     verdict, summary = min(options, key=lambda option: VERDICTS.index(option[0]))
     return Judgement(verdict, stage, summary, differences)
 
 
 def describe_exception(raised: Raised) -> str:
-    message = " ".join(raised.message.split())
-    message = message if len(message) <= 300 else f"{message[:297]}..."
+    message = " ".join(COLOUR_CODE.sub("", raised.message).split())
+    if len(message) > 300:
+        message = f"{message[:297].rsplit(' ', 1)[0]} ..."
     return f"{raised.type}: {message}" if message else f"{raised.type}, with no message"
 
 

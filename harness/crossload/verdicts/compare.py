@@ -1,4 +1,4 @@
-"""Every difference between the writer's snapshot and as much as the reader got of its own."""
+"""Compare the writer's snapshot with the reader's, which may be incomplete."""
 
 import fnmatch
 import functools
@@ -13,17 +13,18 @@ from crossload.verdicts.tensors import Rename, compare_outputs, compare_paramete
 
 
 def compare(saved: Snapshot, loaded: Snapshot, warnings: list[Warned]) -> list[Difference]:
-    """The reader's rules apply: they come from the case as it is today."""
-    rename = functools.partial(_renamed, renames=loaded.rules.renames)
+    """Return every difference. The reader's rules apply, as they come from the current case."""
+    rename = functools.partial(renamed, renames=loaded.rules.renames)
     differences: list[Difference] = []
     if loaded.stored is not None:
         said = [warning.message for warning in warnings if warning.stage == "read"]
         differences += _fields("stored field", saved.stored or {}, loaded.stored, {}, said, rename)
     if loaded.parameters is not None:
         differences += compare_parameters(saved, loaded, rename)
+        differences += _fields("field", saved.attributes, loaded.attributes, {}, [], rename)
     if loaded.fields is not None and not loaded.rules.weights_only:
         said = [warning.message for warning in warnings if warning.stage == "load"]
-        kept = _kept_fields(saved, loaded.rules)
+        kept = compared_fields(saved, loaded)
         for difference in _fields("field", kept, loaded.fields, loaded.defaults, said, rename):
             if any(fnmatch.fnmatchcase(difference.name, p) for p in loaded.rules.changed_fields):
                 difference.excused, difference.detail = True, "the migration changed it"
@@ -37,7 +38,7 @@ def compare(saved: Snapshot, loaded: Snapshot, warnings: list[Warned]) -> list[D
 def is_empty(saved: Snapshot, rules: Rules) -> bool:
     tensors = [*(saved.parameters or ()), *(saved.outputs or ())]
     return not any(tensor.size for tensor in tensors) and (
-        rules.weights_only or not _kept_fields(saved, rules)
+        rules.weights_only or not kept_fields(saved, rules)
     )
 
 
@@ -46,26 +47,53 @@ def is_complete(saved: Snapshot, loaded: Snapshot) -> bool:
     return (
         loaded.parameters is not None
         and loaded.fields is not None
-        and not values.holds_uncalled(loaded.fields)
+        and not values.holds_uncalled([loaded.fields, loaded.attributes])
+        and (not saved.internal or bool(loaded.internal) or loaded.rules.weights_only)
         and (not saved.outputs or loaded.outputs is not None)
         and (not saved.stored or loaded.stored is not None or not loaded.rules.is_native)
         and (saved.resume is None or loaded.resume is not None)
     )
 
 
-def _renamed(name: str, renames: Mapping[str, str]) -> str:
+def renamed(name: str, renames: Mapping[str, str]) -> str:
     for old, new in renames.items():
         if name == old or name.startswith(f"{old}."):
             return new + name[len(old) :]
     return name
 
 
-def _kept_fields(saved: Snapshot, rules: Rules) -> dict[str, Any]:
+def kept_fields(saved: Snapshot, rules: Rules) -> dict[str, Any]:
     return {
         name: value
         for name, value in (saved.fields or {}).items()
         if not any(fnmatch.fnmatchcase(name, pattern) for pattern in rules.reset_fields)
     }
+
+
+def retired_fields(saved: Snapshot, loaded: Snapshot) -> list[str]:
+    """Attributes that the writer's class used, and that the reader's neither has nor uses."""
+    return [
+        name
+        for name, was_used in saved.internal.items()
+        if was_used and loaded.internal.get(name) is False and name not in (loaded.fields or ())
+    ]
+
+
+def compared_fields(saved: Snapshot, loaded: Snapshot) -> dict[str, Any]:
+    # A reader that failed in between has the case's own fields, but not those of its components.
+    left_out = set(retired_fields(saved, loaded) if loaded.internal else saved.internal)
+    return {n: v for n, v in kept_fields(saved, loaded.rules).items() if n not in left_out}
+
+
+def moved_by_chance(saved: Snapshot, loaded: Snapshot) -> set[str]:
+    """A gradient that is rounding error on one side only is a change in training."""
+    if saved.resume is None or loaded.resume is None:
+        return set()
+    before, after = (
+        {renamed(name, loaded.rules.renames) for name in side.by_chance}
+        for side in (saved.resume, loaded.resume)
+    )
+    return after if saved.format == 1 else before & after
 
 
 def _fields(
@@ -82,7 +110,7 @@ def _fields(
         name = spellings.get(rename(old_name), old_name)
         after = loaded.get(name, values.ABSENT)
         found = values.mismatch(before, after, name)
-        if found is None:
+        if found is None or values.is_empty_cache(name, before, after):
             continue
         is_named = any(names_part(warning, {name, old_name}) for warning in warnings)
         is_blank = after is None or after is values.ABSENT
@@ -112,6 +140,7 @@ def _training(saved: Snapshot, loaded: Snapshot, rename: Rename) -> Iterator[Dif
         return
     moved_before, moved = ({*map(rename, side.moved)} for side in (saved.resume, loaded.resume))
     present = {rename(tensor.name) for tensor in loaded.parameters or ()}
+    present -= moved_by_chance(saved, loaded)
     for name in (rename(tensor.name) for tensor in saved.parameters or ()):
         is_compared = name in present and loaded.rules.compares_movement
         if is_compared and (name in moved_before) != (name in moved):

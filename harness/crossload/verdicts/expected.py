@@ -2,18 +2,28 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
 
 from crossload.errors import suggest
+from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import Matrix
 from crossload.matrix.groups import Groups
 from crossload.matrix.patterns import PatternIndex, speaks_of
+from crossload.matrix.plan import NATIVE
 from crossload.matrix.toml_tables import Table
+from crossload.portable.protocol import MIGRATED
 from crossload.results import ACCEPTABLE, VERDICTS, CellResult
 from crossload.storage import display, read_text
+from crossload.verdicts.causes import FOREIGN_BYTECODE
 
 FORMAT = 1
 ENTRIES = "outcome"
+_FILE_ENTRIES = "file"
+#: A name that only a wildcard matches.
+_ANY = "\0"
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,8 @@ class Entry:
     verdicts: tuple[str, ...]
     causes: tuple[str, ...]
     reason: str
+    #: All that may differ. None allows anything that has the cause.
+    differs: frozenset[str] | None = None
 
     def disagreement(self, cell: CellResult) -> str:
         if cell.verdict not in self.verdicts:
@@ -34,16 +46,39 @@ class Entry:
             )
         if cell.verdict != "exact" and not any(_is_cause(c, cell.cause) for c in self.causes):
             return f"another cause than expected: {self.where} says {' or '.join(self.causes)}"
+        if further := self._further_losses(cell):
+            more = f" and {len(further) - 3} more" if len(further) > 3 else ""
+            return f"more differs than {self.where} lists: {', '.join(further[:3])}{more}"
         return ""
+
+    def _further_losses(self, cell: CellResult) -> list[str]:
+        if self.differs is None:
+            return []
+        patterns = [pattern for pattern in self.differs if "*" in pattern]
+        unlisted = (part for part in differing_parts(cell) if part not in self.differs)
+        return [part for part in unlisted if not any(_is_cause(p, part) for p in patterns)]
+
+
+def differing_parts(cell: CellResult) -> list[str]:
+    """As an entry's `differs` lists them."""
+    differences = cell.differences
+    if cell.cause.partition("; ")[0] == FOREIGN_BYTECODE:  # what that spoils varies from run to run
+        differences = [
+            d for d in differences if d.kind not in ("output", "training") and not d.in_results
+        ]
+    return sorted({f"{difference.kind} {difference.name}".strip() for difference in differences})
 
 
 class Expected:
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, cases: Iterable[CaseSource] = ()) -> None:
         self._matrix = matrix
+        self._cases = {case.name: case for case in cases}
+        #: Such a matrix was written before a case could be marked as damaged on purpose.
+        self._predates_suites = matrix.format < 2 and not any(c.suite for c in self._cases.values())
         self.entries: list[Entry] = []
         if (path := matrix.expected_path).exists():
             table = Table.parse(path, read_text(path), newest_format=FORMAT)
-            table.allow_only(["format", "groups", ENTRIES])
+            table.allow_only(["format", "groups", ENTRIES, _FILE_ENTRIES])
             groups = Groups(table)
             self.entries = [_entry(entry, groups) for entry in table.tables(ENTRIES)]
         self._index = PatternIndex((entry.cells for entry in self.entries), of_outcomes=True)
@@ -59,18 +94,72 @@ class Expected:
     def review(self, cell: CellResult) -> None:
         """Mark the cell as a finding, as known, or as neither."""
         cell.finding = cell.known = ""
-        if not cell.is_judged or (
-            cell.is_fallback and cell.loader not in self._matrix.require_loaders
-        ):
+        if not cell.is_judged:
             return
-        entry = self.entry_for(cell.id)
         if cell.verdict != "exact" and self.must_be_exact(cell.id):
             cell.finding = f"require-exact in {display(self._matrix.path)} demands exact"
-        elif entry is not None:
+        elif cell.is_fallback and cell.loader not in self._matrix.require_loaders:
+            return
+        elif (entry := self.entry_for(cell.id)) is not None:
             cell.finding = entry.disagreement(cell)
             cell.known = "" if cell.finding else entry.reason
         elif cell.verdict not in ACCEPTABLE:
             cell.finding = f"not in {display(self._matrix.expected_path)}"
+        elif self.needs_entry(cell):
+            cell.finding = (
+                'its own writer refuses it; if the file is broken on purpose, set suite = "damaged"'
+            )
+
+    def needs_entry(self, cell: CellResult) -> bool:
+        is_strict = not self._predates_suites
+        return cell.verdict not in ACCEPTABLE or (is_strict and _is_refused_by_its_writer(cell))
+
+    def warnings(self, cells: Iterable[CellResult]) -> list[str]:
+        """What would be findings in a matrix of today's format, among cells that were reviewed."""
+        return [
+            f"WARNING: {cell.id} is refused by its own writer. That is a finding once the matrix "
+            'has format = 2; if the file is broken on purpose, set suite = "damaged" in the case.'
+            for cell in cells
+            if _is_refused_by_its_writer(cell) and not (cell.finding or cell.known)
+        ]
+
+    def forbidden_skip(self, cell: CellResult) -> str:
+        """A required reader must take every file that there is, but a writer need not have one."""
+        if cell.verdict != "skipped":
+            return ""
+        loaders = [cell.loader]
+        if cell.loader == NATIVE and cell.skipped_for != "missing" and cell.case in self._cases:
+            loaders += self._cases[cell.case].loaders  # these are skipped with it
+        for loader in loaders:
+            if self._demands(cell, loader) and not self._may_be_skipped(cell, loader):
+                return (
+                    f"{cell.id}: require-exact in {display(self._matrix.path)} demands exact, but "
+                    f"it was skipped ({cell.summary}). Fix that, or exclude it with a ! pattern."
+                )
+        return ""
+
+    def _demands(
+        self, cell: CellResult, loader: str, case: str = "", writer: str = "", reader: str = ""
+    ) -> bool:
+        names = (case or cell.case, writer or cell.writer, reader or cell.reader, loader)
+        return self.must_be_exact("/".join(names))
+
+    def _may_be_skipped(self, cell: CellResult, loader: str) -> bool:
+        if cell.skipped_for == "build" or cell.reader not in cell.skipped_in:
+            return (
+                cell.skipped_for == "missing"  # --require-interpreters decides that
+                or self._demands(cell, loader, writer=_ANY)
+                or (self._predates_suites and self._demands(cell, loader, case=_ANY))
+            )
+        if self._predates_suites and cell.skipped_for == "requires":
+            # As under "*": a release from before the case, which a later reader must then run.
+            names = [environment.name for environment in self._matrix.environments]
+            later = names[names.index(cell.reader) + 1 :] if cell.reader in names else []
+            has_later_reader = any(self._demands(cell, loader, reader=name) for name in later)
+            # Or a case of another library, under a pattern for all cases of two releases.
+            is_elsewhere = cell.writer != cell.reader and self._demands(cell, loader, case=_ANY)
+            return cell.writer in cell.skipped_in and (has_later_reader or is_elsewhere)
+        return False
 
     def unused(self, all_ids: list[str]) -> list[Entry]:
         """The entries that count for no cell of the whole matrix."""
@@ -80,22 +169,61 @@ class Expected:
     def findings(self, all_ids: list[str]) -> list[str]:
         """Patterns that say nothing: a typing mistake there would quietly switch a check off."""
         found = [
-            f"{entry.where} counts for no cell ({', '.join(entry.cells)}); mend or remove it"
+            f"{entry.where} counts for no cell ({', '.join(entry.cells)}); correct or remove it"
             for entry in self.unused(all_ids)
         ]
         for pattern in self._matrix.require_exact:
             if not any(speaks_of(i, (pattern.removeprefix("!"),)) for i in all_ids):
                 where = display(self._matrix.path)
                 found.append(
-                    f"{where}: require-exact {pattern!r} matches no cell; mend or remove it"
+                    f"{where}: require-exact {pattern!r} matches no cell; correct or remove it"
                 )
         for loader in self._matrix.require_loaders:
             if not any(cell_id.endswith(f"/{loader}") for cell_id in all_ids):
                 where = display(self._matrix.path)
                 found.append(
-                    f"{where}: no case offers {loader!r} of require-loaders; mend or remove it"
+                    f"{where}: no case offers {loader!r} of require-loaders; correct or remove it"
                 )
         return found
+
+
+class ExpectedFiles:
+    """The `[[file]]` entries: known outcomes of a user's own files, for `check` and `migrate`."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._entries: dict[str, list[Entry]] = {"check": [], "migrate": []}
+        if path is not None:
+            document = Table.parse(path, read_text(path), newest_format=FORMAT)
+            document.allow_only(["format", "groups", ENTRIES, _FILE_ENTRIES])
+            for table in document.tables(_FILE_ENTRIES):
+                command = table.get("command", str, '"check" or "migrate"') or "check"
+                if command not in self._entries:
+                    raise table.wrong_value("command", '"check" or "migrate"')
+                self._entries[command].append(_entry(table, None, "paths", "command"))
+
+    def review(self, cell: CellResult) -> None:
+        """Mark a file as a finding, as known, or as neither. `unverified` is never known."""
+        if cell.is_fallback or cell.verdict in ("skipped", "error"):
+            return
+        is_migration = cell.loader == MIGRATED
+        entries = self._entries["migrate" if is_migration else "check"]
+        matching = (e for e in entries if any(fnmatchcase(cell.case, p) for p in e.cells))
+        entry = next(matching, None) if cell.is_judged else None
+        cell.finding = cell.known = ""
+        if entry is not None:
+            cell.finding = entry.disagreement(cell)
+            cell.known = "" if cell.finding else entry.reason
+        elif is_migration and not cell.copy:
+            cell.finding = "no copy was kept"
+        elif not is_migration and cell.verdict != "exact":
+            cell.finding = "it is not exact" if cell.is_judged else "it is unverified"
+
+
+def _is_refused_by_its_writer(cell: CellResult) -> bool:
+    is_own = cell.is_own_file or cell.writer == cell.reader
+    return (
+        cell.verdict == "refused" and is_own and cell.loader == NATIVE and cell.suite != "damaged"
+    )
 
 
 @functools.cache
@@ -105,14 +233,15 @@ def _is_cause(pattern: str, cause: str) -> bool:
     return re.fullmatch(part.join(map(re.escape, pattern.split("*"))), cause) is not None
 
 
-def _entry(table: Table, groups: Groups) -> Entry:
-    table.allow_only(["cells", "verdict", "cause", "reason"])
-    for key in ("cells", "verdict", "cause"):
+def _entry(table: Table, groups: Groups | None, subject: str = "cells", *more: str) -> Entry:
+    table.allow_only([subject, "verdict", "cause", "differs", "reason", *more])
+    for key in (subject, "verdict", "cause"):
         if not table.texts(key):
             raise table.error(f"{key!r} is missing", "`crossload accept` writes whole entries.")
     for verdict in table.texts("verdict"):
         if verdict not in VERDICTS:
             raise table.error(f"{verdict!r} is not a verdict", suggest(verdict, VERDICTS))
     reason = " ".join(table.text("reason").split())
-    cells = tuple(groups.spell_out(pattern, table) for pattern in table.texts("cells"))
-    return Entry(table.where, cells, table.texts("verdict"), table.texts("cause"), reason)
+    cells = tuple(groups.spell_out(p, table) if groups else p for p in table.texts(subject))
+    differs = frozenset(table.texts("differs")) if "differs" in table.values else None
+    return Entry(table.where, cells, table.texts("verdict"), table.texts("cause"), reason, differs)

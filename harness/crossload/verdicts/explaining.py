@@ -1,147 +1,222 @@
-"""Known causes: what a cell's evidence means and what to do, in plain words. Never a guess."""
+"""Match each failed cell to a known cause by its evidence, and say what to do about it."""
 
 import functools
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement
+import msgspec
 
-from crossload.matrix.requirements import alternatives, unmet
-from crossload.matrix.toml_tables import Table
-from crossload.results import UNKNOWN, CellResult, EnvironmentResult, Explanation, version_changes
-from crossload.storage import read_text
+from crossload.matrix.requirements import unmet
+from crossload.portable import registry
+from crossload.portable.library import Library
+from crossload.results import (
+    UNKNOWN,
+    CellResult,
+    EnvironmentResult,
+    Explanation,
+    Raised,
+    Results,
+    version_changes,
+)
+from crossload.verdicts import advice
+from crossload.verdicts.advice import CheckedFile, Hint, Loader
+from crossload.verdicts.known_causes import Known, read_causes
+from crossload.verdicts.suspects import FindModules, describe_unknown
 
-FORMAT = 1
-
-_OWN_FILE = Path(__file__).with_name("known_causes.toml")
-#: Conditions that are regular expressions. One of them, at least, must tie an entry to the failure.
-_PATTERNS = ("exception", "warning", "difference", "signature", "evidence")
-_LISTS = ("writer", "reader", "differs", "verdict", "loader")
+_OWN_FILE = Path(__file__).with_name("causes.toml")
+#: How pickle reports a missing name from Python 3.14 on.
+_MISSING_NAMES = (
+    re.compile(r"module '(?P<module>[\w.]+)' has no attribute '(?P<name>\w+)'"),
+    re.compile(r"Can't resolve path '(?P<name>[^']+)' on module '(?P<module>[\w.]+)'"),
+)
 
 
 @dataclass(frozen=True)
-class _Known:
-    explanation: Explanation
-    patterns: dict[str, re.Pattern[str]]
-    lists: dict[str, tuple[str, ...]]
-    needs_bytecode: bool
+class _Match:
+    id: str
+    cause: str
+    remedy: str
+    hints: tuple[Hint, ...] = ()
 
 
 class Causes:
+    """The known causes: a project's own first, then those of crossload and of each plugin."""
+
     def __init__(self, own_file: Path | None = None) -> None:
-        files = [path for path in (own_file, _OWN_FILE) if path and path.exists()]
-        self._known = [known for path in files for known in _read(path)]
+        shipped = [_OWN_FILE, *(path for _, path in registry.answers(_valid_causes))]
+        own_known, own_loaders = read_causes([own_file] if own_file else [])
+        known, loaders = read_causes(shipped)
+        self._known, self._loaders = [*own_known, *known], [*own_loaders, *loaders]
+
+    def loaders_in(self, reader: EnvironmentResult) -> dict[str, Loader]:
+        """Return the described loaders that apply in a reader, the preferred one first."""
+        found: dict[str, Loader] = {}
+        for loader in self._loaders:
+            if _meets(reader, loader.reader):
+                found.setdefault(loader.name, loader)
+        return found
 
     def explain(
-        self, cells: list[CellResult], environments: Mapping[str, EnvironmentResult]
+        self,
+        cells: list[CellResult],
+        environments: Mapping[str, EnvironmentResult],
+        *,
+        files: Mapping[str, CheckedFile] | None = None,
+        flags: Collection[str] = (),
+        find_modules: FindModules = lambda cell, candidates: (),
     ) -> None:
-        alike: dict[tuple[int, ...], list[_Known]] = {}
+        """Set the `explanation` of each judged cell that is not exact.
 
-        @functools.cache
-        def for_pair(writer: str, reader: str) -> list[_Known]:
-            one, two = (environments.get(name, EnvironmentResult()) for name in (writer, reader))
-            changed = version_changes(one, two)
-            return [known for known in self._known if _suits(known, one, two, changed)]
-
-        @functools.cache
-        def possible(writer: str, reader: str, loader: str, verdict: str) -> list[_Known]:
-            options = [
-                known
-                for known in for_pair(writer, reader)
-                if loader in (known.lists["loader"] or [loader])
-                and verdict in (known.lists["verdict"] or [verdict])
-            ]
-            return alike.setdefault(tuple(map(id, options)), options)
-
-        unknown = functools.cache(lambda writer, reader: _unknown(writer, reader, environments))
-        found: dict[tuple[object, ...], Explanation | None] = {}
+        Give fallbacks together with their native cells. For a user's files, `files` describes each
+        by its cell's `case`, and `flags` are the options that were given, such as "--set".
+        """
+        matcher = _Matcher(self._known, environments)
+        outcomes = advice.outcomes_by_file(cells)
+        loaders = functools.cache(
+            lambda reader: self.loaders_in(environments.get(reader, EnvironmentResult()))
+        )
+        shared: dict[tuple[str, ...], Explanation] = {}
         for cell in cells:
-            if cell.is_judged and cell.verdict != "exact":
-                options = possible(cell.writer, cell.reader, cell.loader, cell.verdict)
-                # By identity, as a run keeps equal evidence once.
-                evidence = id(cell.exceptions), id(cell.warnings), id(cell.differences)
-                key = (id(options), evidence, cell.cause, cell.holds_bytecode)
-                if key not in found:
-                    texts = _texts(cell)
-                    fitting = (known.explanation for known in options if _fits(known, cell, texts))
-                    found[key] = next(fitting, None)
-                cell.explanation = found[key] or unknown(cell.writer, cell.reader)
+            if not cell.is_judged or cell.verdict == "exact":
+                continue
+            file = (files or {}).get(cell.case)
+            match = matcher.match(cell) or _unknown(cell, environments, file, find_modules)
+            seen, offered = outcomes[cell.case, cell.writer, cell.reader], loaders(cell.reader)
+            steps = [advice.workaround(cell.verdict, seen, offered, file.path if file else "")]
+            if file:
+                steps.append(advice.suggestion(match.hints, seen, offered, file, flags))
+            workaround = " ".join(filter(None, steps))
+            remedy = advice.whole_remedy(workaround, match.remedy)
+            texts = (match.id, match.cause, remedy, workaround)
+            cell.explanation = shared.setdefault(texts, Explanation(*texts))
+
+
+@functools.cache
+def _valid_causes(library: Library) -> Path:
+    """Read by itself, so that a mistake in one plugin's file only warns."""
+    path = library.folder / _OWN_FILE.name
+    read_causes([path])
+    return path
+
+
+def update_stored_advice(results: Results) -> None:
+    """Rewrite the remedies of results from release 0.1.0, which ignored how fallbacks fared."""
+    if any(cell.explanation and cell.explanation.workaround for cell in results.cells):
+        return
+    if not any(cell.fallbacks for cell in results.cells):
+        return
+    copies = [msgspec.structs.replace(cell) for cell in results.cells]
+    Causes().explain(copies, results.environments)
+    for cell, copy in zip(results.cells, copies, strict=True):
+        # Another id means one of the project's own causes, which a results file does not hold.
+        if cell.explanation and copy.explanation and cell.explanation.id == copy.explanation.id:
+            cell.explanation = copy.explanation
+
+
+class _Matcher:
+    """Finds a cell's first fitting entry. Thousands of cells share a few answers."""
+
+    def __init__(self, known: list[Known], environments: Mapping[str, EnvironmentResult]) -> None:
+        self._known, self._environments = known, environments
+        self._for_pair = functools.cache(self._entries_for_pair)
+        self._options = functools.cache(self._entries_for)
+        self._distinct: dict[tuple[int, ...], list[Known]] = {}
+        self._found: dict[tuple[object, ...], _Match | None] = {}
+
+    def match(self, cell: CellResult) -> _Match | None:
+        options = self._options(cell.writer, cell.reader, cell.loader, cell.verdict)
+        # By identity, as a run keeps equal evidence once.
+        evidence = id(cell.exceptions), id(cell.warnings), id(cell.differences)
+        key = (id(options), evidence, cell.cause, cell.holds_bytecode)
+        if key not in self._found:
+            texts = _texts(cell)
+            matches = (_match(known, cell, texts) for known in options)
+            self._found[key] = next(filter(None, matches), None)
+        return self._found[key]
+
+    def _entries_for(self, writer: str, reader: str, loader: str, verdict: str) -> list[Known]:
+        options = [
+            known
+            for known in self._for_pair(writer, reader)
+            if loader in (known.lists["loader"] or [loader])
+            and verdict in (known.lists["verdict"] or [verdict])
+        ]
+        return self._distinct.setdefault(tuple(map(id, options)), options)
+
+    def _entries_for_pair(self, *names: str) -> list[Known]:
+        writer, reader = (self._environments.get(name, EnvironmentResult()) for name in names)
+        changed = version_changes(writer, reader)
+        return [known for known in self._known if _suits(known, writer, reader, changed)]
+
+
+def _meets(side: EnvironmentResult, requires: tuple[str, ...]) -> bool:
+    return not requires or bool(side.python and not unmet(requires, side.python, side.packages))
 
 
 def _suits(
-    known: _Known, writer: EnvironmentResult, reader: EnvironmentResult, changed: Container[str]
+    known: Known, writer: EnvironmentResult, reader: EnvironmentResult, changed: Container[str]
 ) -> bool:
-    return all(name in changed for name in known.lists["differs"]) and not any(
-        requires and (not side.python or unmet(requires, side.python, side.packages))
-        for requires, side in ((known.lists["writer"], writer), (known.lists["reader"], reader))
+    return (
+        all(name in changed for name in known.lists["differs"])
+        and _meets(writer, known.lists["writer"])
+        and _meets(reader, known.lists["reader"])
     )
 
 
 def _texts(cell: CellResult) -> dict[str, str]:
     texts = {
-        "exception": "\n".join(f"{raised.type}: {raised.message}" for raised in cell.exceptions),
+        "exception": "\n".join(
+            f"{raised.type}: {message}"
+            for raised in cell.exceptions
+            for message in _wordings(raised)
+        ),
         "warning": "\n".join(warning.message for warning in cell.warnings),
         "difference": "\n".join(
             f"{d.kind} {d.name}: {d.saved} -> {d.loaded}; {d.detail}" for d in cell.differences
         ),
-        "signature": cell.cause,
     }
-    return {
-        **texts,
-        "evidence": "\n".join([texts["exception"], texts["warning"], texts["difference"]]),
-    }
+    return {**texts, "evidence": "\n".join(texts.values()), "signature": cell.cause}
 
 
-def _fits(known: _Known, cell: CellResult, texts: dict[str, str]) -> bool:
-    has_bytecode = cell.holds_bytecode or not known.needs_bytecode
-    return has_bytecode and all(
-        pattern.search(texts[name]) for name, pattern in known.patterns.items()
-    )
+def _wordings(raised: Raised) -> list[str]:
+    """The message, and for a name that pickle misses, also its wording before Python 3.14."""
+    for pattern in _MISSING_NAMES if raised.type == "AttributeError" else ():
+        if found := pattern.match(raised.message):
+            # Code such as `numpy.float` fails in the same words, but then its line has the name.
+            last_frame = raised.traceback.rpartition('  File "')[2].partition("\n")[2]
+            if not re.search(rf"\.{re.escape(found['name'])}\b", last_frame):
+                older = f"Can't get attribute '{found['name']}' on <module '{found['module']}'>"
+                return [raised.message, older]
+    return [raised.message]
+
+
+def _match(known: Known, cell: CellResult, texts: dict[str, str]) -> _Match | None:
+    if known.needs_bytecode and not cell.holds_bytecode:
+        return None
+    cause, remedy = known.cause, known.remedy
+    for key, pattern in known.patterns.items():
+        if not (found := pattern.search(texts[key])):
+            return None
+        for name, value in found.groupdict("").items():
+            cause, remedy = (text.replace(f"{{{name}}}", value) for text in (cause, remedy))
+    return _Match(known.id, cause, remedy, known.hints)
 
 
 def _unknown(
-    writer: str, reader: str, environments: Mapping[str, EnvironmentResult]
-) -> Explanation:
-    if writer not in environments or reader not in environments:
-        return Explanation(
-            UNKNOWN, "No known cause matches, and what wrote the file is not known.", ""
-        )
-    changes = version_changes(environments[writer], environments[reader])
-    told = ", ".join(f"{name} {old} -> {new}" for name, (old, new) in changes.items())
-    if not told:
-        cause = "No known cause matches. The two environments have the same versions."
-        return Explanation(UNKNOWN, cause, "Look at how it is saved and loaded.")
-    remedy = "`crossload why CELL` finds out which of them it is."
-    return Explanation(UNKNOWN, f"No known cause matches. These differ: {told}.", remedy)
-
-
-def _read(path: Path) -> list[_Known]:
-    document = Table.parse(path, read_text(path), newest_format=FORMAT)
-    document.allow_only(["format", "known"])
-    return [_entry(table) for table in document.tables("known")]
-
-
-def _entry(table: Table) -> _Known:
-    table.allow_only(["id", "cause", "remedy", "bytecode", *_PATTERNS, *_LISTS])
-    explanation = Explanation(
-        *(" ".join(table.text(key).split()) for key in ("id", "cause", "remedy"))
+    cell: CellResult,
+    environments: Mapping[str, EnvironmentResult],
+    file: CheckedFile | None,
+    find_modules: FindModules,
+) -> _Match:
+    writer, reader = environments.get(cell.writer), environments.get(cell.reader)
+    cause, versions_differ = describe_unknown(
+        cell, writer, reader, (lambda cell, candidates: file.modules) if file else find_modules
     )
-    patterns = {}
-    for key in table.values.keys() & _PATTERNS:
-        try:
-            patterns[key] = re.compile(table.text(key), re.MULTILINE)
-        except re.error as error:
-            raise table.wrong_value(key, f"a regular expression ({error})") from None
-    if not patterns:
-        raise table.error("matches on no evidence", f"Give one of: {', '.join(_PATTERNS)}.")
-    for key in ("writer", "reader"):
-        try:
-            list(map(alternatives, table.texts(key)))
-        except InvalidRequirement:
-            raise table.wrong_value(key, 'requirements such as ["gym<0.20"]') from None
-    lists = {key: table.texts(key) for key in _LISTS}
-    return _Known(
-        explanation, patterns, lists, table.get("bytecode", bool, "true or false") is True
-    )
+    if file:
+        hints = tuple(map(Hint, file.loaders))
+        return _Match(UNKNOWN, cause, "Keep the environment that wrote it.", hints)
+    if versions_differ:
+        return _Match(UNKNOWN, cause, "`crossload why CELL` finds the change that broke it.")
+    return _Match(UNKNOWN, cause, "Check how the model is saved and loaded.")

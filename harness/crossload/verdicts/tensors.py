@@ -1,10 +1,11 @@
-"""Comparing parameters bit for bit, and outputs within a tolerance."""
+"""Compare parameters bit for bit, and outputs within a tolerance."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from crossload.results import Difference
+from crossload.portable.formats import number_types
+from crossload.results import NOTHING, REORDERED, Difference
 from crossload.verdicts.snapshots import Rules, Snapshot, Tensor
 
 Rename = Callable[[str], str]
@@ -17,10 +18,13 @@ def compare_parameters(saved: Snapshot, loaded: Snapshot, rename: Rename) -> Ite
     new = {rename(tensor.name): tensor for tensor in after}
     for name, tensor in old.items():
         if (other := new.get(name)) is None:
-            yield Difference("parameter", name, str(tensor), "nothing", "it is missing")
+            yield Difference("parameter", name, str(tensor), NOTHING, "it is missing")
         elif (tensor.dtype, tensor.shape) != (other.dtype, other.shape):
             what = "dtype" if tensor.dtype != other.dtype else "shape"
             yield Difference("parameter", name, str(tensor), str(other), f"its {what} changed")
+        elif tensor.form != other.form and saved.format > 1:
+            was, now = (side.form or "a plain, dense array" for side in (tensor, other))
+            yield Difference("parameter", name, was, now, "its class or layout changed")
         elif not _same_bytes(saved, tensor, loaded, other):
             yield _changed_bytes("parameter", name, saved, tensor, loaded, other)
 
@@ -28,10 +32,10 @@ def compare_parameters(saved: Snapshot, loaded: Snapshot, rename: Rename) -> Ite
     memory_of_saved = {_memory(new[name]) for name in common}
     for name, tensor in new.items():
         if name not in old and _memory(tensor) not in memory_of_saved:
-            yield Difference("parameter", name, "nothing", str(tensor), "it was added")
+            yield Difference("parameter", name, NOTHING, str(tensor), "it was added")
     for was, now in zip(common, [name for name in new if name in old], strict=True):
         if was != now:
-            yield Difference("parameter", was, f"before {now}", f"after {now}", "the order changed")
+            yield Difference("parameter", was, f"before {now}", f"after {now}", REORDERED)
             break
     # Tensors that are no longer tied hold equal values until the next step of training.
     tieable = [name for name in common if old[name].library == "torch"]
@@ -47,7 +51,7 @@ def compare_outputs(saved: Snapshot, loaded: Snapshot, rules: Rules) -> Iterator
     for tensor in saved.outputs or []:
         name = tensor.name
         if (other := new.get(name)) is None:
-            yield Difference("output", name, str(tensor), "nothing", "it is missing")
+            yield Difference("output", name, str(tensor), NOTHING, "it is missing")
         elif tensor.shape != other.shape or _family(tensor.dtype) != _family(other.dtype):
             yield Difference("output", name, str(tensor), str(other), "its type or shape changed")
         elif tensor.dtype == other.dtype and _same_bytes(saved, tensor, loaded, other):
@@ -88,7 +92,8 @@ def _same_bytes(saved: Snapshot, tensor: Tensor, loaded: Snapshot, other: Tensor
 
 
 def _family(dtype: str) -> str:
-    if dtype.startswith(("float16", "float32", "float64", "bfloat16", "complex64", "complex128")):
+    is_common = dtype.startswith(("float16", "float32", "float64", "complex64", "complex128"))
+    if is_common or dtype in number_types.WIDENED:
         return "float"
     return "integer" if dtype.startswith(("int", "uint", "bool")) else dtype
 
@@ -96,8 +101,8 @@ def _family(dtype: str) -> str:
 def _numbers(data: bytes, dtype: str) -> Any:
     import numpy
 
-    if dtype == "bfloat16":  # the upper half of a float32
-        return (numpy.frombuffer(data, numpy.uint16).astype(numpy.uint32) << 16).view(numpy.float32)
+    if dtype in number_types.WIDENED:
+        return number_types.as_values(numpy.frombuffer(data, number_types.carrier(dtype)), dtype)
     return numpy.frombuffer(data, dtype)
 
 

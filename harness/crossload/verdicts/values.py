@@ -1,12 +1,14 @@
-"""Comparing and showing the descriptions that `portable.describe` makes."""
+"""Compare and format the descriptions from `portable.snapshot.describe`."""
 
 import json
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from crossload.portable.describe import POINTS
-from crossload.results import Curve
+from crossload.portable.snapshot.attributes import CACHE_MARK
+from crossload.portable.snapshot.functions import has_raised
+from crossload.portable.snapshot.probes import POINTS
+from crossload.results import NOTHING, Curve
 
 #: Math libraries differ in a float's last digits; a changed schedule differs by far more.
 FUNCTION_RTOL = 1e-12
@@ -39,7 +41,31 @@ def mismatch(saved: Any, loaded: Any, path: str = "", rtol: float = 0) -> Mismat
 
 
 def is_function(value: Any) -> bool:
-    return isinstance(value, dict) and (value["type"] == "function" or "results" in value)
+    return isinstance(value, dict) and (
+        value["type"] == "function" or "results" in value or "samples" in value
+    )
+
+
+def is_known_by_results(saved: dict[str, Any], loaded: dict[str, Any]) -> bool:
+    """Whether two functions share neither a name nor a class."""
+    if saved["type"] == loaded["type"] == "object":
+        return _classes_differ(saved, loaded)
+    return "name" not in saved or "name" not in loaded
+
+
+def is_empty_cache(name: str, saved: Any, loaded: Any) -> bool:
+    """A cache may be filled on one side only. Two filled ones must agree."""
+    if not name.endswith(CACHE_MARK) or bool in (type(saved), type(loaded)):
+        return False
+    return any(
+        side is ABSENT or side in (None, []) or (isinstance(side, dict) and _is_empty(side))
+        for side in (saved, loaded)
+    )
+
+
+def _is_empty(node: dict[str, Any]) -> bool:
+    node = node.get("state", {}).get("(value)", node)  # a subclass of dict or list
+    return not (node.get("items", True) if isinstance(node, dict) else node)
 
 
 def holds_uncalled(value: Any) -> bool:
@@ -58,7 +84,7 @@ def holds_bytecode(value: Any) -> bool:
 
 
 def curve_of(saved: Any, loaded: Any) -> Curve | None:
-    """For two schedules that were both called."""
+    """Return the values of two schedules for a plot, if both were called."""
     if not all(
         isinstance(side, dict) and "results" in side and "at" not in side
         for side in (saved, loaded)
@@ -104,29 +130,25 @@ def _node_mismatch(
     differs = Mismatch(path, saved, loaded)
     if "uncalled" in loaded and is_function(saved):
         return None  # the job died first, or spared it; see `holds_uncalled`
-    if "results" in saved:
-        if "results" not in loaded or _points(saved) != _points(loaded):
-            return Mismatch(path, saved, loaded, in_results=is_function(loaded))
-        calls = zip(_points(saved), saved["results"], loaded["results"], strict=True)
-        if found := _first({f"{path}({at})": (a, b) for at, a, b in calls}, FUNCTION_RTOL):
-            return found._replace(in_results=True)
-        # A release may wrap a function in a class of its own; then only the results can tell.
-        if saved["type"] != loaded["type"] or _classes_differ(saved, loaded):
-            return None
-        if saved["type"] == "function":
-            return _bound_object_mismatch(saved, loaded, path)
+    if is_function(saved) and is_function(loaded):
+        if found := _results_mismatch(saved, loaded, path):
+            return found
+        if "function" in (saved["type"], loaded["type"]):
+            return _identity_mismatch(saved, loaded, path)
+        if _classes_differ(saved, loaded):  # a release may wrap a function in a class of its own
+            return None if _has_answers(saved) else differs
+    elif "results" in saved or "samples" in saved:
+        return differs
     kind = saved["type"]
     if kind != loaded["type"] or kind == "unreadable" or _classes_differ(saved, loaded):
         return differs
-    if kind == "function":  # one that could not be called is known by its name alone
-        if "name" not in saved or saved["name"] != loaded.get("name"):
-            return differs
-        return _bound_object_mismatch(saved, loaded, path)
     if kind == "class":
         return _members(saved.get("body", {}), loaded.get("body", {}), path, rtol)
     if kind == "object":
+        # An added attribute counts if it overrides what the writer's object took from its class.
+        overridden = {n: v for n, v in saved.get("inherited", {}).items() if n in loaded["state"]}
         return mismatch(saved.get("class"), loaded.get("class"), path) or _members(
-            saved["state"], loaded["state"], path, rtol
+            {**overridden, **saved["state"]}, loaded["state"], path, rtol
         )
     if kind == "dict":
         before, after = saved["items"], loaded["items"]
@@ -134,25 +156,64 @@ def _node_mismatch(
         if before.keys() != after.keys() or (is_ordered and list(before) != list(after)):
             return differs
         return _first({f"{path}[{_key(key)}]": (before[key], after[key]) for key in before}, rtol)
-    plain = (saved.keys() | loaded.keys()) - {"items", "class", "preview"}
+    plain = (saved.keys() | loaded.keys()) - {"items", "class", "preview", "state"}
     if any(saved.get(key) != loaded.get(key) for key in plain):
         return differs
-    return mismatch(saved.get("items"), loaded.get("items"), path, rtol)
+    return mismatch(saved.get("items"), loaded.get("items"), path, rtol) or _members(
+        saved.get("state", {}), loaded.get("state", {}), path, rtol
+    )
 
 
-def _bound_object_mismatch(
-    saved: dict[str, Any], loaded: dict[str, Any], path: str
-) -> Mismatch | None:
-    if "self" not in saved:
-        return None
-    return mismatch(saved["self"], loaded.get("self", ABSENT), f"{path}.__self__")
+def _results_mismatch(saved: dict[str, Any], loaded: dict[str, Any], path: str) -> Mismatch | None:
+    pairs = {}
+    if "results" in saved:
+        if "results" not in loaded or _points(saved) != _points(loaded):
+            return Mismatch(path, saved, loaded, in_results=True)
+        calls = zip(_points(saved), saved["results"], loaded["results"], strict=True)
+        pairs = {f"{path}({at})": (before, after) for at, before, after in calls}
+    # None is a call that gave no number. A label is absent where that call was not made.
+    samples = loaded.get("samples") or dict.fromkeys(saved.get("samples", ()))
+    for at, before in saved.get("samples", {}).items():
+        if before is not None and at in samples:
+            pairs[f"{path}({at})"] = before, samples[at]
+    found = _first(pairs, FUNCTION_RTOL)
+    return found and found._replace(in_results=True)
+
+
+def _identity_mismatch(saved: dict[str, Any], loaded: dict[str, Any], path: str) -> Mismatch | None:
+    """For two functions whose results agree, which says little: they were only sampled."""
+    differs = Mismatch(path, saved, loaded)
+    if "self" in saved and (
+        found := mismatch(saved["self"], loaded.get("self", ABSENT), f"{path}.__self__")
+    ):
+        return found
+    if "name" in saved and "name" in loaded:
+        names = Mismatch(f"{path}.__name__", saved["name"], loaded["name"])
+        return None if saved["name"] == loaded["name"] else names
+    keys = ("type", "name", "source")
+    is_same_source = all(saved.get(key) == loaded.get(key) for key in keys)
+    if is_same_source:
+        before, after = saved.get("captured", {}), loaded.get("captured", {})
+        common = {f"{path}.{name}": (before[name], after[name]) for name in before if name in after}
+        if found := _first(common, 0):
+            return found
+    is_same_code = is_same_source and "results" in saved and saved.get("code") == loaded.get("code")
+    return None if is_same_code or _has_answers(saved) else differs
+
+
+def _has_answers(function: dict[str, Any]) -> bool:
+    """Whether it returned anything: two callbacks that both return None may differ."""
+    return "samples" in function or any(
+        result is not None and not has_raised(result) for result in function.get("results", ())
+    )
 
 
 def _members(
     saved: dict[str, Any], loaded: dict[str, Any], path: str, rtol: float
 ) -> Mismatch | None:
-    """An attribute that a newer version adds is no difference."""
-    return _first({f"{path}.{n}": (saved[n], loaded.get(n, ABSENT)) for n in saved}, rtol)
+    """Compare attributes, ignoring those that a newer version adds."""
+    pairs = {name: (saved[name], loaded.get(name, ABSENT)) for name in saved}
+    return _first({f"{path}.{n}": p for n, p in pairs.items() if not is_empty_cache(n, *p)}, rtol)
 
 
 def _classes_differ(saved: dict[str, Any], loaded: dict[str, Any]) -> bool:
@@ -180,13 +241,14 @@ def _show(value: Any) -> str:
     if not isinstance(value, dict):
         return repr(value)
     if "results" in value:
-        return _show_function(_points(value), value["results"])
+        shown = _show_function(_points(value), value["results"])
+        return f"{value['name']}: {shown}" if "name" in value else shown
     match value["type"]:
         case "absent":
-            return "nothing"
+            return NOTHING
         case "array":
             items = value["preview"] if "preview" in value else _show(value["items"])
-            return f"{value['dtype']}{value['shape']} [{items}]"
+            return f"{value.get('form', '')} {value['dtype']}{value['shape']} [{items}]".lstrip()
         case "class":
             return f"the class {value['name']}"
         case "dict":
@@ -204,7 +266,8 @@ def _show(value: Any) -> str:
         case "raised" | "unreadable":
             return f"{value['type']}: {value['error']}"
         case _:
-            return str(value.get("text", value["type"]))
+            text = value.get("text", value["type"])
+            return text if isinstance(text, str) else _show(text)
 
 
 def _show_function(points: list[Any], results: list[Any]) -> str:

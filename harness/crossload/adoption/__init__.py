@@ -1,1 +1,0 @@
-"""Setting crossload up in another project."""

@@ -1,0 +1,84 @@
+"""`check`: a verdict for each of a user's files, in the reader's own `load`."""
+
+from collections.abc import Collection
+
+from crossload.commands.user_files.batches import (
+    Context,
+    Load,
+    Request,
+    judge_files,
+    read_files,
+)
+from crossload.commands.user_files.models import Model
+from crossload.commands.user_files.references import Reference, lacks_module
+from crossload.matrix.plan import NATIVE
+from crossload.portable.protocol import MIGRATED
+from crossload.progress import Progress
+from crossload.results import CellResult, Results
+
+
+def check(request: Request, progress: Progress) -> Results:
+    files = read_files(request, progress)
+    lacking: dict[str, str] = {}
+
+    def check_batch(context: Context, batch: dict[Model, Reference]) -> list[CellResult]:
+        lacking.update({model.name: reference.lacking for model, reference in batch.items()})
+        return _check_batch(context, batch)
+
+    results = judge_files(
+        request, files, NATIVE, progress, lambda context, model: None, check_batch
+    )
+    models = {model.name: model for model in files.models}
+    for result in results.cells:
+        if result.case in lacking:
+            model = models[result.case]
+            step = _next_step(model, lacking[result.case], result, request.flags)
+            result.next_step = " ".join([step, *model.identity.notes]).strip()
+    return results
+
+
+def _check_batch(context: Context, references: dict[Model, Reference]) -> list[CellResult]:
+    loads, results = {}, []
+    for model, reference in references.items():
+        if reference.saved:
+            loads[context.cell(model, reference)] = Load(model, reference, reference.saved)
+        else:
+            problem = f"its contents could not be read ({reference.problem})"
+            more = {"bad_input": True, "unverified": True}
+            results.append(context.result(model.name, reference.writer, "error", problem, **more))
+    return [*results, *context.evaluate(loads, "loading")]
+
+
+def _next_step(model: Model, lacking: str, result: CellResult, flags: Collection[str]) -> str:
+    """`lacking` is why the file has no reference from its writer, if it has none."""
+    if result.verdict == "exact":
+        return "Nothing: it is the same model here."
+    if result.verdict == "error":
+        return lacking
+    explanation = result.explanation
+    if explanation is None:
+        return lacking or (
+            "Write a case that calls the model, and compare it with `crossload run`."
+            if "--inputs" in flags
+            else "Give rows that suit the model with --inputs FILE."
+        )
+    messages = [raised.message for raised in result.exceptions if lacks_module([raised])]
+    missing = [
+        m for m in model.unknown_modules if any(f"'{m.partition('.')[0]}" in t for t in messages)
+    ]
+    if "__main__" in model.unknown_modules:
+        return lacking
+    if missing:
+        or_path = "" if "--path" in flags else ", or give --path DIR"
+        return (
+            f"Install {', '.join(missing)} in the reader{or_path}. "
+            "If it has moved, run `crossload migrate --rename OLD=NEW`."
+        )
+    steps = [explanation.remedy]
+    if result.fallbacks.get(MIGRATED) == "exact":
+        steps = [explanation.workaround or explanation.remedy]
+    elif model.can_migrate and "exact" in result.fallbacks.values():
+        steps.insert(0, "`crossload migrate` writes a copy for this environment, and verifies it.")
+    if lacking and result.unverified:
+        steps.append(lacking)
+    return " ".join(steps)

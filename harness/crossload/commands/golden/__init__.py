@@ -1,0 +1,1 @@
+"""The commands that add to golden models: `add`, `import` and `refresh`."""

@@ -1,0 +1,1 @@
+"""`crossload init`: set a project up."""

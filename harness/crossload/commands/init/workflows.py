@@ -1,0 +1,59 @@
+"""The GitHub workflows of a project: for each change, each week and each release."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from crossload.commands.init.project import Project
+from crossload.commands.init.source import Source
+from crossload.commands.init.templating import fill
+from crossload.environments.commands import run_command
+from crossload.matrix.definition import Environment, Matrix
+
+WEEKLY_LABEL = "scheduled"
+_SOURCE_LINE = re.compile(r'^(\s*CROSSLOAD: )"(.*)"$', re.MULTILINE)
+
+
+def workflows_for(project: Project, matrix: Matrix, source: Source) -> Iterator[tuple[Path, str]]:
+    """Leave out one that the matrix gives nothing to do, which may be the user's own."""
+    top = _repository(project.folder)
+    stem = "crossload" if top == project.folder else f"crossload-{project.name}"
+    tree = working_tree(matrix)
+    values = {
+        "STEM": stem,
+        "CROSSLOAD": source.for_workflows,
+        "FOLDER": project.folder.relative_to(top).as_posix(),
+        "LABEL": WEEKLY_LABEL,
+        "TREE": tree.name if tree else "",
+    }
+    folder = top / ".github" / "workflows"
+    yield folder / f"{stem}.yml", fill("workflow.yml", **values)
+    if has_weekly_readers(matrix):
+        yield folder / f"{stem}-weekly.yml", fill("weekly.yml", **values)
+    if tree:
+        yield folder / f"{stem}-release.yml", fill("release.yml", **values)
+
+
+def working_tree(matrix: Matrix) -> Environment | None:
+    trees = (e for e in matrix.environments if e.local_packages and e.is_locked and e.is_writer)
+    return next(trees, None)
+
+
+def has_weekly_readers(matrix: Matrix) -> bool:
+    return any(not e.is_locked and WEEKLY_LABEL in e.labels for e in matrix.environments)
+
+
+def with_source(workflow: str, source: Source) -> str:
+    return _SOURCE_LINE.sub(lambda line: f'{line[1]}"{source.for_workflows}"', workflow)
+
+
+def lacks_source(workflow: str) -> bool:
+    return any(not value for _, value in _SOURCE_LINE.findall(workflow))
+
+
+def _repository(folder: Path) -> Path:
+    """GitHub reads workflows only at the top. An untracked project merely lies below one."""
+    if not shutil.which("git") or not run_command(["git", "ls-files"], cwd=folder).stdout:
+        return folder
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)

@@ -1,0 +1,1 @@
+"""What `inspect`, `check` and `migrate` share: finding, identifying and loading files."""

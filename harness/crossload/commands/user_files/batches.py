@@ -1,0 +1,276 @@
+"""What `check` and `migrate` share: the reader, the references, and batches of files."""
+
+import functools
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import crossload
+from crossload.commands.user_files.discovery import Found, Inventory
+from crossload.commands.user_files.file_types import is_archive_of_other_files, is_placeholder
+from crossload.commands.user_files.models import Alike, Model, read_model
+from crossload.commands.user_files.reader import existing_environment, store_matrix
+from crossload.commands.user_files.references import (
+    GIVEN,
+    NO_WRITER,
+    Reference,
+    References,
+    plan_environments,
+)
+from crossload.commands.user_files.supplied import Supplied
+from crossload.environments.installed import ReadyEnvironment
+from crossload.matrix.definition import Environment
+from crossload.matrix.plan import NATIVE, Cell
+from crossload.portable.errors import UNRECOGNIZED, UNSUPPORTED, LoadError, Unreadable
+from crossload.portable.library import Library
+from crossload.portable.protocol import MIGRATED
+from crossload.progress import Progress
+from crossload.results import (
+    CellResult,
+    EnvironmentResult,
+    FallbackResult,
+    Outcome,
+    Results,
+    Unchecked,
+)
+from crossload.running.evaluation import Evaluation
+from crossload.running.saving import SavedModel
+from crossload.running.session import Options, Session, open_session
+from crossload.storage import display
+from crossload.verdicts.advice import CheckedFile
+from crossload.verdicts.expected import ExpectedFiles
+from crossload.verdicts.explaining import Causes
+from crossload.verdicts.snapshots import read_snapshot
+from crossload.verdicts.user_files import require_evidence
+
+#: Few enough that an interrupted run loses little, and that scratch space stays small.
+_BATCH = 40
+
+
+@dataclass(frozen=True)
+class Request:
+    inventory: Inventory
+    reader: ReadyEnvironment
+    options: Options
+    from_python: Path | None = None
+    packages: tuple[str, ...] = ()
+    supplied: Supplied = field(default_factory=Supplied)
+    #: Owns the files that several libraries claim.
+    library: Library | None = None
+    #: The project's own known outcomes and causes.
+    expected: ExpectedFiles = field(default_factory=lambda: ExpectedFiles(None))
+    causes: Causes = field(default_factory=Causes)
+    #: The options that were given, which advice must not suggest again.
+    flags: frozenset[str] = frozenset()
+
+
+class Files(NamedTuple):
+    models: list[Model]
+    #: The possible models that no library took, and why.
+    unread: dict[Found, Unreadable]
+
+
+class Load(NamedTuple):
+    """A file or its copy, to be loaded in the reader."""
+
+    model: Model
+    reference: Reference
+    saved: SavedModel
+
+
+@dataclass(frozen=True)
+class Context:
+    session: Session
+    reader: ReadyEnvironment
+    loader: str
+    expected: ExpectedFiles
+
+    def result(
+        self, name: str, writer: str, verdict: Outcome, summary: str, **more: Any
+    ) -> CellResult:
+        names = (name, writer, self.reader.name, self.loader)
+        return CellResult(
+            "/".join(names), *names, verdict, more.pop("stage", "plan"), summary, [], **more
+        )
+
+    def cell(self, model: Model, reference: Reference, **changes: Any) -> Cell:
+        case = model.case(uses_contents=bool(reference.lacking), **changes)
+        return Cell(case, reference.writer, self.reader.name, NATIVE)
+
+    def evaluate(
+        self,
+        loads: dict[Cell, Load],
+        title: str,
+        settle: Callable[[Load, CellResult], CellResult] = lambda load, result: result,
+    ) -> list[CellResult]:
+        """One result for each cell. `settle` has the last word before it is reviewed."""
+        by_case = {cell.case: load for cell, load in loads.items()}
+
+        def judge(cells: list[Cell], *, title: str, may_fall_back: bool) -> list[CellResult]:
+            loaded = self.session.load({cell: by_case[cell.case].saved for cell in cells}, title)
+            for cell, result in loaded.items():
+                _weigh_evidence(by_case[cell.case], result)
+            return [settle(by_case[cell.case], loaded[cell]) for cell in cells]
+
+        def fallbacks_of(cell: Cell) -> list[Cell]:
+            load = by_case[cell.case]
+            identity = load.model.identity
+            # Only the original's own answers can verify a migration.
+            loaders = [
+                name
+                for name in identity.case.fallbacks
+                if name != MIGRATED or not load.reference.lacking or identity.is_own_reference
+            ]
+            return [cell.with_loader(name) for name in loaders if self.loader == NATIVE]
+
+        results = Evaluation(judge, self.expected.review, fallbacks_of).run(
+            list(loads), title=title
+        )
+        natives = {result.case: result for result in results if not result.is_fallback}
+        for result in results:
+            if result.is_fallback:
+                native = natives[result.case]
+                said = {result.loader: FallbackResult(result.summary, result.checked)}
+                native.fallback_results = {**native.fallback_results, **said}
+        return list(natives.values())
+
+
+def _weigh_evidence(load: Load, result: CellResult) -> None:
+    """Make the result `unverified` if the reference cannot support it."""
+    identity, has_writer = load.model.identity, not load.reference.lacking
+    is_data = identity.is_data and (has_writer or identity.is_own_reference)
+    snapshot = read_snapshot(Path(load.saved.folder))
+    require_evidence(result, snapshot, has_writer=has_writer, is_data=is_data)
+    for name, found in load.model.origin.versions.items() if has_writer else ():
+        used = load.saved.versions.get(name, found.version).partition("+")[0]
+        if name != "python" and not found.inferred_from and used != found.version:
+            reason = f"{used} read the original in its place"
+            result.unchecked = [*result.unchecked, Unchecked(f"{name} {found.version}", reason)]
+
+
+def read_files(request: Request, progress: Progress) -> Files:
+    files = request.inventory.files
+    read = Files([], {found: found.problem for found in files if found.problem})
+    alike = Alike()
+    with progress.step("looking at the files", total=len(files)) as advance:
+        for found in files:
+            try:
+                if found not in read.unread:
+                    model = read_model(found, request.supplied, request.library)
+                    read.models.append(alike.share(model))
+            except LoadError as error:
+                problem = error.problem.removeprefix(f"{found.path}: ").removesuffix(".")
+                read.unread[found] = Unreadable(problem, error.next_step)
+                read.unread[found].kind = error.kind
+            advance(found.name)
+    return read
+
+
+def judge_files(
+    request: Request,
+    files: Files,
+    loader: str,
+    progress: Progress,
+    settle_early: Callable[[Context, Model], CellResult | None],
+    handle: Callable[[Context, dict[Model, Reference]], list[CellResult]],
+) -> Results:
+    """`settle_early` answers for the files that need no reference; `handle` gets the others."""
+    start, reader, (models, unread) = time.perf_counter(), request.reader, files
+    plans = plan_environments(
+        models, request.packages, builds_from_source="--build-from-source" in request.flags
+    )
+    if request.from_python:
+        plans = {model: [Environment(GIVEN, interpreter=request.from_python)] for model in models}
+    matrix = store_matrix(tuple(dict.fromkeys(e for plan in plans.values() for e in plan)))
+    options = replace(request.options, keep_workers=True, is_guarded=True)
+
+    with open_session(matrix, options, progress) as session:
+        session.environments.ready[reader.name] = reader
+        if request.from_python:
+            session.environments.ready[GIVEN] = existing_environment(GIVEN, request.from_python)
+        context = Context(session, reader, loader, request.expected)
+        results = [_unread(context, found, error) for found, error in unread.items()]
+        early = {
+            model: settle_early(context, model) or _lacks_library(context, model)
+            for model in models
+        }
+        results += filter(None, early.values())
+        pending = [model for model, result in early.items() if result is None]
+        references = References(session, plans, reader.name, request.flags, progress)
+        for line in list(references.announce(pending)):
+            progress.note(line)
+        with progress.step("files", total=len(pending)) as advance:
+            for first in range(0, len(pending), _BATCH):
+                batch = references.get(pending[first : first + _BATCH])
+                unsuited = [_unsuited(context, m, r) for m, r in batch.items() if r.unsuitable]
+                suited = {m: r for m, r in batch.items() if not r.unsuitable}
+                for result in (*unsuited, *handle(context, suited)):
+                    results.append(result)
+                    advance(result.case)
+                session.forget_cases()
+        used = {
+            name: session.environments.ready.get(name)
+            for r in results
+            for name in (r.writer, r.reader)
+        }
+    described = {n: EnvironmentResult(e.python, e.packages) for n, e in used.items() if e}
+    request.causes.explain(
+        [result for result in results if result.cause and not result.changes],
+        described,
+        files={model.name: _as_checked_file(model, loader) for model in models},
+        flags=request.flags,
+    )
+    return Results(
+        crossload=crossload.__version__,
+        environments=described,
+        seconds=round(time.perf_counter() - start, 2),
+        notes=[f"--exclude {text} matched nothing." for text in request.inventory.unused_patterns],
+        ignored=request.inventory.ignored,
+        cells=sorted(results, key=lambda result: result.case),
+    )
+
+
+def _as_checked_file(model: Model, loader: str) -> CheckedFile:
+    may_migrate = model.can_migrate and loader != MIGRATED
+    own = [name for name in model.identity.case.fallbacks if name != MIGRATED]
+    loaders = (*own, *([MIGRATED] if may_migrate else []))
+    return CheckedFile(display(model.path), loaders, model.origin.modules)
+
+
+def _unread(context: Context, found: Found, error: Unreadable) -> CellResult:
+    """A possible model that was not judged fails the run."""
+    result = functools.partial(context.result, found.name, NO_WRITER)
+    if found.is_named:
+        return result("error", str(error), next_step=error.next_step, bad_input=True)
+    if not found.problem and found.path.is_file() and is_archive_of_other_files(found.path):
+        return result("skipped", "it is a zip of logs, tables or images")
+    next_step = f"{error.next_step} To leave it out, use --exclude."
+    if error.kind in (UNRECOGNIZED, UNSUPPORTED) and not is_placeholder(found.path):
+        return result("skipped", str(error), next_step=next_step, finding="it was not judged")
+    return result("error", str(error), next_step=error.next_step, bad_input=True)
+
+
+def _unsuited(context: Context, model: Model, reference: Reference) -> CellResult:
+    return context.result(
+        model.name,
+        reference.writer,
+        "error",
+        f"{model.supplied.inputs_name} does not suit it: {reference.unsuitable}",
+        next_step="Give rows as the model takes them, or leave --inputs out to have some derived.",
+        bad_input=True,
+    )
+
+
+def _lacks_library(context: Context, model: Model) -> CellResult | None:
+    if lacking := context.reader.lacks(model.requires):
+        return context.result(
+            model.name,
+            NO_WRITER,
+            "error",
+            f"{context.reader.executable} does not have {lacking.replace(' | ', ' or ')}",
+            next_step="Install it there, or name another reader with --python EXE or -e ENV.",
+            bad_input=True,
+        )
+    return None

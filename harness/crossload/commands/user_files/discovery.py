@@ -1,0 +1,231 @@
+"""Account for every file below the given paths: to be judged, or listed with a reason."""
+
+import fnmatch
+import glob
+import os
+import stat
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crossload.commands.user_files import file_types
+from crossload.errors import BadInput
+from crossload.portable import registry
+from crossload.portable.errors import Inaccessible, Unreadable, Unrecognized
+from crossload.portable.formats.containers import locate
+from crossload.results import OTHER_FILE, Ignored
+
+_TOOL_FOLDERS = {
+    *(".git", ".hg", ".svn", ".crossload", ".hypothesis"),
+    *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
+}
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+#: Only these are left out of an environment: `python -m venv .` makes one of a project's folder.
+_ENVIRONMENT_FOLDERS = {
+    *("bin", "scripts", "lib", "lib64", "libexec", "library", "dlls", "include", "share"),
+    *("etc", "man", "ssl", "sbin", "conda-meta", "compiler_compat"),
+}
+
+
+@dataclass(frozen=True)
+class Found:
+    """A possible model."""
+
+    #: Its path below the folder that was given.
+    name: str
+    path: Path
+    #: Whether the user named this very file, so that it is an error if it is not a model.
+    is_named: bool
+    #: Why it cannot be judged, when that is known before it is read.
+    problem: Unreadable | None = None
+
+
+@dataclass
+class Inventory:
+    files: list[Found] = field(default_factory=list)
+    ignored: list[Ignored] = field(default_factory=list)
+    excluded: list[Path] = field(default_factory=list)
+    unused_patterns: list[str] = field(default_factory=list)
+
+
+def find_files(
+    arguments: tuple[str, ...], output: Path | None = None, exclude: tuple[str, ...] = ()
+) -> Inventory:
+    """`output` is the folder for migrated copies, which is left out."""
+    inventory = Inventory(unused_patterns=list(dict.fromkeys(exclude)))
+    named: list[Path] = []
+
+    def search(argument: str, base: Path, starts: list[Path]) -> None:
+        before = len(inventory.files) + len(inventory.excluded)
+        for start in starts:
+            _Search(inventory, base, output, exclude).visit(start)
+        if len(inventory.files) + len(inventory.excluded) == before:
+            suffixes = ", ".join(file_types.MODEL_SUFFIXES)
+            raise BadInput(f"{argument}: has no model file.", f"Most end in {suffixes}.")
+
+    for argument in map(os.path.expanduser, arguments):
+        path = _absolute(argument)
+        if os.path.isdir(path) and not _model_members(path):
+            search(argument, path, [path])
+        elif os.path.isdir(path) or os.path.exists(path := locate(path)):
+            named.append(path)
+        else:
+            parts = Path(argument).parts
+            fixed = next((n for n, part in enumerate(parts) if set(part) & set("*?[")), None)
+            if fixed is None:
+                raise BadInput(f"{argument}: there is no such file or folder.", "Check the path.")
+            matches = sorted(glob.glob(argument, recursive=True, include_hidden=True))
+            search(argument, _absolute(Path(*parts[:fixed])), _outermost(matches))
+    if named:  # as a shell expands runs/*/model.zip
+        base = Path(os.path.commonpath([path.parent for path in named]))
+        for path in named:
+            _Search(inventory, base, None, exclude).visit(path, is_named=True)
+
+    by_name: dict[str, Found] = {}
+    for item in {item.path: item for item in inventory.files}.values():
+        if (other := by_name.setdefault(item.name, item)) is not item:
+            raise BadInput(
+                f"{other.path} and {item.path} would both be reported as {item.name}.",
+                "Give the folder that holds them both, or one folder at a time.",
+            )
+    inventory.files = sorted(by_name.values(), key=lambda item: item.name)
+    return inventory
+
+
+@dataclass(frozen=True)
+class _Search:
+    inventory: Inventory
+    base: Path
+    output: Path | None
+    exclude: tuple[str, ...]
+
+    def visit(self, path: Path, parents: tuple[Path, ...] = (), *, is_named: bool = False) -> None:
+        """`parents` are the real paths of the folders that led here."""
+        if self._is_output(path):
+            self._ignore(path, "the output folder")
+        elif self._is_excluded(path):
+            self.inventory.excluded.append(path)
+            self._ignore(path, "excluded")
+        else:
+            try:
+                mode = path.stat().st_mode
+                if stat.S_ISDIR(mode):
+                    self._visit_folder(path, parents, is_named)
+                else:
+                    self._visit_file(path, stat.S_ISREG(mode), is_named)
+            except OSError as error:
+                is_dangling = os.path.islink(path) and not os.path.exists(path)
+                what = f"it is a broken link to {_text(os.readlink(path))}" if is_dangling else ""
+                problem = Inaccessible(
+                    what or f"it cannot be read ({error.strerror})",
+                    "Fix the link." if is_dangling else "Check its permissions.",
+                )
+                self._add(path, is_named, problem)
+
+    def _visit_file(self, path: Path, is_regular: bool, is_named: bool) -> None:
+        if not is_regular:  # opening a pipe would block
+            if is_named or path.suffix in file_types.MODEL_SUFFIXES:
+                self._add(path, is_named, Unrecognized("it is not a regular file"))
+            else:
+                self._ignore(path, "not a regular file")
+        elif any(path.name.endswith(tuple(lib.suffixes)) for lib in registry.libraries()):
+            self._add(path, is_named)
+        elif not is_named and not file_types.may_be_model(path):
+            if failed := registry.failed():  # only that plugin knows its formats
+                problem = f"it may be a model of the plugin {' or '.join(failed)}, which failed"
+                self._add(path, is_named, Unreadable(problem, "Upgrade or uninstall the plugin."))
+            else:
+                self._ignore(path, OTHER_FILE)
+        elif (what := file_types.foreign_model(path)) and not _has_reader(path):
+            problem = f"it is {what}, which crossload does not read"
+            self._add(path, is_named, Unreadable(problem, "Write a case for it."))
+        else:
+            self._add(path, is_named)
+
+    def _visit_folder(self, path: Path, parents: tuple[Path, ...], is_named: bool) -> None:
+        real = path.resolve()
+        if reason := _reason_to_ignore(path, real, parents):
+            self._ignore(path, reason)
+            return
+        children = sorted(path.iterdir())
+        if members := _model_members(path):
+            self._add(path, is_named)
+            children = [child for child in children if child.name not in members]
+        for child in children:
+            self.visit(child, (*parents, real))
+
+    def _is_output(self, path: Path) -> bool:
+        if self.output is None or self.base.resolve().is_relative_to(self.output):
+            return False
+        return Path(os.path.realpath(path)).is_relative_to(self.output)
+
+    def _is_excluded(self, path: Path) -> bool:
+        matching = [pattern for pattern in self.exclude if _matches(pattern, path, self.base)]
+        unused = self.inventory.unused_patterns
+        unused[:] = [pattern for pattern in unused if pattern not in matching]
+        return bool(matching)
+
+    def _name(self, path: Path) -> str:
+        return _text(path.relative_to(self.base).as_posix())
+
+    def _add(self, path: Path, is_named: bool, problem: Unreadable | None = None) -> None:
+        self.inventory.files.append(Found(self._name(path), path, is_named, problem))
+
+    def _ignore(self, path: Path, reason: str) -> None:
+        self.inventory.ignored.append(Ignored(self._name(path), reason))
+
+
+def _has_reader(path: Path) -> bool:
+    try:
+        return bool(registry.first_answer(lambda library: library.read_path(path)))
+    except Unreadable:
+        return True  # its plugin knows it, and will say what is wrong
+
+
+def _reason_to_ignore(folder: Path, real: Path, parents: tuple[Path, ...]) -> str:
+    if not parents:  # the user asked for it
+        return ""
+    if any(parent.is_relative_to(real) for parent in parents):
+        return "a link to a folder that contains it"
+    if folder.name in _TOOL_FOLDERS:
+        return "version control or a tool's cache"
+    is_in_environment = any((folder.parent / name).exists() for name in _ENVIRONMENT_MARKERS)
+    if is_in_environment and folder.name.lower() in _ENVIRONMENT_FOLDERS:
+        return "part of a virtual environment"
+    return ""
+
+
+def _matches(pattern: str, path: Path, base: Path) -> bool:
+    """By the name, the path below `base` or the full path, of the file or of a folder above it."""
+    relative = path.relative_to(base)
+    pattern = Path(os.path.expanduser(pattern)).as_posix()
+    full = pattern if os.path.isabs(pattern) else Path(glob.escape(os.getcwd()), pattern)
+    for part in (relative, *relative.parents):
+        if part.name and any(
+            text == pattern or fnmatch.fnmatch(text, pattern.removeprefix("**/"))
+            for text in (part.name, part.as_posix())
+        ):
+            return True
+        if part.name and fnmatch.fnmatch(str(base / part), os.path.normpath(full)):
+            return True
+    return False
+
+
+def _model_members(folder: Path) -> Collection[str]:
+    """The names in a folder that are one model; none if it is an ordinary folder."""
+    return registry.first_answer(lambda library: library.model_members(folder)) or ()
+
+
+def _outermost(matches: list[str]) -> list[Path]:
+    """`**` matches a folder and everything in it, and the search covers the rest."""
+    paths = dict.fromkeys(map(_absolute, matches))
+    return [path for path in paths if not any(parent in paths for parent in path.parents)]
+
+
+def _absolute(path: str | Path) -> Path:
+    return Path(os.path.abspath(path))
+
+
+def _text(name: str) -> str:
+    """A file name that is not UTF-8 cannot be printed or written as JSON."""
+    return os.fsencode(name).decode(errors="backslashreplace")

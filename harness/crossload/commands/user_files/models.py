@@ -1,0 +1,189 @@
+"""Identify a user's file without running it, and make it a case for the pipeline."""
+
+import inspect
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from crossload.commands.user_files.discovery import Found
+from crossload.commands.user_files.origin import known_distributions, origin_of, unknown_modules
+from crossload.commands.user_files.supplied import Supplied
+from crossload.errors import BadInput, suggest
+from crossload.matrix.cases import CaseSource, warm_up_owner
+from crossload.portable import registry
+from crossload.portable.errors import NoModel, Unreadable
+from crossload.portable.formats.saved import SavedFile, open_saved
+from crossload.portable.library import Identity, Library, Origin
+from crossload.portable.pickled.identity import claim_pickle
+from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
+from crossload.portable.user_file import UserFile
+from crossload.storage import digest, display, path_digest
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Model:
+    name: str
+    path: Path
+    #: A digest of its bytes.
+    content: str
+    library: Library
+    identity: Identity
+    origin: Origin
+    file: FileCase
+    supplied: Supplied
+
+    @property
+    def requires(self) -> tuple[str, ...]:
+        return tuple(self.identity.requires or self.identity.case.requires)
+
+    @property
+    def can_migrate(self) -> bool:
+        return self.identity.case.defines("migrate")
+
+    @property
+    def unknown_modules(self) -> list[str]:
+        return [m for m in unknown_modules(self.origin) if m != "__main__" or not self.file.script]
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        """The top-level package of each library whose objects it holds."""
+        named = [p for p in sorted(self.origin.packages) if not p.startswith("_")]
+        return tuple(package for package in named if registry.objects_of(package))
+
+    @property
+    def copy_name(self) -> str:
+        """The path of a migrated copy, below the output folder."""
+        suffix = self.identity.copy_suffix
+        if suffix is None:
+            return self.name
+        return self.name.removesuffix(suffix if self.path.is_dir() else self.path.suffix) + suffix
+
+    def case(self, *, in_writer: bool = False, **changes: Any) -> CaseSource:
+        """`changes` are attributes of `FileCase`."""
+        own_paths = self.supplied.writer_paths if in_writer else self.supplied.reader_paths
+        paths = [str(path) for path in (*own_paths, *self.supplied.paths)]
+        moved = {} if in_writer else self.supplied.moved
+        case, file = self.identity.case, replace(self.file, paths=paths, moved=moved, **changes)
+        source = Path(inspect.getfile(case))
+        return CaseSource(
+            name=self.name,
+            file=source,
+            line=0,
+            class_name=case.__name__,
+            requires=self.requires,
+            loaders=(),
+            warm_up=WarmUp(warm_up_owner(case), modules=(case.__module__,), packages=self.packages),
+            digest=digest(self.content, vars(file)),
+            modified_ns=source.stat().st_mtime_ns,
+            user_file=file,
+        )
+
+
+class Alike:
+    """Keep each description once. Thousands of files in a folder have the same few."""
+
+    def __init__(self) -> None:
+        self._seen: dict[int, Any] = {}
+
+    def share(self, model: Model) -> Model:
+        """Its parts must not be changed afterwards."""
+        file = replace(self._one_of(replace(model.file, source="")), source=model.file.source)
+        return replace(
+            model,
+            identity=self._one_of(model.identity),
+            origin=self._one_of(model.origin),
+            file=file,
+        )
+
+    def _one_of(self, value: T) -> T:
+        first: T = self._seen.setdefault(hash(repr(value)), value)
+        return first if first == value else value
+
+
+def library_named(name: str) -> Library:
+    libraries = {library.name: library for library in registry.libraries()}
+    if name not in libraries:
+        raise BadInput(f"--library {name}: no such plugin is installed.", suggest(name, libraries))
+    return libraries[name]
+
+
+def claims_on(
+    file: SavedFile, origin: Origin, preferred: Library | None = None
+) -> list[tuple[Library, Identity]]:
+    """The libraries that could own the file. `preferred` settles a tie."""
+    file.class_name()  # a file that fails here is at fault, and no plugin
+    claims = list(registry.answers(lambda library: _claim(library, file)))
+    if all(identity.is_generic for _, identity in claims):
+        claims += filter(None, [claim_pickle(file, origin)])
+    chosen = [claim for claim in claims if claim[0] is preferred]
+    return chosen or [claim for claim in claims if not claim[1].is_generic] or claims
+
+
+def _claim(library: Library, file: SavedFile) -> Identity | None:
+    identity = library.identify(file)
+    if identity and not (isinstance(identity, Identity) and issubclass(identity.case, UserFile)):
+        raise TypeError("`identify` must return an Identity with a subclass of UserFile, or None")
+    return identity
+
+
+def read_model(found: Found, supplied: Supplied, preferred: Library | None) -> Model:
+    with open_saved(found.path) as file:
+        origin = origin_of(file)
+        main_names = _main_names(file, supplied)
+        if script := supplied.script_for(main_names):
+            if script.missing:
+                problem = f"it needs {', '.join(script.missing)} from the script that saved it"
+                raise Unreadable(
+                    f"{problem}, and {display(Path(supplied.script or ''))} does not define that",
+                    "Give --script the file that does.",
+                )
+            known = known_distributions()
+            origin.modules |= {name for name in script.modules if name.partition(".")[0] in known}
+        library, identity = _owner(file, origin, preferred)
+        case = FileCase(
+            registry.reference_to(identity.case),
+            str(found.path),
+            file.class_name(),
+            list(file.fields),
+            identity.settings,
+            is_own_format=file.is_own_format,
+            exports=MIGRATED in identity.case.fallbacks,
+            script=str(supplied.script) if script else "",
+            main_names=main_names,
+            model_class=supplied.model_class,
+            inputs=str(supplied.inputs or ""),
+        )
+    content = digest(*map(path_digest, [found.path, *([Path(case.script)] if script else [])]))
+    return Model(found.name, found.path, content, library, identity, origin, case, supplied)
+
+
+def _main_names(file: SavedFile, supplied: Supplied) -> list[str]:
+    names = {name.name for name in file.names() if name.module == "__main__"}
+    module, _, name = supplied.model_class.partition(":")
+    names.update([name] if module == "__main__" else [])
+    return sorted({name.partition(".")[0] for name in names} - {"__dict__"})
+
+
+def _owner(file: SavedFile, origin: Origin, preferred: Library | None) -> tuple[Library, Identity]:
+    claims = claims_on(file, origin, preferred)
+    if not claims and preferred and preferred.objects():
+        # A user's subclass is pickled without the name of its base.
+        origin.modules.add(next(iter(preferred.distributions)))
+        claims = claims_on(file, origin, preferred)
+    if len(claims) > 1:
+        names = " and ".join(library.name for library, _ in claims)
+        raise Unreadable(f"the plugins {names} both claim it", "Choose one with --library NAME.")
+    if not claims:
+        held = file.class_name().replace(":", ".") or "a plain container or value"
+        what = f"a pickle of {held}" if file.kind == file.PICKLE else f"in the format {file.kind!r}"
+        installed = ", ".join(library.name for library in registry.libraries())
+        raise NoModel(
+            f"it is {what}, which no installed plugin can check ({installed})",
+            "Give --script the file that defines its class."
+            if "__main__" in origin.modules
+            else "Install a plugin for its library, or write a case for it. For a subclass of a "
+            "library's model, give --library NAME.",
+        )
+    return claims[0]

@@ -1,0 +1,236 @@
+"""Take each file's reference snapshot, in an environment like the one that wrote it."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from crossload.commands.user_files.models import Model
+from crossload.commands.user_files.recipes import recipes_for
+from crossload.commands.user_files.requirement_files import with_pins_beside
+from crossload.environments import disk
+from crossload.environments.interpreters import installed_interpreter
+from crossload.errors import CrossloadError
+from crossload.matrix.definition import Environment
+from crossload.portable.library import Library, Recipe
+from crossload.portable.rows import UnsuitableRows
+from crossload.progress import Progress
+from crossload.results import Raised
+from crossload.running.saving import Save, SavedModel
+from crossload.running.session import Session
+from crossload.storage import digest
+
+GIVEN = "from-python"
+#: The writer of a cell that has no reference.
+NO_WRITER = "unverified"
+#: The writer of a cell whose reference is the file's own data.
+CONTENTS = "contents"
+
+#: How many environments a file is tried in. One that cannot be resolved costs little, and is extra.
+_MAX_TRIES = 4
+
+
+@dataclass(frozen=True)
+class Reference:
+    writer: str
+    #: None where not even the file's own contents could be read.
+    saved: SavedModel | None
+    #: Why no environment gave one, and what to do about that.
+    lacking: str = ""
+    #: Why `saved` is None.
+    problem: str = ""
+    #: Why the user's inputs do not fit the model.
+    unsuitable: str = ""
+
+
+def plan_environments(
+    models: list[Model], extra_packages: tuple[str, ...], *, builds_from_source: bool = False
+) -> dict[Model, list[Environment]]:
+    """For each file, the environments to try in turn. The first is shared where it can be."""
+    shared: dict[Library, list[Recipe]] = defaultdict(list)
+    plans = {}
+    is_installed = functools.cache(installed_interpreter)
+    environment_of = functools.cache(lambda r: _environment(r, extra_packages, builds_from_source))
+    # Files that pin their environment down choose first, the newest of them before the older.
+    for model in sorted(models, key=_stated_release, reverse=True):
+        is_supplied = not model.unknown_modules or extra_packages or model.supplied.has_writer_code
+        own = [r for r in _recipes(model, builds_from_source) if r.is_usable] if is_supplied else []
+        missing = {r.python for r in own if r.substitute and not is_installed(r.python)}
+        own = [r.substitute if r.substitute and r.python in missing else r for r in own]
+        sharable = [
+            other
+            for other in shared[model.library]
+            if own
+            and other.python not in missing
+            and model.library.can_share(model.file.class_name, model.origin, own[0], other)
+        ]
+        if own and not sharable:
+            shared[model.library].append(own[0])
+        recipes = list(dict.fromkeys([*sharable[:1], *own]))
+        plans[model] = [environment_of(recipe) for recipe in recipes]
+    return plans
+
+
+def _recipes(model: Model, builds_from_source: bool) -> list[Recipe]:
+    pinned = with_pins_beside(model.origin, model.path)
+    origins = [pinned, model.origin]
+    if not model.identity.has_known_writer:
+        pins = pinned.versions.keys() - model.origin.versions.keys() if pinned else set()
+        origins = [pinned] if pins & set(model.library.distributions.values()) else []
+    return [
+        recipe
+        for origin in filter(None, origins)
+        for recipe in recipes_for(origin, model.library, builds_from_source=builds_from_source)
+    ]
+
+
+def _stated_release(model: Model) -> tuple[bool, Version, int]:
+    found = (model.origin.versions.get(name) for name in model.library.distributions.values())
+    stated = next((item.version for item in found if item and not item.inferred_from), None)
+    return stated is not None, Version(stated or "0"), len(model.origin.packages)
+
+
+def _environment(recipe: Recipe, extra_packages: tuple[str, ...], from_source: bool) -> Environment:
+    return Environment(
+        f"{recipe.name}_{digest(repr(recipe), extra_packages)[:4]}",
+        python=recipe.python,
+        requirements=recipe.packages,
+        as_of=recipe.as_of,
+        without_dependencies=recipe.without_dependencies,
+        needs=recipe.needs,
+        additions=extra_packages,
+        wheels_only=not from_source,
+    )
+
+
+class References:
+    def __init__(
+        self,
+        session: Session,
+        plans: dict[Model, list[Environment]],
+        reader: str,
+        flags: Collection[str],
+        progress: Progress,
+    ) -> None:
+        self._session = session
+        self._plans = plans
+        self._reader = reader
+        self._flags = flags
+        self._progress = progress
+        self._announced: set[Environment] = set()
+        self._broken: dict[str, str] = {}
+
+    def announce(self, models: list[Model]) -> Iterator[str]:
+        """Say what the first environment of each file will download."""
+        first = Counter(self._plans[model][0] for model in models if self._plans[model])
+        for environment, files in first.items():
+            yield from self._describe(environment, files)
+
+    def get(self, models: list[Model]) -> dict[Model, Reference]:
+        found: dict[Model, Reference] = {}
+        reasons: dict[Model, list[str]] = {model: [] for model in models}
+        missing_module: set[Model] = set()
+        tried: Counter[Model] = Counter()
+        for attempt in range(max(len(self._plans[model]) for model in models)):
+            tries = {
+                m: self._plans[m][attempt]
+                for m in models
+                if m not in found and len(self._plans[m]) > attempt and tried[m] < _MAX_TRIES
+            }
+            for environment, files in Counter(tries.values()).items():
+                self._prepare(environment, files)
+            saves = {
+                m: Save(m.case(in_writer=True), e.name)
+                for m, e in tries.items()
+                if e.name not in self._broken
+            }
+            tried.update(saves.keys())
+            saved = self._session.saver.save(saves.values(), title="reading the originals")
+            for model, environment in tries.items():
+                result = saved[saves[model]] if model in saves else None
+                if isinstance(result, SavedModel):
+                    found[model] = Reference(environment.name, result)
+                elif why := _unsuitable_rows(result.exceptions if result else []):
+                    found[model] = Reference(environment.name, None, unsuitable=why)
+                elif result is not None and result.was_killed:
+                    raise CrossloadError(f"{model.name}: {result.problem}.", "Run it again.")
+                else:
+                    why = self._broken[environment.name] if result is None else result.problem
+                    is_first_try = result is not None and tried[model] == 1
+                    if result and is_first_try and lacks_module(result.exceptions):
+                        missing_module.add(model)
+                    # What went wrong in reading says more than an environment that was not built.
+                    place = 0 if is_first_try else len(reasons[model])
+                    reasons[model].insert(place, f"{environment.name}: {why}")
+
+        lacking = {
+            m: Save(m.case(uses_contents=True), self._reader) for m in models if m not in found
+        }
+        contents = self._session.saver.save(lacking.values(), title="reading the files' contents")
+        for model, save in lacking.items():
+            result = contents[save]
+            writer = CONTENTS if model.identity.is_own_reference else NO_WRITER
+            advice = _advice(model, reasons[model], model in missing_module, self._flags)
+            if isinstance(result, SavedModel):
+                found[model] = Reference(writer, result, advice)
+            else:
+                found[model] = Reference(writer, None, advice, result.problem)
+        return found
+
+    def _describe(self, environment: Environment, files: int) -> Iterator[str]:
+        if environment.interpreter or environment in self._announced:
+            return
+        self._announced.add(environment)
+        try:
+            pins = self._session.environments.to_download(environment.name)
+        except CrossloadError:
+            return  # `_prepare` fails in the same way, and reports it
+        if pins is not None and environment.requirements:
+            size = disk.format_size(pins.size)
+            pinned = sorted(environment.requirements, key=lambda text: "==" not in text)
+            yield (
+                f"To read {files} of the files as they were saved, this builds Python "
+                f"{environment.python} with {', '.join(pinned[:3])}. "
+                f"Packages to download: {len(pins)}, about {size} on disk."
+            )
+
+    def _prepare(self, environment: Environment, files: int) -> None:
+        if environment.name not in self._broken:
+            for line in self._describe(environment, files):
+                self._progress.note(line)
+            try:
+                self._session.environments.require(environment.name)
+            except CrossloadError as error:
+                self._broken[environment.name] = " ".join(str(error).split())[:400]
+
+
+def lacks_module(exceptions: list[Raised]) -> bool:
+    return any(raised.type == "ModuleNotFoundError" for raised in exceptions)
+
+
+def _unsuitable_rows(exceptions: list[Raised]) -> str:
+    return next((r.message for r in exceptions if r.type.endswith(UnsuitableRows.__name__)), "")
+
+
+def _advice(
+    model: Model, reasons: list[str], is_module_missing: bool, flags: Collection[str]
+) -> str:
+    """It suggests no option that was given."""
+    if model.file.main_names and not model.file.script:
+        names = ", ".join(model.file.main_names)
+        return f"It needs {names} from the script that saved it: give that with --script FILE."
+    if "--from-python" in flags and reasons:
+        return f"The Python of --from-python did not read it cleanly ({reasons[0]})."
+    ways = [way for way in ("--with PACKAGE", "--path DIR") if way.split()[0] not in flags]
+    # Where no environment was tried, nothing shows that what was supplied falls short.
+    if model.unknown_modules and (is_module_missing or (not reasons and len(ways) == 2)):
+        advice = f"supply it with {' or '.join(ways)}" if ways else "it was not found"
+        return f"It needs the module {', '.join(model.unknown_modules)}: {advice}."
+    tried = (
+        f"No environment read it cleanly ({reasons[0]})"
+        if reasons
+        else "The file does not say which versions wrote it"
+    )
+    return f"{tried}. Name the environment that wrote it with --from-python EXE."

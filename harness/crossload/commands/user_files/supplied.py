@@ -1,0 +1,49 @@
+"""What the user supplies with the files: their own code, and their own inputs."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from crossload.errors import BadInput
+from crossload.portable.user_code import Script
+from crossload.storage import digest, display, file_digest
+
+
+@dataclass(frozen=True)
+class Supplied:
+    #: Folders with modules, for both environments and for one of them.
+    paths: tuple[Path, ...] = ()
+    writer_paths: tuple[Path, ...] = ()
+    reader_paths: tuple[Path, ...] = ()
+    #: Defines the names that a file has in `__main__`.
+    script: Path | None = None
+    #: The class of a model whose file does not name it, as `module:Class`.
+    model_class: str = ""
+    #: `{old: new}` for modules and classes that have moved.
+    moved: Mapping[str, str] = field(default_factory=dict)
+    #: What `read_inputs` made of `--inputs`, and the name of the user's file.
+    inputs: Path | None = None
+    inputs_name: str = ""
+
+    @property
+    def has_writer_code(self) -> bool:
+        return bool(self.paths or self.writer_paths or self.script or self.model_class)
+
+    def digest_of(self, modules: Collection[str]) -> str:
+        """Of the source of these modules' packages, and of those that names have moved to."""
+        packages = sorted({name.partition(".")[0] for name in (*modules, *self.moved.values())})
+        folders = (*self.paths, *self.writer_paths, *self.reader_paths)
+        places = [f / f"{name}{end}" for f in folders for name in packages for end in ("", ".py")]
+        files = [one for place in places for one in (place, *sorted(place.rglob("*.py")))]
+        return digest([file_digest(file) for file in files if file.is_file()])
+
+    def script_for(self, names: Collection[str]) -> Script | None:
+        if self.script is None or not names:
+            return None
+        try:
+            return Script(self.script, names)
+        except (SyntaxError, ValueError, KeyError) as error:
+            raise BadInput(
+                f"{display(self.script)}: is not a Python script or a notebook ({error}).",
+                "Give --script the file that defines the model's class.",
+            ) from None

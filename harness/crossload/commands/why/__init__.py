@@ -1,0 +1,1 @@
+"""`crossload why`: find the release that broke a cell."""

@@ -1,0 +1,240 @@
+"""Write a stand-alone reproduction for a bug report, and check that it shows the failure."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from crossload.commands.why.bundling import Bundle
+from crossload.commands.why.experiments import Trial
+from crossload.commands.why.literals import inputs_source
+from crossload.commands.why.versions import (
+    PYTHON,
+    is_from_source,
+    is_gpu_runtime,
+    packages_in,
+    variables_in,
+)
+from crossload.environments.commands import clean_variables, run_command
+from crossload.environments.executable_stack import (
+    SETTING,
+    TUNABLE,
+    VARIABLE,
+    needs_executable_stack,
+)
+from crossload.matrix.cases import CaseSource
+from crossload.matrix.plan import NATIVE, Cell
+from crossload.reaper import marked
+from crossload.results import CellResult
+from crossload.verdicts.snapshots import Snapshot
+
+_SECONDS = 300
+_SAVE = '''"""Saves the model. Run it on Python {python}, with requirements-save.txt."""
+
+{prelude}{source}{variant}
+
+
+def make_case():
+    case = {class_name}(){remembered}
+    return case
+
+
+def look_at(case, model):
+    seen = []
+{looking}    return repr(seen)
+
+
+def main():
+    case = make_case()
+    model = case.build()
+    case.save(model, Path("{file}"))
+    Path("seen.txt").write_text(look_at(case, model), "utf-8")
+
+
+if __name__ == "__main__":
+    import save  # so that pickles name this module, and not __main__
+
+    save.main()
+'''
+_LOAD = '''"""Fails. Run it after save.py, on Python {python}, with requirements-load.txt."""
+
+{prelude}from pathlib import Path
+
+from save import look_at, make_case
+
+case = make_case()
+model = case.{method}(Path("{file}"))
+loaded = look_at(case, model)
+'''
+_RESTART = f"""import os
+import sys
+
+# A library here asks for an executable stack, which glibc 2.41 and later allow only at start-up.
+_tunables = os.environ.get("{VARIABLE}", "")
+if sys.platform == "linux" and "{TUNABLE}=" not in _tunables:
+    os.environ["{VARIABLE}"] = (_tunables + ":{SETTING}").lstrip(":")
+    os.execv(sys.executable, [sys.executable] + sys.argv)
+
+"""
+_VARIABLES = """import os
+import subprocess
+import sys
+
+# Some variables count only if they are set when Python starts.
+_variables = {variables!r}
+if __name__ == "__main__" and any(os.environ.get(n) != v for n, v in _variables.items()):
+    sys.exit(subprocess.call([sys.executable] + sys.argv, env=dict(os.environ, **_variables)))
+
+"""
+_COMPARISON = """saved = Path("seen.txt").read_text("utf-8")
+assert loaded == saved, "saved " + saved + ", but loaded " + loaded
+"""
+_FIELDS = """    for name in {names!r}:
+        value = {source}.get(name)
+        seen.append((name, str(value(0.5) if callable(value) else value)))
+"""
+_PARAMETERS = """    for name in {names!r}:
+        value = dict(case.parameters(model)).get(name)
+        seen.append((name, value.tolist() if hasattr(value, "tolist") else value))
+"""
+_OUTPUTS = """    for name, value in case.outputs(model, {inputs}).items():
+        seen.append((name, str(value)))
+"""
+_RECORDED = "    from inputs import INPUTS\n\n"
+
+
+def write_reproduction(
+    cell: Cell,
+    failure: CellResult,
+    snapshot: Snapshot,
+    writer: Trial | None,
+    good: Trial,
+    bad: Trial,
+) -> tuple[dict[str, str], bool]:
+    """The files, and whether they were seen to pass with `good` and to fail with `bad`.
+
+    Without a writer, each of the two saves its own file.
+    """
+    method = "load" if cell.loader == NATIVE else f"load_with_{cell.loader}"
+    environments = filter(None, (trial.environment for trial in (writer or bad, good, bad)))
+    must_restart = any(map(needs_executable_stack, environments))
+    files: dict[str, str] = {}
+    inputs = inputs_source(snapshot)
+    for looking, methods in _probes(failure, snapshot, has_inputs=inputs is not None):
+        bundle = Bundle(cell.case, {"build", "save", method, *methods})
+        if bundle.needs_plugins and methods != {"resume"}:  # the last is kept in any case
+            continue
+        source = bundle.source
+        used = {
+            key: value
+            for key, value in snapshot.remembered.items()
+            if f"remembered[{key!r}]" in source
+        }
+        if "from pathlib import Path" not in source:
+            source = f"from pathlib import Path\n{source}"
+        good_files, files = (
+            {
+                "requirements-save.txt": _requirements(writer or reader),
+                "requirements-load.txt": _requirements(reader),
+                "save.py": _SAVE.format(
+                    python=(writer or reader).versions[PYTHON],
+                    prelude=_variables(writer or reader) + (_RESTART if must_restart else ""),
+                    source=source,
+                    variant=_variant(cell.case, bundle.class_name),
+                    class_name=bundle.class_name,
+                    remembered=f"\n    case.remembered = {used!r}" if used else "",
+                    looking=looking,
+                    file=snapshot.file,
+                ),
+                "load.py": _LOAD.format(
+                    python=reader.versions[PYTHON],
+                    prelude=_variables(reader),
+                    method=method,
+                    file=snapshot.file,
+                ),
+                **({"inputs.py": inputs} if inputs and _RECORDED in looking else {}),
+            }
+            for reader in (good, bad)
+        )
+        # If reading the values already fails, a comparison only adds noise, such as a changed repr.
+        for ending in ("", _COMPARISON):
+            files["load.py"] += ending
+            good_files["load.py"] += ending
+            if _shows_the_failure(good_files, files, writer, good, bad):
+                return files, True
+    return files, False
+
+
+def _variables(trial: Trial) -> str:
+    variables = variables_in(trial.versions)
+    return _VARIABLES.format(variables=variables) if variables else ""
+
+
+def _variant(case: CaseSource, class_name: str) -> str:
+    if case.variant is None:
+        return ""
+    settings = {**case.settings, "name": case.name, "variant": case.variant}
+    return "\n\n" + "".join(f"\n{class_name}.{key} = {value!r}" for key, value in settings.items())
+
+
+def _probes(
+    failure: CellResult, snapshot: Snapshot, has_inputs: bool
+) -> Iterator[tuple[str, set[str]]]:
+    """Code that may show the failure, and the case's methods that it calls; shortest first."""
+    if failure.stage == "load":
+        yield "", set()
+    fields, parameters = (
+        list(dict.fromkeys(d.name for d in failure.differences if d.kind.endswith(kind)))[:3]
+        for kind in ("field", "parameter")
+    )
+    if failure.stage in ("functions", "fields"):
+        fields += [name for name in snapshot.fields or () if failure.summary.endswith(f" {name}")]
+    if fields:
+        yield _FIELDS.format(names=fields, source="vars(model)"), set()
+        yield _FIELDS.format(names=fields, source="case.fields(model)"), {"fields"}
+    if parameters:
+        yield _PARAMETERS.format(names=parameters), {"parameters"}
+    yield _OUTPUTS.format(inputs="case.inputs(model)"), {"inputs", "outputs"}
+    if has_inputs:
+        yield _RECORDED + _OUTPUTS.format(inputs="INPUTS"), {"outputs"}
+    yield "    case.resume(model)\n", {"resume"}
+
+
+def _requirements(trial: Trial) -> str:
+    lines = [f"# Python {trial.versions[PYTHON]}; install with --no-deps where these conflict"]
+    for name, version in sorted(packages_in(trial.versions).items()):
+        if not is_gpu_runtime(name):
+            lines.append(
+                f"# and {name} from {version}" if is_from_source(version) else f"{name}=={version}"
+            )
+    return "\n".join(lines) + "\n"
+
+
+def _shows_the_failure(
+    good_files: dict[str, str], files: dict[str, str], writer: Trial | None, good: Trial, bad: Trial
+) -> bool:
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def passes(trial: Trial, texts: dict[str, str], script: str) -> bool:
+            assert trial.environment is not None
+            for name, text in {
+                **texts,
+                "only_import.py": _variables(trial) + "import save",
+            }.items():
+                Path(scratch, name).write_text(text, encoding="utf-8")
+            command = [str(trial.environment.executable), script]
+            variables = marked({**clean_variables(), "PYTHONDONTWRITEBYTECODE": "1"})
+            try:
+                ended = run_command(
+                    command, cwd=Path(scratch), variables=variables, timeout=_SECONDS
+                )
+            except subprocess.TimeoutExpired:
+                return False
+            return ended.returncode == 0
+
+        return (
+            passes(writer or good, good_files, "save.py")
+            and passes(good, good_files, "load.py")
+            and passes(bad, files, "only_import.py" if writer else "save.py")
+            and not passes(bad, files, "load.py")
+        )

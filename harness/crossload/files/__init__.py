@@ -1,1 +1,0 @@
-"""Looking into saved files without running any of them."""

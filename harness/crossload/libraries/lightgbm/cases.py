@@ -1,0 +1,46 @@
+"""LightGBM's boosters and scikit-learn wrappers, in a pickle or in its text format."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from crossload.libraries.lightgbm import objects
+from crossload.libraries.xgboost.native import NativeCase, NativeFile
+from crossload.plugin import Change, PickleCase
+
+
+class LightGBMCase(PickleCase):
+    """A booster or a wrapper, or anything that holds one, in a pickle. Write `build`."""
+
+    requires: Sequence[str] = ("lightgbm",)
+
+
+class LightGBMFileCase(NativeCase):
+    """A booster, saved with `save_model`. Write `build`."""
+
+    requires: Sequence[str] = ("lightgbm",)
+    suffix = ".txt"
+    objects = objects.LightGBMObjects()
+
+    @classmethod
+    def warm_up(cls) -> None:
+        importlib.import_module("lightgbm")
+
+    def save(self, model: Any, path: Path) -> None:
+        model.save_model(str(path))
+
+    def load(self, path: Path) -> Any:
+        return importlib.import_module("lightgbm").Booster(model_file=str(path))
+
+    def parts(self, model: Any) -> Mapping[str, Any]:
+        return objects.model_parts(model)
+
+    def write_copy(self, source: Path, target: Path) -> list[Change]:
+        self.load(source).save_model(str(target))
+        return [Change("LightGBM booster: stored in the reader's format")]
+
+
+class LightGBMFile(NativeFile, LightGBMFileCase):
+    packages = ("lightgbm",)

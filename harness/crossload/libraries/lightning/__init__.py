@@ -1,0 +1,42 @@
+"""Lightning, as `lightning` or as `pytorch_lightning`: a module and the state of its training."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Iterable
+
+from crossload.plugin import Library
+
+if TYPE_CHECKING:
+    from crossload.plugin import Identity, Origin, Recipe, SavedFile
+
+#: The key under which a checkpoint of either package states its version.
+VERSION_KEY = "pytorch-lightning_version"
+
+
+class Plugin(Library):
+    distributions = {"pytorch_lightning": "pytorch-lightning", "lightning": "lightning"}
+    own_warnings = "You are using `torch.load` with `weights_only=False`"
+
+    def identify(self, file: SavedFile) -> Identity | None:
+        if not _is_checkpoint(file):
+            return None
+        from crossload.libraries.lightning import user_files
+
+        return user_files.identify(file)
+
+    def infer_versions(self, file: SavedFile, origin: Origin) -> None:
+        if _is_checkpoint(file):
+            origin.state("pytorch-lightning", file.fields[VERSION_KEY].graph())
+            # Both distributions bring this package.
+            origin.modules -= {m for m in origin.modules if m.startswith("lightning_fabric")}
+
+    def writers(self, origin: Origin) -> Iterable[Recipe]:
+        if "pytorch-lightning" not in origin.versions:
+            return ()
+        from crossload.libraries.lightning import writers
+
+        return writers.recipes(origin, self)
+
+
+def _is_checkpoint(file: SavedFile) -> bool:
+    return file.kind == file.TORCH and {VERSION_KEY, "state_dict"} <= file.fields.keys()

@@ -1,0 +1,80 @@
+"""MLflow: model folders of the flavours sklearn, xgboost and lightgbm. MLflow is never needed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Collection
+
+from crossload.libraries import lightgbm, xgboost
+from crossload.plugin import Identity, Library, Origin, Unreadable
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from crossload.plugin import SavedFile
+
+#: The only packages whose versions a folder's requirements can choose.
+_PINNED = ("scikit-learn", "xgboost", "lightgbm", "pandas", "numpy", "scipy", "cloudpickle")
+#: What MLflow writes beside the model.
+_METADATA = (
+    *("MLmodel", "conda.yaml", "python_env.yaml", "requirements.txt", "constraints.txt"),
+    *("metadata", "code", "input_example.json", "serving_input_example.json"),
+)
+_BOOSTERS = (xgboost.Plugin(), lightgbm.Plugin())
+
+
+class Plugin(Library):
+    def model_members(self, folder: Path) -> Collection[str]:
+        if not (folder / "MLmodel").is_file():
+            return ()
+        from crossload.libraries.mlflow.folders import FLAVOURS, flavours_in
+
+        stated = flavours_in(folder)
+        names = (
+            stated[name].get(FLAVOURS[name].file_key, "") for name in FLAVOURS if name in stated
+        )
+        return (*_METADATA, *(name.partition("/")[0] for name in names))
+
+    def read_path(self, path: Path) -> SavedFile | None:
+        if not (path / "MLmodel").is_file():
+            return None
+        from crossload.libraries.mlflow.folders import ModelFolder
+
+        return ModelFolder(path)
+
+    def identify(self, file: SavedFile) -> Identity | None:
+        from crossload.libraries.mlflow.folders import ModelFolder
+
+        if not isinstance(file, ModelFolder):
+            return None
+        from crossload.libraries.mlflow.user_files import CASES
+        from crossload.plugin import identify_pickle
+
+        claims = (library.identify(file.model) for library in _BOOSTERS)
+        own = next(filter(None, claims), None) or identify_pickle(file.model)
+        if own is None:
+            raise Unreadable(
+                f"its model {file.member} holds no object of a library that crossload knows"
+            )
+        settings = {**own.settings, "flavour": file.flavour_name, "copy suffix": own.copy_suffix}
+        return Identity(CASES[own.case], settings, own.requires or own.case.requires)
+
+    def infer_versions(self, file: SavedFile, origin: Origin) -> None:
+        from crossload.libraries.mlflow.folders import ModelFolder
+
+        if not isinstance(file, ModelFolder):
+            return
+        from crossload.plugin import identify_pickle
+
+        # What the model itself states comes first, then the manifest, then the requirements.
+        listed, own = Origin(), identify_pickle(file.model)
+        for library in _BOOSTERS:
+            library.infer_versions(file.model, origin)
+        for module, version in own.settings["versions"].items() if own else ():
+            listed.state("scikit-learn" if module in ("sklearn", "_loss") else module, version)
+        listed.state(file.flavour.distribution, file.stated_version)
+        for name, version in file.pins():
+            if name in _PINNED:
+                listed.state(name, version)
+        for name, found in listed.versions.items():
+            if name not in origin.versions or origin.versions[name].inferred_from:
+                origin.versions[name] = found

@@ -1,0 +1,42 @@
+"""pandas's part in a pickle. Its objects are data: there is nothing to call."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, Mapping
+
+from crossload.libraries.pandas.normalizers import labelled_data
+from crossload.plugin import Objects, arrays
+
+if TYPE_CHECKING:
+    from crossload.plugin import Migration, Upgrader, pickle_graph, tensors
+
+
+class PandasObjects(Objects):
+    def stored_tensors(self, node: pickle_graph.Call) -> Mapping[str, tensors.StoredTensor] | None:
+        from crossload.libraries.pandas.stored import numeric_columns
+
+        return numeric_columns(node)
+
+    def children(self, value: Any) -> Mapping[Any, Any] | None:
+        """Each column is a part of its own, so that a difference names it."""
+        pandas = sys.modules["pandas"]
+        if not isinstance(value, (pandas.DataFrame, pandas.Series)):
+            return None
+        parts = {"(class)": type(value).__name__, **labelled_data(value)}
+        if isinstance(value, pandas.Series):
+            return {**parts, "values": _apart(parts["values"])}
+        columns, labels = parts.pop("values"), list(value.columns)
+        is_named = value.columns.is_unique and all(isinstance(label, str) for label in labels)
+        names = labels if is_named else range(len(labels))
+        return {**parts, **{f"[{name}]": _apart(item) for name, item in zip(names, columns)}}
+
+    def upgrader(self, migration: Migration) -> Upgrader:
+        from crossload.libraries.pandas.migration import PandasUpgrader
+
+        return PandasUpgrader(migration)
+
+
+def _apart(column: Any) -> Any:
+    """Which columns share a block of memory is no part of a frame's meaning."""
+    return column.copy() if arrays.is_array(column) else column

@@ -1,0 +1,1 @@
+"""`crossload.load`: load a file from any release into the installed one."""

@@ -1,0 +1,174 @@
+"""Rebuild objects whose pickled form changed between versions."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import importlib
+import importlib.util
+import inspect
+import numbers
+from typing import Any, Callable, Mapping
+
+from crossload import schedules
+from crossload.libraries.sb3.loading import moved_names
+from crossload.plugin import Unpickler, Unreadable, bytecode, pickle_graph
+
+Unpickle = Callable[[Any], Any]
+
+_SB3_UTILS = "stable_baselines3.common.utils"
+_RANDOM_MAKERS = {
+    "__RandomState_ctor": "RandomState",
+    "__randomstate_ctor": "RandomState",
+    "__generator_ctor": "Generator",
+    "_generator_ctor": "Generator",  # gym's own subclass
+    "__bit_generator_ctor": "BitGenerator",
+}
+
+
+class TolerantUnpickler(Unpickler):
+    def __init__(self, aliases: Mapping[str, Any] | None, writer_python: str | None) -> None:
+        super().__init__(writer_python)
+        self.aliases = aliases or {}
+
+    def find_class(self, module: str, name: str) -> Any:
+        return moved_names.resolve(module, name, self.aliases)
+
+    def rebuild(self, node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+        for rebuilder in (_schedule, _space, _action_noise, _random_source, _device):
+            built = rebuilder(node, unpickle)
+            if built is not NotImplemented:
+                return built
+        return NotImplemented
+
+
+def constant_schedule(value: float) -> Any:
+    """The library's own where it is installed, so that saving again needs no crossload."""
+    return _library_schedule("ConstantSchedule", "constant_fn", schedules.Constant, value)
+
+
+def linear_schedule(start: float, end: float, end_fraction: float) -> Any:
+    arguments = start, end, end_fraction
+    return _library_schedule("LinearSchedule", "get_linear_fn", schedules.Linear, *arguments)
+
+
+def _library_schedule(newer: str, older: str, ours: Callable[..., Any], *arguments: float) -> Any:
+    if not importlib.util.find_spec("stable_baselines3"):
+        return ours(*arguments)
+    utils = importlib.import_module(_SB3_UTILS)
+    return (getattr(utils, newer, None) or getattr(utils, older, ours))(*arguments)
+
+
+def _schedule(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+    function, state = bytecode.as_function(node), pickle_graph.attributes_of(node) or {}
+    if function is not None:
+        constant = bytecode.constant_of(function)
+        value = None if constant is None or bytecode.holds_code(constant) else unpickle(constant)
+        if isinstance(value, numbers.Real):
+            return constant_schedule(float(value))
+        name = f"{function.module}.{function.qualname}"
+        if name == f"{_SB3_UTILS}.get_schedule_fn.<locals>.<lambda>":  # it only calls float()
+            return unpickle(function.closure[0])
+        if name == f"{_SB3_UTILS}.get_linear_fn.<locals>.func":
+            end, end_fraction, start = map(
+                unpickle, function.closure
+            )  # in the order of their names
+            return linear_schedule(start, end, end_fraction)
+    elif node.name == f"{_SB3_UTILS}.ConstantSchedule":
+        return constant_schedule(unpickle(state["val"]))
+    elif node.name == f"{_SB3_UTILS}.LinearSchedule":
+        return linear_schedule(*(unpickle(state[key]) for key in ("start", "end", "end_fraction")))
+    elif node.name == f"{_SB3_UTILS}.FloatSchedule":
+        return unpickle(state["value_schedule"])
+    return NotImplemented
+
+
+def _space(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+    state, kind = pickle_graph.attributes_of(node), node.name.rpartition(".")[2]
+    if not node.name.startswith(("gym.spaces.", "gymnasium.spaces.")) or not state:
+        return NotImplemented
+
+    def get(*names: str) -> Any:
+        return next((unpickle(state[name]) for name in names if name in state), None)
+
+    start = get("start")
+    offset = (
+        {} if start is None or not importlib.import_module("numpy").any(start) else {"start": start}
+    )
+    space_class = unpickle(node.function if node.is_new else node.args[0])
+    if kind == "Box":
+        space = space_class(get("low"), get("high"), dtype=get("dtype"))
+    elif kind == "Discrete":
+        dtype = {} if str(get("dtype")) == "int64" else {"dtype": get("dtype")}
+        space = space_class(int(get("n")), **offset, **dtype)
+    elif kind == "MultiDiscrete":
+        dtype = {} if str(get("dtype")) in ("int64", "uint32") else {"dtype": get("dtype")}
+        space = space_class(get("nvec"), **offset, **dtype)
+    elif kind == "MultiBinary":
+        space = space_class(get("n"))
+    elif kind == "Tuple":
+        space = space_class(tuple(get("spaces")))
+    elif kind == "Dict":
+        parts = collections.OrderedDict(get("spaces"))
+        space = space_class(parts)
+        space.spaces = type(space.spaces)(parts)  # some versions sort them, which moves the inputs
+    else:
+        return NotImplemented
+    # gym's RandomState has no counterpart in gymnasium. It only drives `sample`.
+    with contextlib.suppress(Exception):
+        generator = get("_np_random", "np_random")
+        if generator is not None and type(generator) is type(space.np_random):
+            vars(space)["_np_random" if "_np_random" in vars(space) else "np_random"] = generator
+    return space
+
+
+def _random_source(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+    kind = _RANDOM_MAKERS.get(node.name.rpartition(".")[2])
+    if kind is None:
+        return NotImplemented
+    from numpy import random
+
+    # numpy 2 keeps a generator's state in its bit generator, paired with the seed sequence.
+    saved = node.state if node.has_state and node.state is not None else node.args[0].state
+    is_paired = isinstance(saved, tuple) and isinstance(saved[0], dict)
+    state, seeds = unpickle(saved[0] if is_paired else saved), None
+    if is_paired:
+        with contextlib.suppress(Exception):  # only `spawn` needs it
+            seeds = unpickle(saved[1])
+    if kind != "RandomState":
+        bits = getattr(random, state["bit_generator"])(seeds)
+        bits.state = state
+        return random.Generator(bits) if kind == "Generator" else bits
+    if isinstance(state, dict) and state["bit_generator"] == "MT19937":  # a form that all accept
+        words = state["state"]
+        state = ("MT19937", words["key"], words["pos"], state["has_gauss"], state["gauss"])
+    source = random.RandomState(
+        getattr(random, state["bit_generator"])() if isinstance(state, dict) else 0
+    )
+    source.set_state(state)
+    return source
+
+
+def _action_noise(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+    """Since 2.0 it rounds to a `_dtype`; before, it drew float64."""
+    state = pickle_graph.attributes_of(node)
+    if not node.name.startswith("stable_baselines3.common.noise.") or "_mu" not in (state or ()):
+        return NotImplemented
+    import numpy
+
+    noise_class, attributes = unpickle(node.function), unpickle(state)
+    if "dtype" in inspect.signature(noise_class).parameters:
+        attributes.setdefault("_dtype", numpy.float64)
+    elif numpy.dtype(attributes.get("_dtype", "float64")) != "float64":
+        raise Unreadable("it rounds its noise to a dtype, which this release cannot do")
+    noise = noise_class.__new__(noise_class)
+    vars(noise).update(attributes)
+    return noise
+
+
+def _device(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+    if node.name != "torch.device" or node.args[:1] == ("cpu",):
+        return NotImplemented
+    import torch
+
+    return NotImplemented if torch.cuda.is_available() else torch.device("cpu")

@@ -1,0 +1,281 @@
+"""A user's agent, policy, `VecNormalize` or replay buffer."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from pathlib import Path
+from typing import Any, Callable, Mapping, Sequence
+
+import crossload
+from crossload.libraries.sb3.cases import SB3Base, SB3Case
+from crossload.libraries.sb3.formats import REBUILT_FIELDS, AlgorithmFile, PolicyFile
+from crossload.libraries.sb3.loading.compiled import plain_name, write_unwrapped
+from crossload.libraries.sb3.loading.old_her import OLD_HER
+from crossload.libraries.sb3.part_cases import (
+    SB3PolicyCase,
+    SB3ReplayBufferCase,
+    SB3VecNormalizeCase,
+)
+from crossload.libraries.sb3.stable_names import expand_keywords, new_names, stable_names
+from crossload.libraries.sb3.stand_in import EPISODE_STEPS, stand_in_env
+from crossload.libraries.torch.precision import in_double_precision
+from crossload.plugin import (
+    Contents,
+    Identity,
+    LoadError,
+    Migrated,
+    MigrationOptions,
+    Refusal,
+    SavedFile,
+    Unreadable,
+    UserFile,
+    arrays,
+    pickle_graph,
+)
+
+
+def identify(file: SavedFile) -> Identity | None:
+    from crossload.libraries.sb3.old_her_files import OldHer, OldHerBuffer
+
+    name = file.class_name()
+    is_own_pickle = file.kind == file.PICKLE and name.startswith("stable_baselines3.")
+    case: type[UserFile]
+    if isinstance(file, AlgorithmFile):
+        if not name:
+            raise Unreadable("crossload does not recognize its algorithm", "Write a case for it.")
+        case = OldHer if name == OLD_HER else Algorithm
+    elif isinstance(file, PolicyFile) and name:
+        case = Policy
+    elif is_own_pickle and name.endswith(":HerReplayBuffer") and "_buffer" in file.fields:
+        case = OldHerBuffer
+    elif is_own_pickle and name.endswith((":VecNormalize", "ReplayBuffer")):
+        case = ReplayBuffer if name.endswith("ReplayBuffer") else VecNormalize
+    else:
+        return None
+    if file.container or file.compression:
+        problem = "stable-baselines3 does not load a joblib or compressed file"
+        raise Unreadable(problem, "Give the file as the library saved it.")
+    nodes = pickle_graph.walk(file.pickles())
+    modules = {node.module for node in nodes if isinstance(node, pickle_graph.Global)}
+    is_contrib = any(module.startswith("sb3_contrib") for module in (name, *modules))
+    contrib = ["sb3-contrib"] if is_contrib else []
+    return Identity(
+        case,
+        settings={
+            "needs_env": any(".her." in module for module in modules),
+            "is_compiled": any(plain_name(tensor) != tensor for tensor, _ in file.tensors()),
+        },
+        requires=("stable-baselines3", *contrib),
+        is_data=issubclass(case, ReplayBuffer),
+        copy_suffix=".zip" if Path(file.name).is_dir() else None,
+    )
+
+
+class SB3File(UserFile):
+    packages = ("stable_baselines3", "sb3_contrib")
+    lossy_warnings = rf"Could not deserialize(?! object ({'|'.join(REBUILT_FIELDS)})\.)"
+
+    @classmethod
+    def warm_up(cls) -> None:
+        SB3Base.warm_up()
+        with contextlib.suppress(ImportError):
+            importlib.import_module("sb3_contrib")
+
+    def loads_as_stored(self, name: str) -> bool:
+        # An optimizer's step count is a number in one torch release and a tensor in another.
+        return not name.endswith(".step")
+
+    def migrate(
+        self, source: Path, exported: Path, target: Path, options: MigrationOptions
+    ) -> Migrated | Refusal:
+        from crossload.libraries.sb3.migration.rewriting import explain_refusal, rewrite
+
+        samples, hints = self.remembered.get("schedules", {}), Path(self.file.source).parts[:-4:-1]
+        try:
+            return rewrite(source, target, samples, options, hints)
+        except LoadError as error:
+            return Refusal(*explain_refusal(error, source))
+
+    def _in_file(self, name: str) -> bool:
+        return name.split(".")[0] in self.file.fields
+
+
+class Agent(UserFile):
+    """A model with `predict`. Its inputs come from its own observation space, so they suit it."""
+
+    def try_calling(self, model: Any) -> None:
+        try:
+            observations = self.inputs(model)
+        except Exception:
+            return  # a space that crossload cannot sample
+        model.predict(observations, deterministic=True)
+
+
+class TorchAgent(Agent):
+    """Its policy may have been compiled, or have shared layers that a later release splits."""
+
+    _unwraps = False
+
+    def build(self) -> Any:
+        self._unwraps = self.file.settings["is_compiled"]
+        return super().build()
+
+    def _loadable(self, path: Path) -> Path:
+        """No release loads a compiled policy, so its reference is the file less the prefixes."""
+        if not self._unwraps:
+            return path
+        unwrapped = path.with_name(f"unwrapped{path.suffix}")
+        write_unwrapped(path, unwrapped, is_algorithm=isinstance(self, SB3Case))
+        return unwrapped
+
+    def unchecked(self, model: Any) -> Mapping[str, str]:
+        compiled = {"the compiled code": "the file has only the weights, which ran uncompiled"}
+        return {**super().unchecked(model), **(compiled if self._unwraps else {})}
+
+    def loaded_contents(
+        self, model: Any, fields: Sequence[str], tensors: Sequence[str]
+    ) -> Contents:
+        def as_converted(names: Sequence[str]) -> list[str]:
+            return [new for name in names for new in new_names(name, self.declared_changes)]
+
+        return super().loaded_contents(model, as_converted(fields), as_converted(tensors))
+
+
+class Algorithm(TorchAgent, SB3File, SB3Case):
+    fallbacks = ("tolerant",)
+    #: ARS.load makes up a new centre for its search, in every release.
+    reset_fields: Sequence[str] = (*SB3Case.reset_fields, "weights")
+
+    def load(self, path: Path) -> Any:
+        from stable_baselines3.common.save_util import load_from_zip_file
+
+        path, env = self._loadable(path), None
+        if self.file.settings["needs_env"]:
+            env = self._stand_in(load_from_zip_file(str(path), device="cpu")[0])
+        return self.model_class().load(str(path), env=env, device="cpu")
+
+    def load_with_tolerant(self, path: Path) -> Any:
+        env = None
+        if self.file.settings["needs_env"]:
+            env = self._stand_in(crossload.load_data(path, on_error="omit"))
+        return self.converted(path, env)
+
+    def _stand_in(self, data: Mapping[str, Any]) -> Any:
+        return stand_in_env(data["observation_space"], data["action_space"], data["n_envs"])
+
+    def check_against_file(self, model: Any) -> None:
+        loaded = {f"policy.{key}": value for key, value in model.policy.state_dict().items()}
+        for stored_name, saved in crossload.load_parameters(self.original).items():
+            name = plain_name(stored_name)
+            if name.startswith("policy.") and not arrays.same_bytes(loaded[name], saved, name):
+                raise ValueError(f"{name} was loaded with other values than the file holds")
+
+    def parameters(self, model: Any) -> Mapping[str, Any]:
+        return dict(sorted(stable_names(super().parameters(model), model).items()))
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        found = super().fields(model)
+        # The reference's library may be later than the file, and have made some fields up.
+        own = {name: v for name, v in found.items() if "." in name or self._in_file(name)}
+        return stable_names(expand_keywords(own), model)
+
+    def stored_fields(self, model: Any) -> Mapping[str, Any]:
+        return {}  # only the loaded model matters to its user
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return _with_action_scores(model.policy, lambda: SB3Case.outputs(self, model, inputs))
+
+    def resume(self, model: Any) -> None:
+        """Train with small settings: the model's own could take minutes for one update."""
+        model.env = self._training_env(model)
+        steps = 2 * EPISODE_STEPS
+        small = {"verbose": 0, "tensorboard_log": None, "_last_obs": None, "n_epochs": 1}
+        small.update(
+            {
+                "learning_starts": 0,
+                "gradient_steps": 1,
+                "batch_size": steps,
+                "n_delta": 2,
+                "n_top": 2,
+            }
+        )
+        vars(model).update({name: value for name, value in small.items() if name in vars(model)})
+        if hasattr(model, "rollout_buffer"):
+            model.n_steps = model.rollout_buffer.buffer_size = steps
+            model.batch_size = steps * model.n_envs
+            if hasattr(model.rollout_buffer, "hidden_state_shape"):
+                model.rollout_buffer.hidden_state_shape = (
+                    steps,
+                    *model.rollout_buffer.hidden_state_shape[1:],
+                )
+        if hasattr(model, "train_freq"):
+            model.train_freq = steps
+            model._convert_train_freq()
+        if hasattr(model, "pop_size"):
+            model.pop_size = 2 * model.n_delta
+        self._learn(model, 2 * steps * model.n_envs * (3 if hasattr(model, "pop_size") else 1))
+
+    def _training_env(self, model: Any) -> Any:
+        return self._stand_in(vars(model))
+
+    def _learn(self, model: Any, steps: int) -> None:
+        model.learn(steps)
+
+
+class Policy(TorchAgent, SB3File, SB3PolicyCase):
+    fallbacks = ("tolerant",)
+
+    def load(self, path: Path) -> Any:
+        return super().load(self._loadable(path))
+
+    def parameters(self, model: Any) -> Mapping[str, Any]:
+        return dict(sorted(stable_names(super().parameters(model), model).items()))
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        return stable_names(expand_keywords(super().fields(model)), model)
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return _with_action_scores(model, lambda: SB3PolicyCase.outputs(self, model, inputs))
+
+
+class VecNormalize(SB3File, SB3VecNormalizeCase):
+    def load(self, path: Path) -> Any:
+        import pickle
+
+        bare = pickle.loads(path.read_bytes())
+        env = stand_in_env(bare.observation_space, bare.action_space, bare.num_envs)
+        return self.model_class().load(str(path), env)
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        return {name: value for name, value in super().fields(model).items() if self._in_file(name)}
+
+
+class ReplayBuffer(SB3File, SB3ReplayBufferCase):
+    reset_fields: Sequence[str] = ("device",)
+
+    def load(self, path: Path) -> Any:
+        buffer = super().load(path)
+        buffer.device = "cpu"
+        if hasattr(buffer, "set_env"):
+            buffer.set_env(
+                stand_in_env(buffer.observation_space, buffer.action_space, buffer.n_envs)
+            )
+        return buffer
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return super().outputs(model, inputs) if model.size() else {}
+
+
+def _with_action_scores(policy: Any, call: Callable[[], Mapping[str, Any]]) -> Mapping[str, Any]:
+    """Add the last layer's values to bare actions, which can be the same for every input."""
+    scores: list[Any] = []
+    layers = [policy.action_net] if hasattr(policy, "action_net") else []
+    hooks = [layer.register_forward_hook(lambda _, __, out: scores.append(out)) for layer in layers]
+    try:
+        with in_double_precision(policy):
+            outputs = call()
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return {**outputs, "action_scores": scores[0]} if scores and len(outputs) == 1 else outputs

@@ -1,0 +1,42 @@
+"""scikit-learn: estimators and pipelines, saved with pickle or joblib."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from crossload.plugin import Library, Normalized
+
+if TYPE_CHECKING:
+    from crossload.plugin import Objects, Origin, SavedFile
+
+
+class Plugin(Library):
+    # Some releases pickle their compiled loss functions under the top-level name `_loss`.
+    distributions = {"sklearn": "scikit-learn", "_loss": "scikit-learn"}
+    wheels_only = ("scikit-learn",)
+
+    def objects(self) -> Objects:
+        from crossload.libraries.sklearn.objects import SklearnObjects
+
+        return SklearnObjects()
+
+    def infer_versions(self, file: SavedFile, origin: Origin) -> None:
+        from crossload.libraries.sklearn.versions import infer_versions
+
+        if origin.packages & self.distributions.keys():
+            infer_versions(file, origin)
+
+    def normalize(self, value: Any, snapshot_format: int) -> Normalized | None:
+        kind, module = type(value).__name__, str(type(value).__module__)
+        if snapshot_format == 1:
+            return None
+        # A Bunch is its items: it drops its own attributes when it is unpickled.
+        if kind == "Bunch" and module.startswith("sklearn."):
+            return Normalized("Bunch", {"items": dict(value)})
+        # A randomized search holds these. scipy's own families have no state but their name.
+        is_frozen = module.startswith("scipy.stats") and kind.endswith("_frozen")
+        family = type(getattr(value, "dist", None) if is_frozen else None)
+        if family.__module__.startswith("scipy.stats") and family.__name__.endswith("_gen"):
+            arguments = {"args": list(value.args), "kwds": dict(value.kwds)}
+            return Normalized("frozen distribution", {"family": family.__name__, **arguments})
+        return None

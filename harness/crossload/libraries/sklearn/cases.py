@@ -1,0 +1,74 @@
+"""scikit-learn estimators, saved with pickle or joblib."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, Mapping, Sequence
+
+from crossload.libraries.sklearn import format_1
+from crossload.plugin import CaseError, PickleCase
+
+_METHODS = ("predict", "predict_proba", "decision_function", "transform", "score_samples")
+
+
+class SklearnCase(PickleCase):
+    """A fitted estimator or pipeline. Write `build`; the inputs are derived from the model.
+
+    Every array in it, at any depth, is a parameter; every other attribute is a field. A subclass
+    may write `inputs`, whose result the prediction methods are given as it is.
+    """
+
+    requires: Sequence[str] = ("scikit-learn",)
+
+    @classmethod
+    def warm_up(cls) -> None:
+        importlib.import_module("sklearn")
+        super().warm_up()
+
+    def parameters(self, model: Any) -> Mapping[str, Any]:
+        if self.snapshot_format != 1:
+            return super().parameters(model)
+        return self._plain_parameters(model)
+
+    def _plain_parameters(self, model: Any) -> Mapping[str, Any]:
+        return {
+            name: part for name, part in format_1.parts_of(model) if format_1.is_parameter(part)
+        }
+
+    def fields(self, model: Any) -> Mapping[str, Any]:
+        return super().fields(model) if self.snapshot_format != 1 else self._plain_fields(model)
+
+    def _plain_fields(self, model: Any) -> Mapping[str, Any]:
+        return {n: part for n, part in format_1.parts_of(model) if not format_1.is_parameter(part)}
+
+    def inputs(self, model: Any) -> Any:
+        """A subclass that handles the inputs itself gets a plain array from this."""
+        own = type(self)
+        is_adapted = own.inputs is not SklearnCase.inputs or own.outputs is not SklearnCase.outputs
+        derived = None if is_adapted else super().inputs(model)
+        if derived is not None:
+            return {"derived": derived}
+        if hasattr(model, "n_features_in_"):
+            import numpy
+
+            return numpy.random.RandomState(0).normal(0, 2, (32, model.n_features_in_))
+        if is_adapted or any(hasattr(model, name) for name in _METHODS):
+            raise CaseError("the estimator does not say how many features it takes; write `inputs`")
+        return None
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        if isinstance(inputs, dict) and list(inputs) == ["derived"]:
+            return super().outputs(model, inputs["derived"])
+        return self._plain_outputs(model, inputs)
+
+    def _plain_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        from crossload.libraries.sklearn.inputs.batches import as_argument
+
+        if isinstance(inputs, dict) and list(inputs) == ["derived"]:
+            inputs = as_argument(inputs["derived"])
+        found = {name: getattr(model, name)(inputs) for name in _METHODS if hasattr(model, name)}
+        return {name: _dense(value) for name, value in found.items()}
+
+
+def _dense(value: Any) -> Any:
+    return value.toarray() if hasattr(value, "toarray") else value

@@ -1,0 +1,1 @@
+"""Inputs that exercise a fitted estimator of any release. These modules run in a worker."""

@@ -1,0 +1,131 @@
+"""Choose the inputs and the methods to compare, by trying them on a copy of the model."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from crossload.libraries.sklearn import outputs
+from crossload.libraries.sklearn.inputs import batches, user_rows
+from crossload.libraries.sklearn.inputs.batches import Batch
+from crossload.libraries.sklearn.inputs.derivation import Derivation
+from crossload.libraries.sklearn.inputs.samples import TABLE, WIDE, Column, Sample
+from crossload.libraries.sklearn.parts import objects_in
+from crossload.plugin import NoInputs, Rows, UnsuitableRows, describe_error
+
+_MOST_WIDTHS = 6
+
+
+def inputs_for(model: Any, rows: Rows | None) -> Batch:
+    """Return a batch, with the `methods` that the model answers it through."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        trial = _Trial(model)
+        batch = trial.derived() if rows is None else trial.given(rows)
+        return {**batch, "methods": trial.methods(batch)}
+
+
+class _Trial:
+    def __init__(self, model: Any) -> None:
+        # A call can change a model, if only its random state. It never changes a tree.
+        trees = {id(part): part for part in objects_in(model) if type(part).__name__ == "Tree"}
+        self._model = copy.deepcopy(model, trees)
+        self._derivation = Derivation()
+        self._main, *self._others = outputs.methods_of(self._model)
+
+    def _failure(self, batch: Batch, method: str = "") -> Exception | None:
+        try:
+            outputs.call(self._model, method or self._main, batch)
+        except Exception as error:
+            return error
+        return None
+
+    def methods(self, batch: Batch) -> list[str]:
+        """A class may have a method that its settings rule out, and say so only when called."""
+        few = batches.first_rows(batch, 4)
+        usable = (name for name in self._others if not self._failure(few, name))
+        # An inverse has a domain of its own, which any one row may leave.
+        return [
+            self._main,
+            *(n for n in usable if n != "inverse_transform" or not self._failure(batch, n)),
+        ]
+
+    def given(self, rows: Rows) -> Batch:
+        try:
+            sample = self._derivation.sample_of(self._model)
+        except NoInputs:
+            sample = Sample(width=getattr(self._model, "n_features_in_", None))
+        # Releases before 1.2 only warn of this, and later ones raise.
+        warnings.filterwarnings("error", "The feature names should match")
+        failures = []
+        for read in user_rows.readers(sample):
+            try:
+                batch = read(rows, sample)
+            except UnsuitableRows as error:
+                failures.append(str(error))
+                continue
+            failure = self._failure(batch)
+            if failure is None:
+                return batch
+            failures.append(f"the original raises {describe_error(failure)}")
+        raise UnsuitableRows(failures[0])
+
+    def derived(self) -> Batch:
+        sample = self._derivation.sample_of(self._model)
+        first = batches.batch_of(sample, self._derivation.random)
+        for batch in batches.narrowed(first, sample):
+            failure = self._failure(batch)
+            if failure is None:
+                return self._enriched(batch, sample)
+            if type(failure).__name__ == "NotFittedError" and not _looks_fitted(self._model):
+                raise NoInputs(f"the {type(self._model).__name__} is not fitted")
+        for width in _array_widths(self._model) if sample.width is None else ():
+            other = replace(sample, width=width)
+            batch = batches.batch_of(other, self._derivation.random)
+            if not self._failure(batch):
+                return self._enriched(batch, other)
+        return first  # the caller reports what the model raises
+
+    def _enriched(self, batch: Batch, sample: Sample) -> Batch:
+        """Add whichever gaps and new categories the model turns out to take."""
+        if sample.kind != TABLE:
+            return batch
+        width = len(batches.columns_of(batch))
+        known = {at: sample.columns.get(at, Column()) for at in range(min(width, WIDE))}
+        changes = (
+            (batches.with_gaps, {at: c for at, c in known.items() if c.takes_gaps}),
+            (batches.with_unknown, {at: c for at, c in known.items() if c.takes_unknown}),
+            (batches.with_gaps, {at: c for at, c in known.items() if not c.is_fixed}),
+        )
+        for change, columns in changes:
+            richer = change(batch, columns) if columns else None
+            if richer and self._answers_in_numbers(batches.first_rows(richer, 4)):
+                batch = richer
+        return batch
+
+    def _answers_in_numbers(self, batch: Batch) -> bool:
+        """Some old releases do not refuse a gap that they cannot handle, and predict NaN."""
+        try:
+            answer = outputs.call(self._model, self._main, batch)
+        except Exception:
+            return False
+        return self._main == "transform" or bool(np.all(answer == answer))
+
+
+def _array_widths(model: Any) -> list[int]:
+    """A user's own estimator need not state its width, which is often a side of an array in it."""
+    values = (
+        value for part in objects_in(model) for value in getattr(part, "__dict__", {}).values()
+    )
+    sides = (side for value in values if isinstance(value, np.ndarray) for side in value.shape)
+    return [side for side in dict.fromkeys(sides) if side][:_MOST_WIDTHS]
+
+
+def _looks_fitted(model: Any) -> bool:
+    """A reader that misses one attribute calls the model unfitted too, and that is a fault."""
+    names = (name for part in objects_in(model) for name in getattr(part, "__dict__", ()))
+    return any(name.endswith("_") and not name.startswith("_") for name in names)

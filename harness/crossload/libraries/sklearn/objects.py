@@ -1,0 +1,74 @@
+"""`SklearnObjects`: scikit-learn's part in any pickle."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+from pathlib import Path
+from typing import Any, ContextManager, Mapping, Sequence
+
+from crossload.libraries.sklearn import parts
+from crossload.plugin import Migration, Objects, Rows, SavedFile, Upgrader
+
+_METHODS = {"predict", "predict_proba", "transform", "score_samples", "mahalanobis", "kneighbors"}
+
+
+class SklearnObjects(Objects):
+    def warm_up(self) -> None:
+        import sklearn
+        from sklearn.naive_bayes import GaussianNB
+
+        from crossload.libraries.sklearn.migration.changes import declare
+
+        own = [f"sklearn.{name}" for name in sklearn.__all__ if name != "datasets"]
+        for module in ("pandas", *own):
+            with contextlib.suppress(ImportError):
+                importlib.import_module(module)
+        declare()
+        # The first call fills many caches. This model starts no threads, which a fork would lose.
+        model = GaussianNB().fit([[0.0], [1.0], [3.0], [5.0]], [0, 0, 1, 1])
+        self.outputs(model, self.inputs(model, None))
+
+    def reading_original(self) -> ContextManager[None]:
+        from crossload.libraries.sklearn.word_size import widening_trees
+
+        return widening_trees()
+
+    def children(self, value: Any) -> Mapping[Any, Any] | None:
+        return parts.children(value)
+
+    def is_model(self, value: Any) -> bool:
+        """By its class: an instance that lacks part of its state may deny having the method."""
+        members = (name for base in type(value).__mro__ for name in vars(base))
+        is_frozen = "FrozenEstimator" in parts.lineage(value)
+        return is_frozen or parts.is_search_tree(value) or not _METHODS.isdisjoint(members)
+
+    def inputs(self, model: Any, rows: Rows | None) -> Any:
+        from crossload.libraries.sklearn.inputs.trials import inputs_for
+
+        return inputs_for(model, rows)
+
+    def argument(self, inputs: Any) -> Any:
+        from crossload.libraries.sklearn.inputs.batches import as_argument
+
+        return as_argument(inputs)
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        from crossload.libraries.sklearn.outputs import outputs_of
+
+        return outputs_of(model, inputs)
+
+    def split_points(self, model: Any) -> Mapping[int, Sequence[float]]:
+        from crossload.libraries.sklearn.inputs.thresholds import split_points
+
+        return {feature: points.tolist() for feature, points in split_points(model).items()}
+
+    def export(self, file: SavedFile, folder: Path) -> None:
+        from crossload.libraries.sklearn.migration.releases import export_release
+
+        export_release(folder)
+
+    def upgrader(self, migration: Migration) -> Upgrader:
+        from crossload.libraries.sklearn.migration import SklearnUpgrader
+
+        return SklearnUpgrader(migration)

@@ -1,0 +1,67 @@
+"""stable-baselines, the TensorFlow 1 library."""
+
+from __future__ import annotations
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Collection, Iterable
+
+from crossload.plugin import Identity, Library, Recipe, Unreadable, unreadable_on_error
+
+if TYPE_CHECKING:
+    from crossload.plugin import Members, Origin, SavedFile
+
+_NAME = "stable-baselines"
+#: What it works with. Its own requirements no longer resolve to a working set.
+_PACKAGES = (
+    *("tensorflow==1.14.0", "protobuf==3.20.3", "gast==0.2.2", "numpy==1.16.6", "gym==0.15.7"),
+    *("cloudpickle==1.2.2", "opencv-python-headless==4.2.0.34", "scipy==1.7.3", "joblib==1.3.2"),
+    *("pandas==1.2.5", "setuptools", "mpi4py==3.1.6"),
+)
+_MPI = ("mpicc", "Install MPI: apt install libmpich-dev, or brew install mpich.")
+
+
+class Plugin(Library):
+    distributions = {"stable_baselines": _NAME}
+
+    def model_members(self, folder: Path) -> Collection[str]:
+        is_model = os.path.exists(folder / "parameter_list")
+        return ("data", "parameters", "parameter_list") if is_model else ()
+
+    @unreadable_on_error()
+    def read_archive(self, name: str, members: Members, resources: ExitStack) -> SavedFile | None:
+        from crossload.libraries.stable_baselines.formats import from_archive
+
+        return from_archive(name, members, resources) if "parameter_list" in members else None
+
+    @unreadable_on_error()
+    def refine(self, file: SavedFile) -> SavedFile | None:
+        from crossload.libraries.stable_baselines.formats import from_pickle
+
+        return from_pickle(file) if file.kind == file.PICKLE else None
+
+    def identify(self, file: SavedFile) -> Identity | None:
+        from crossload.libraries.stable_baselines.user_files import Algorithm
+
+        if file.kind != _NAME:
+            return None
+        if not file.class_name():
+            raise Unreadable("crossload does not recognize its algorithm", "Write a case for it.")
+        if file.container or file.compression:
+            problem = "stable-baselines does not load a joblib or compressed file"
+            raise Unreadable(problem, "Give the file as the library saved it.")
+        return Identity(Algorithm)
+
+    def infer_versions(self, file: SavedFile, origin: Origin) -> None:
+        if file.kind == _NAME:
+            pickled = "<2.6" if all(map(str.isdecimal, file.variables)) else ">=2.6"
+            origin.infer(
+                _NAME, ">=2.8" if file.is_archive else pickled, "the way it stores its variables"
+            )
+
+    def writers(self, origin: Origin) -> Iterable[Recipe]:
+        if _NAME not in origin.versions:
+            return ()
+        release = {"<2.6": "2.5.1", ">=2.6": "2.7.0"}.get(origin.versions[_NAME].version, "2.10.2")
+        return [Recipe(f"sb_{release}", "3.7", _PACKAGES, (f"{_NAME}=={release}",), needs=(_MPI,))]

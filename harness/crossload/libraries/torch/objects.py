@@ -1,0 +1,58 @@
+"""torch's modules inside a plain pickle or a joblib file."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from crossload.libraries.torch import calls, layer_steps, loading
+from crossload.libraries.torch.cases import TorchCase
+from crossload.libraries.torch.components import components_of
+from crossload.libraries.torch.state import split_state
+from crossload.plugin import Migration, NoInputs, Objects, Rows, Upgrader, as_fields
+
+
+class TorchObjects(Objects):
+    def warm_up(self) -> None:
+        TorchCase.warm_up()
+
+    def is_model(self, value: Any) -> bool:
+        import torch
+
+        return isinstance(value, torch.nn.Module)
+
+    def children(self, value: Any) -> Mapping[Any, Any] | None:
+        import torch
+
+        if not isinstance(value, (torch.nn.Module, torch.optim.Optimizer)):
+            return None
+        tensors, others = split_state(value)
+        return {**tensors, **as_fields(components_of(value)), **others}
+
+    def inputs(self, model: Any, rows: Rows | None) -> Any:
+        copies = calls.copies_of({"": model})
+        if not copies:
+            raise NoInputs("it cannot be copied, and a call may change it")
+        found = calls.Calls(copies, rows)
+        if found.gaps:
+            raise NoInputs(found.unchecked[found.gaps[0]])
+        return found.inputs
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return calls.outputs_for({"": model, **calls.copies_of({"": model})}, inputs)
+
+    def upgrader(self, migration: Migration) -> Upgrader:
+        return _LayerUpgrader(migration)
+
+
+class _LayerUpgrader(Upgrader):
+    def find_class(self, module: str, name: str) -> Any:
+        moved = loading.moved_name(module, name) if module.startswith("torch.") else None
+        return moved and getattr(__import__(moved[0], fromlist=["_"]), moved[1])
+
+    def set_state(self, made: Any, state: Any) -> bool:
+        import torch
+
+        if isinstance(made, torch.nn.Module) and isinstance(state, dict):
+            for text in layer_steps.upgrade(type(made), state):
+                self.migration.record(made, text)
+        return False

@@ -1,0 +1,73 @@
+"""XGBoost's boosters and scikit-learn wrappers, in a pickle or in a file of its own."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
+
+from crossload.libraries.xgboost import migration, objects, rebuilding
+from crossload.libraries.xgboost.files import copy_suffix
+from crossload.libraries.xgboost.migration import has_raw_probabilities
+from crossload.libraries.xgboost.models import BINARY, Model, format_of
+from crossload.libraries.xgboost.native import NativeCase, NativeFile
+from crossload.plugin import Change, NotMigratable, PickleCase
+
+if TYPE_CHECKING:
+    from crossload.plugin import FileCase
+
+
+class XGBoostCase(PickleCase):
+    """A booster or a wrapper, or anything that holds one, in a pickle. Write `build`."""
+
+    requires: Sequence[str] = ("xgboost | xgboost-cpu",)
+
+
+class XGBoostFileCase(NativeCase):
+    """A booster or a wrapper, saved with `save_model` in the format of `suffix`. Write `build`."""
+
+    requires: Sequence[str] = ("xgboost | xgboost-cpu",)
+    suffix = ".json"
+    objects = objects.XGBoostObjects()
+
+    @classmethod
+    def warm_up(cls) -> None:
+        importlib.import_module("xgboost")
+
+    def save(self, model: Any, path: Path) -> None:
+        model.save_model(str(path))
+
+    def remember(self, model: Any) -> Mapping[str, Any]:
+        own = (base for base in type(model).__mro__ if base.__module__.startswith("xgboost."))
+        return {"loaded by": next(own).__name__}
+
+    def load(self, path: Path) -> Any:
+        model = getattr(importlib.import_module("xgboost"), self.remembered["loaded by"])()
+        model.load_model(str(path))
+        return model
+
+    def parts(self, model: Any) -> Mapping[str, Any]:
+        return {**objects.booster_parts(objects.booster_of(model)), **objects.class_labels(model)}
+
+    def copy_suffix(self, suffix: str) -> str:
+        return copy_suffix(suffix)
+
+    def write_copy(self, source: Path, target: Path) -> list[Change]:
+        importlib.import_module("xgboost")
+        data = source.read_bytes()
+        model = Model(data)
+        migration.require_numbered_classes("its classifier", model.wrapper.get("classes_") or ())
+        if self.remembered["loaded by"].endswith("Classifier") and has_raw_probabilities(model):
+            raise NotMigratable(migration.RAW_PROBABILITIES.format("its classifier"))
+        rebuilding.rebuild(model).save_model(str(target))
+        if format_of(data) == BINARY:
+            return [Change("XGBoost booster: converted from the binary format to UBJSON")]
+        return [Change("XGBoost booster: stored in the reader's format")]
+
+
+class XGBoostFile(NativeFile, XGBoostFileCase):
+    packages = ("xgboost",)
+
+    def configure(self, file: FileCase) -> None:
+        super().configure(file)
+        self.remembered = {**self.remembered, "loaded by": file.settings["loaded by"]}

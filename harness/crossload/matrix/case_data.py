@@ -1,0 +1,51 @@
+"""What a case may read in its folder without importing it, which no job can report."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from crossload.storage import file_digest
+
+#: Left by editors and tools. They change while a case is edited, and from machine to machine.
+_LITTER = re.compile(
+    r"__pycache__|\.(git|tox|crossload|DS_Store|ipynb_checkpoints|(mypy|ruff|pytest)_cache)"
+    r"|\..*\.sw[a-p]|\.#.*|#.*#|.*~"
+)
+_PYTHON_FILE_NAME = re.compile(r"""([\w*?.-]*)\.py['"]""")
+_READS_ITSELF = re.compile(r"open\(\s*__file__\s*[,)]|\(__file__\)\.(read_|open)")
+
+
+def data_digests(folder: Path, case_files: Collection[Path]) -> list[tuple[str, str]]:
+    """Every file but those with cases, so that an edit to one case leaves the others cached."""
+    return [
+        (path.relative_to(folder).as_posix(), file_digest(path))
+        for path in _files(folder, ())
+        if path not in case_files
+    ]
+
+
+def read_as_text(source: str, case_files: Collection[Path]) -> list[tuple[str, str]]:
+    """The files with cases that this source spells a name or a glob pattern for."""
+    stems = {f"*{stem}" for stem in _PYTHON_FILE_NAME.findall(source)}
+    if _READS_ITSELF.search(source):
+        stems.add("*")
+    return [
+        (path.name, file_digest(path))
+        for path in sorted(case_files)
+        if any(fnmatch.fnmatchcase(path.stem, stem) for stem in stems)
+    ]
+
+
+def _files(folder: Path, above: tuple[str, ...]) -> Iterator[Path]:
+    """Through links too, but not round a loop."""
+    if (real := os.path.realpath(folder)) in above:
+        return
+    for path in sorted(folder.iterdir()):
+        if _LITTER.fullmatch(path.name):
+            continue
+        if path.is_dir():
+            yield from _files(path, (*above, real))
+        elif path.is_file():
+            yield path

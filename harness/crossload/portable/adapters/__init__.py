@@ -1,1 +1,0 @@
-"""What is specific to one library. Each adapter imports its library only when it is used."""

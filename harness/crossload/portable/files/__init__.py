@@ -1,1 +1,0 @@
-"""Reading saved files without running anything from them, or needing their library."""

@@ -1,0 +1,278 @@
+"""`Library`, the interface of a plugin, and the records that its methods take and return."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import sys
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Collection,
+    ContextManager,
+    Iterable,
+    Mapping,
+    NamedTuple,
+    Sequence,
+)
+
+if TYPE_CHECKING:
+    from crossload.portable.formats.saved import SavedFile
+    from crossload.portable.formats.zips import Members
+    from crossload.portable.objects import Objects
+    from crossload.portable.user_file import UserFile
+
+_VERSION = re.compile(r"\d{1,4}(\.\d{1,4}){0,3}((a|b|rc)\d{1,8})?(\.post\d{1,8})?(\.dev\d{1,8})?")
+_BOUND = rf"([<>]=?|[=!~]=){_VERSION.pattern}"
+_RANGE = re.compile(rf"{_BOUND}(,{_BOUND})*")
+
+
+def as_version(text: object) -> str:
+    """Return the version number in a file's text, or "". Nothing else may reach a requirement."""
+    version = text.strip().partition("+")[0] if isinstance(text, str) else ""
+    return version if _VERSION.fullmatch(version) else ""
+
+
+class Normalized(NamedTuple):
+    """A value in a form that is the same in every release: its kind, and what defines it."""
+
+    kind: str
+    attributes: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What a library recognized a file as."""
+
+    #: Loads, describes and migrates the file in a worker.
+    case: type[UserFile]
+    #: JSON values for the case, which finds them in `self.file.settings`.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    #: What the reader must have. By default, the case's `requires`.
+    requires: Sequence[str] = ()
+    #: Whether it has nothing to call, so that it can be `exact` without outputs.
+    is_data: bool = False
+    #: Whether all of it can be read without running it, so that it is its own reference.
+    is_own_reference: bool = False
+    #: False if no environment that crossload could propose is known to be like the writer's.
+    has_known_writer: bool = True
+    #: For a format that other libraries build on. Any other library's claim wins.
+    is_generic: bool = False
+    #: The ending of a migrated copy, if it differs from the original's. "" suits a folder.
+    copy_suffix: str | None = None
+    #: What takes this identity's place under `migrate --to FORMAT`, by format.
+    formats: Mapping[str, Identity] = field(default_factory=dict)
+    #: Sentences that `check` adds to its advice, whatever the verdict.
+    notes: Sequence[str] = ()
+
+
+class Finding(NamedTuple):
+    """A version, or a range of them such as `<0.20`."""
+
+    version: str
+    #: What it was inferred from; empty if the file states it.
+    inferred_from: str = ""
+
+
+@dataclass
+class Origin:
+    """What a file shows of the environment that wrote it."""
+
+    #: By the name of the distribution, and "python".
+    versions: dict[str, Finding] = field(default_factory=dict)
+    #: The Pythons that can have written its bytecode, likeliest first; empty if any will do.
+    pythons: tuple[str, ...] = ()
+    #: The modules that its pickles name.
+    modules: set[str] = field(default_factory=set)
+    protocol: int = 0
+    #: True if the library replaces every function that the file holds as bytecode, on each load.
+    is_bytecode_unused: bool = False
+    #: Requirements, from a plugin's own code, that the writer needs though the file omits them.
+    companions: set[str] = field(default_factory=set)
+    #: What the store's environments have, to prefer: `{distribution: [(version, python), ...]}`.
+    installed: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict)
+
+    @property
+    def packages(self) -> set[str]:
+        """The top-level packages of `modules`."""
+        return {module.partition(".")[0] for module in self.modules}
+
+    def state(self, distribution: str, text: object) -> None:
+        """Record a version that the file states. Anything but a version number is ignored."""
+        if as_version(text):
+            self.versions.setdefault(distribution, Finding(as_version(text)))
+
+    def infer(self, distribution: str, version: str, reason: str) -> None:
+        """Record a version or a range, unless one is known already."""
+        self.versions.setdefault(distribution, Finding(version, reason))
+
+    def requirement(self, distribution: str) -> str:
+        """Return a requirement for the version or range that is known."""
+        found = self.versions.get(distribution)
+        if found is None or not _VERSION.fullmatch(found.version):
+            is_range = found and _RANGE.fullmatch(found.version)  # it may be a file's own text
+            return distribution + (found.version if found and is_range else "")
+        release = re.split(r"a|b|rc|\.dev", found.version)[0]  # a pre-release may be on no index
+        return f"{distribution}=={release}"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An environment that may be like a file's writer. The keys are those of matrix.toml."""
+
+    name: str
+    python: str
+    packages: tuple[str, ...]
+    without_dependencies: tuple[str, ...] = ()
+    as_of: datetime.date | None = None
+    needs: tuple[tuple[str, str], ...] = ()
+    #: Distributions that `packages` bring. crossload adds any other that the file names.
+    includes: tuple[str, ...] = ()
+    #: The library's own version, for `Library.can_share`.
+    release: str = ""
+    #: False if the case does not work there, so that only `inspect` shows it.
+    is_usable: bool = True
+    #: The recipe to use in its place on a machine that does not have `python`.
+    substitute: Recipe | None = field(default=None, repr=False, compare=False)
+
+
+class Release(NamedTuple):
+    version: str
+    #: The day on which it was published.
+    date: datetime.date
+    #: The Pythons that it has wheels for, from 3.7 on.
+    pythons: Sequence[str] = ()
+
+
+class Library:
+    """All that crossload knows about one library. Every method is optional.
+
+    Register a subclass under the entry point group `crossload.libraries`. Its module is imported
+    in the controller and in workers, so it must run on Python 3.7, and must import the library
+    itself only inside the methods that run in a worker. A `causes.toml` and a `releases.toml`
+    beside the module are used.
+    """
+
+    #: The name of its entry point. crossload sets it.
+    name = ""
+    #: `{top-level module: distribution}`. A file can cause these to be installed, and no others.
+    distributions: Mapping[str, str] = {}
+    #: Distributions that take too long to build from source.
+    wheels_only: Sequence[str] = ()
+    #: Endings of files that only `read_path` can read.
+    suffixes: Sequence[str] = ()
+    #: Prefixes of the dotted names of classes whose arrays are not weights.
+    not_weights: Sequence[str] = ()
+    #: A pattern of the warnings that the library gives even on loading a file of its own release.
+    own_warnings = ""
+
+    @property
+    def folder(self) -> Path:
+        """The folder of the plugin's module and data files."""
+        return Path(sys.modules[type(self).__module__].__file__ or "").parent
+
+    def releases(self, distribution: str = "") -> list[Release]:
+        """In the controller: return what `releases.toml` lists, oldest first.
+
+        The default is the first of `distributions`.
+        """
+        import tomllib
+
+        path = self.folder / "releases.toml"
+        tables = tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
+        listed = tables.get(distribution or next(iter(self.distributions.values()), ""), {})
+        return [Release(version, **facts) for version, facts in listed.items()]
+
+    # Reading a file, in any process. These must run nothing that the file holds.
+
+    def model_members(self, folder: Path) -> Collection[str]:
+        """Return the names in a folder that together are one model; none if it is not a model."""
+        return ()
+
+    def read_path(self, path: Path) -> SavedFile | None:
+        """Read a file or a folder in a format of the library's own."""
+        return None
+
+    def read_archive(self, name: str, members: Members, resources: ExitStack) -> SavedFile | None:
+        """Read the members of a zip, or of a folder that was unzipped."""
+        return None
+
+    def refine(self, file: SavedFile) -> SavedFile | None:
+        """Return a pickle or a torch checkpoint with other fields or tensors than the default."""
+        return None
+
+    # In the controller.
+
+    def identify(self, file: SavedFile) -> Identity | None:
+        """Claim a file for `check` and `migrate`. Raise `Unreadable` to refuse one of your own."""
+        return None
+
+    def infer_versions(self, file: SavedFile, origin: Origin) -> None:
+        """Add to `origin` what a file shows of the library's version. It may be another's file."""
+
+    def requirement(self, distribution: str) -> str:
+        """Return what a reader must have for a pickle that names one of `distributions`."""
+        return distribution
+
+    def writers(self, origin: Origin) -> Iterable[Recipe]:
+        """Propose environments like the writer's, likeliest first.
+
+        With none, crossload installs the distributions that the file names, at the versions in
+        `origin`.
+        """
+        return ()
+
+    def example_case(self) -> str | None:
+        """Return the source of a working case with the library's adapter, for `crossload init`.
+
+        The default is the text of `example_case.txt` beside the module. It has one class, named
+        "example", with a `build` method.
+        """
+        path = self.folder / "example_case.txt"
+        return path.read_text("utf-8") if path.exists() else None
+
+    def can_share(self, class_name: str, origin: Origin, own: Recipe, other: Recipe) -> bool:
+        """Whether another file's environment reads this file as well as its own would."""
+        is_same_base = replace(own, packages=other.packages) == other
+        return is_same_base and set(own.packages) <= set(other.packages)
+
+    def invalid_metadata(self, pins: Mapping[str, str]) -> tuple[str, str] | None:
+        """Return the name and version of a release that these pins need, and installers refuse."""
+        return None
+
+    # In a worker, once one of `distributions` is imported there.
+
+    def normalize(self, value: Any, snapshot_format: int) -> Normalized | None:
+        """Describe one of the library's own values, wherever it is nested.
+
+        Golden models keep the result for good. Attributes can be added later; for any other
+        change, keep the old form for older values of `snapshot_format`.
+        """
+        return None
+
+    def objects(self) -> Objects | None:
+        """Return what describes, calls and migrates the library's objects inside any pickle.
+
+        With this, `check` and `migrate` take every pickle and joblib file that names the library.
+        The controller calls it too, so it must not import the library.
+        """
+        return None
+
+    def output_labels(self, output: Any) -> Sequence[str] | None:
+        """Return the labels of an output that its array lacks, such as a table's columns."""
+        return None
+
+    def watch_training(
+        self, owners: Iterable[Any], parameters: Mapping[str, Any]
+    ) -> ContextManager[set[str]]:
+        """Return a context for `resume`, given the owners of the case's `components`.
+
+        On leaving it, its set names the parameters whose gradients were only rounding error.
+        """
+        return nullcontext(set())
+
+    def seed(self, seed: int) -> None:
+        """Seed the library's global random state. It is called before each step of a job."""

@@ -1,1 +1,0 @@
-"""Loading saved models without the faults of their own loaders. This runs their pickles."""

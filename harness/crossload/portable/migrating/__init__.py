@@ -1,1 +1,0 @@
-"""Rewriting a saved model for the installed release, in a form that needs nothing of ours."""

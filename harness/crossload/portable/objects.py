@@ -1,0 +1,166 @@
+"""`Objects` and `Upgrader`: a library's part in a pickle of several libraries' objects."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, Mapping, Sequence
+
+from crossload.portable import registry
+
+if TYPE_CHECKING:
+    from crossload.portable.formats.pickle_graph import Call
+    from crossload.portable.formats.saved import SavedFile
+    from crossload.portable.formats.tensors import StoredTensor
+    from crossload.portable.rows import Rows
+
+
+class NoInputs(Exception):
+    """No inputs can be derived from a model. The message says why."""
+
+
+class NotMigratable(Exception):
+    """An object has no faithful form in the reader. The message names it and says why."""
+
+    def __init__(self, problem: str, next_step: str = "Keep the environment that wrote it."):
+        super().__init__(problem)
+        self.next_step = next_step
+
+
+class Objects:
+    """Describes, calls and migrates one library's objects, wherever in a pickle they lie.
+
+    An object belongs to the library of the first class in its MRO that any library defines, so a
+    user's subclass belongs to the library of its base. Every method runs in a worker.
+    """
+
+    def warm_up(self) -> None:
+        """Do slow one-time work, such as imports, before the worker forks its jobs."""
+
+    def reading_original(self) -> ContextManager[None]:
+        """In the writer: return a context in which a file from another kind of machine loads."""
+        return contextlib.nullcontext()
+
+    def children(self, value: Any) -> Mapping[Any, Any] | None:
+        """Return an object's parts by name, or None to describe it as one value.
+
+        Arrays among them become parameters, and other libraries' objects are taken apart in turn.
+        """
+        return None
+
+    def stored_tensors(self, node: Call) -> Mapping[str, StoredTensor] | None:
+        """In any process, running nothing: return the numbers that an object's pickle holds.
+
+        This is for `inspect` and `load_parameters`. None leaves the object to crossload.
+        """
+        return None
+
+    def is_model(self, value: Any) -> bool:
+        """Whether it can be called. The objects inside a model are called only through it."""
+        return False
+
+    def inputs(self, model: Any, rows: Rows | None) -> Any:
+        """In the writer: return the user's `rows` as `outputs` needs them, or else derive some.
+
+        Use arrays, numbers, strings, lists and dicts. Raise `NoInputs` if there are none.
+        """
+        raise NoInputs("its plugin derives no inputs")
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        """Return the answer of each prediction method, as arrays by name."""
+        return {}
+
+    def argument(self, inputs: Any) -> Any:
+        """Return what `inputs` gave as the object that a prediction method takes.
+
+        A user's own class around the model is called with it.
+        """
+        return inputs
+
+    def split_points(self, model: Any) -> Mapping[int, Sequence[float]]:
+        """Return the values at which the model's answer can jump, by the index of the feature."""
+        return {}
+
+    def export(self, file: SavedFile, folder: Path) -> None:
+        """In the writer: put into `folder` what only this release can read, for the upgrader."""
+
+    def upgrader(self, migration: Migration) -> Upgrader:
+        """In the reader: return what rebuilds this library's objects for one file."""
+        return Upgrader(migration)
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one migration step did to one object."""
+
+    target: Any
+    text: str
+    renamed: Mapping[str, str]
+    restated: Sequence[str]
+
+
+@dataclass
+class Migration:
+    """One file's migration, as every upgrader sees it."""
+
+    #: The file, unrun.
+    file: SavedFile
+    #: The folder that `Objects.export` wrote to.
+    exported: Path
+    steps: list[Step] = field(default_factory=list)
+
+    def record(
+        self,
+        target: Any,
+        text: str,
+        *,
+        renamed: Mapping[str, str] | None = None,
+        restated: Sequence[str] = (),
+    ) -> None:
+        """Declare a change to an object of the copy. Equal texts are listed once.
+
+        Names are those of `Objects.children`. A part that was `renamed`, `{old: new}`, must still
+        match. One that was `restated` (changed, dropped or added) is verified by outputs alone.
+        """
+        self.steps.append(Step(target, text, renamed or {}, restated))
+
+
+class Upgrader:
+    """Rebuilds one library's objects from an old file. Raise `NotMigratable` to refuse one."""
+
+    def __init__(self, migration: Migration) -> None:
+        self.migration = migration
+
+    def find_class(self, module: str, name: str) -> Any:
+        """Return today's object for one of the library's old names, or None to import it as is."""
+        return None
+
+    def rebuild(self, node: Call, unpickle: Callable[[Any], Any]) -> Any:
+        """Return the object for a call of one of the library's names, or NotImplemented."""
+        return NotImplemented
+
+    def set_state(self, made: Any, state: Any) -> bool:
+        """Give one of the library's objects its state. Return False to leave that to pickle.
+
+        The objects in `state` have been upgraded already, unless they lead back to `made`.
+        """
+        return False
+
+    def finish(self, root: Any) -> None:
+        """Do what needs the whole of the file's object, which is now built."""
+
+
+def objects_for(value: Any) -> Objects | None:
+    """Return the `Objects` of the library that a value belongs to."""
+    return _objects_for_class(type(value))  # type: ignore[arg-type]
+
+
+@functools.lru_cache(maxsize=None)
+def _objects_for_class(value_class: type) -> Objects | None:
+    for base in value_class.__mro__:
+        found = registry.objects_of(str(base.__module__).partition(".")[0])
+        if found:
+            return found
+    return None

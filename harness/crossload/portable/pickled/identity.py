@@ -1,0 +1,52 @@
+"""Claim a pickle for the libraries whose objects it holds."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Collection
+
+from crossload.portable import registry
+from crossload.portable.library import Identity, Library, Origin
+from crossload.portable.pickled.storage import Storage
+from crossload.portable.pickled.user_file import PickleFile
+
+if TYPE_CHECKING:
+    from crossload.portable.formats.saved import SavedFile
+
+
+def identify_pickle(file: SavedFile) -> Identity | None:
+    """Return what `check` and `migrate` take a pickle as, for a plugin whose folder holds one."""
+    origin = Origin(modules={name.module for name in file.names()})
+    for library in _libraries_in(origin.packages):
+        library.infer_versions(file, origin)
+    claim = claim_pickle(file, origin)
+    return claim[1] if claim else None
+
+
+def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | None:
+    """The owner is the library of the outermost object, if that has one."""
+    packages = origin.packages
+    libraries = _libraries_in(packages) if file.kind == file.PICKLE else []
+    if not libraries:
+        return None
+    outermost = file.class_name().partition(".")[0]
+    owner = next((one for one in libraries if outermost in one.distributions), libraries[0])
+    storage = Storage.of(file)
+    requires, versions = {"joblib"} if storage.is_joblib else set(), {}
+    for library in libraries:
+        for package in packages & library.distributions.keys():
+            requires.add(library.requirement(library.distributions[package]))
+            found = origin.versions.get(library.distributions[package])
+            if found and not found.inferred_from:
+                versions[package] = found.version
+    # With no hint of a release, the newest would stand in for the writer, and agree with itself.
+    names = (name for library in libraries for name in library.distributions.values())
+    is_dated = any(name in origin.versions for name in names)
+    settings = PickleFile.settings_for(file, versions)
+    return owner, Identity(PickleFile, settings, sorted(requires), has_known_writer=is_dated)
+
+
+def _libraries_in(packages: Collection[str]) -> list[Library]:
+    def objects_of(library: Library) -> object:
+        return any(name in packages for name in library.distributions) and library.objects()
+
+    return [library for library, _ in registry.answers(objects_of)]

@@ -1,0 +1,259 @@
+"""The records that cross between the controller and a worker, as JSON."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import sys
+from dataclasses import dataclass, field
+from typing import Any, Mapping, Sequence, Union
+
+#: The files of a job's folder.
+JOB_FILE = "job.json"
+JOURNAL_FILE = "journal.jsonl"
+ANSWER_FILE = "answer.json"
+OUTPUT_FILE = "output.txt"
+TRACE_FILE = "trace.txt"
+#: The folder with whatever the case saved.
+MODEL_FOLDER = "files"
+#: The folder with what a user's file was exported to in its writer.
+EXPORT_FOLDER = "exported"
+#: The folder that a migration writes its copy to, and the name of that loader.
+MIGRATED = "migrated"
+#: The loader that is the library's own load.
+NATIVE = "native"
+#: The exit status of a job that had no room on the disk even to say so.
+DISK_FULL = 74
+
+#: The minor version of this process's Python.
+PYTHON = "{}.{}".format(*sys.version_info)
+
+_VERSION = 2
+_TAG = "(record)"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    #: Its `Library`, as `module:Class`.
+    reference: str
+    #: Its top-level package, and where that lies.
+    package: str
+    path: str
+    #: The top-level modules of the library that it is for.
+    modules: Sequence[str]
+
+
+@dataclass(frozen=True)
+class WarmUp:
+    """What a worker does once for all the cases that have the same adapter and requirements."""
+
+    #: The class whose `warm_up` is called, as `module:Class`.
+    adapter: str
+    requires: tuple[str, ...] = ()
+    modules: tuple[str, ...] = ()
+    #: The files of the cases folder, to compile but not to run.
+    files: tuple[str, ...] = ()
+    #: Libraries to import before `warm_up`, for an adapter that serves several.
+    packages: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FolderCase:
+    """A class in a cases folder."""
+
+    folder: str
+    module: str
+    class_name: str
+    #: The names of all cases that the controller found by reading the source.
+    known: Sequence[str]
+    #: Its key in the class's `variants`.
+    variant: str | None = None
+
+
+@dataclass(frozen=True)
+class FileCase:
+    """A user's file, and what the controller read from it."""
+
+    #: A `UserFile`, as `module:Class`.
+    case: str
+    source: str
+    #: The model's class, as `module:Class`, if the file shows it.
+    class_name: str = ""
+    #: The names of the file's fields.
+    fields: Sequence[str] = ()
+    #: From the library's `Identity`.
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    #: Folders to add to `sys.path`.
+    paths: Sequence[str] = ()
+    #: Whether a library read it with `read_path`, so that it has no wrapping to take off.
+    is_own_format: bool = False
+    #: Whether the reference is the file's own contents, and not a load in its writer.
+    uses_contents: bool = False
+    #: Whether the writer is to call `export`.
+    exports: bool = False
+    #: Whether the file is a migrated copy, and what the migration changed.
+    is_copy: bool = False
+    changes: Sequence[Change] = ()
+    #: The script that defines `main_names`, which the file has in `__main__`.
+    script: str = ""
+    main_names: Sequence[str] = ()
+    #: `--class`, as `module:Class`.
+    model_class: str = ""
+    #: `{old: new}` for the user's modules and classes that have moved.
+    moved: Mapping[str, str] = field(default_factory=dict)
+    #: The file for `Rows`.
+    inputs: str = ""
+
+
+@dataclass(frozen=True)
+class EarlierCase:
+    """A class in the source that was kept with a golden model."""
+
+    sources: str
+    module: str
+    class_name: str
+    variant: str | None = None
+
+
+CaseReference = Union[FolderCase, FileCase]
+
+
+@dataclass(frozen=True)
+class MigrationOptions:
+    """The options of `crossload migrate`."""
+
+    #: `--set FIELD=VALUE`, unparsed.
+    settings: Mapping[str, str] = field(default_factory=dict)
+    approximate: bool = False
+    adopt_bounds: bool = False
+    env_id: str | None = None
+    #: One of `Identity.formats`, to write the copy in another format.
+    to: str | None = None
+
+
+@dataclass(frozen=True)
+class SaveJob:
+    case: CaseReference
+    #: Whether to keep this machine's folders out of the file.
+    is_anonymous: bool = False
+
+
+@dataclass(frozen=True)
+class LoadJob:
+    case: CaseReference
+    #: The folder with the writer's snapshot.
+    saved: str
+    loader: str = NATIVE
+    #: Whether the case may have changed since it wrote that snapshot.
+    case_changed: bool = False
+    #: The case that is to describe the model, once today's has loaded it.
+    described_by: EarlierCase | None = None
+
+
+@dataclass(frozen=True)
+class DescribeJob:
+    """Write a writer's snapshot for a file that exists, by loading it."""
+
+    case: CaseReference
+    file: str
+    #: The folder with a snapshot that has what `load` needs remembered, and whether that is of the
+    #: same model or only of one that the case built.
+    saved: str = ""
+    is_same: bool = False
+
+
+@dataclass(frozen=True)
+class MigrateJob:
+    """Its answer is `Migrated` or `Refusal`."""
+
+    case: CaseReference
+    saved: str
+    options: MigrationOptions
+    #: The name to give the copy.
+    target: str
+
+
+@dataclass(frozen=True)
+class TraitsJob:
+    """Its answer is `Traits`."""
+
+    case: CaseReference
+
+
+Job = Union[SaveJob, LoadJob, DescribeJob, MigrateJob, TraitsJob]
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the controller reads from a case's source, for one with a base that it cannot read."""
+
+    requires: Sequence[str]
+    loaders: Sequence[str]
+    suite: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """One thing that a load or a migration changed."""
+
+    text: str
+    #: Whether the model now trains on in another way. It then is `degraded` at best.
+    alters_training: bool = False
+    #: Patterns of the fields that differ from the original's because of it.
+    fields: Sequence[str] = ()
+    #: `{old: new}` for parameters and fields, with all below them, that must still match.
+    renames: Mapping[str, str] = field(default_factory=dict)
+    #: Parameters and fields, with all below them, that only the outputs can vouch for.
+    restated: Sequence[str] = ()
+    #: As `renames`, for a part that is now in several places. Each must match it.
+    copies: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Migrated:
+    """What a migration did."""
+
+    changes: Sequence[Change] = ()
+    #: What the user should know or do next.
+    advice: Sequence[str] = ()
+    #: The names in `MigrationOptions.settings` that applied to this file.
+    used_settings: Sequence[str] = ()
+    #: Top-level modules that the copy must no longer name.
+    unwanted_modules: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why a file cannot be migrated."""
+
+    problem: str
+    next_step: str
+
+
+_RECORDS = {name: value for name, value in globals().items() if dataclasses.is_dataclass(value)}
+
+
+def encode(value: Any) -> str:
+    """Return records, and lists and dicts of them, as JSON."""
+    return json.dumps([_VERSION, value], default=_as_json)
+
+
+def decode(text: str | bytes) -> Any:
+    version, value = json.loads(text, object_hook=_as_record)
+    if version != _VERSION:
+        raise RuntimeError("the controller and the worker are different versions of crossload")
+    return value
+
+
+def _as_json(value: Any) -> Any:
+    if type(value).__name__ not in _RECORDS:
+        raise TypeError(f"{value!r} is not JSON; use numbers, strings, lists and dicts")
+    return {_TAG: type(value).__name__, **vars(value)}
+
+
+def _as_record(values: dict[str, Any]) -> Any:
+    if _TAG not in values:
+        return values
+    record: Any = _RECORDS[values.pop(_TAG)]
+    return record(**values)

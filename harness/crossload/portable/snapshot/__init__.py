@@ -1,0 +1,1 @@
+"""Describe a model, and store the description."""

@@ -1,0 +1,115 @@
+"""Reading an object's state: its attributes, slots, and what a C base class keeps."""
+
+from __future__ import annotations
+
+import copyreg
+import functools
+import inspect
+import re
+import struct
+from types import CodeType
+from typing import Any, Iterator
+
+#: Ends the name of an attribute that is a cache, which may be empty on either side.
+CACHE_MARK = " (cache)"
+PLAIN_BASES = (dict, list, tuple, set, frozenset, str, int, float, bytes)
+
+_CACHE_NAME = re.compile(
+    r"_\w*cache\w*|_memo|cached_\w+|\w+_cached|(?!(use|enable|no)_)(\w+_)?cache"
+)
+_IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
+
+
+def attributes_of(value: Any) -> dict[str, Any]:
+    """Return an instance's attributes, including those in slots."""
+    found = dict(getattr(value, "__dict__", {}))
+    for base in type(value).__mro__:
+        if "__slots__" in vars(base):
+            for name, slot in vars(base).items():
+                if inspect.ismemberdescriptor(slot) and hasattr(value, name):
+                    found[name] = getattr(value, name)
+    return found
+
+
+@functools.lru_cache(maxsize=None)
+def class_defaults(value_class: Any) -> dict[str, Any]:
+    """Return the plain values that an instance takes from its class unless it sets its own."""
+    members = {n: v for base in reversed(value_class.__mro__) for n, v in vars(base).items()}
+    plain = (bool, int, float, str, type(None))
+    return {n: v for n, v in members.items() if type(v) in plain and not n.startswith("_")}
+
+
+def marked_name(owner: Any, name: str) -> str:
+    """Return the attribute's name, with `CACHE_MARK` if it is a cache by name or by decorator."""
+    descriptor = type(getattr(type(owner), str(name), None)).__name__
+    is_cache = descriptor == "cached_property" or _CACHE_NAME.fullmatch(str(name))
+    return f"{name}{CACHE_MARK}" if is_cache else name
+
+
+def has_native_state(value_class: type) -> bool:
+    """Whether a base is written in C, so that `vars` shows only part of an instance."""
+    return any(True for _ in _native_bases(value_class))
+
+
+def reduced_state(value: Any) -> list[Any]:
+    """Return what pickle would store of it."""
+    registered = copyreg.dispatch_table.get(type(value))
+    reduced = registered(value) if registered else value.__reduce_ex__(2)
+    parts: Any = [reduced] if isinstance(reduced, str) else reduced[1:]
+    return [list(part) if hasattr(part, "__next__") else part for part in parts]
+
+
+def native_attributes(value: Any) -> dict[str, Any]:
+    """Return a C class's public scalars, which a lossy `__reduce__` would hide on both sides."""
+    found = {}
+    for base in _native_bases(type(value)):
+        for name, member in vars(base).items():
+            if not name.startswith("_") and inspect.isdatadescriptor(member):
+                item = getattr(value, name, ())
+                is_address = type(item) is int and abs(item) >= 1 << 32
+                if type(item) in (bool, int, float, str) and not is_address:
+                    found[name] = item
+    return found
+
+
+def mentions(value_class: type, name: str) -> bool:
+    """Whether any code of the class or its bases uses this attribute name."""
+    return any(name in _names_in_class(base) for base in value_class.__mro__)
+
+
+@functools.lru_cache(maxsize=None)
+def _names_in_class(base: Any) -> frozenset[str]:
+    names: set[str] = set()
+    for member in vars(base).values():
+        function = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        if inspect.isfunction(function):
+            code = getattr(inspect.unwrap(function), "__code__", function.__code__)
+            names.update(names_in_code(code))
+    return frozenset(names)
+
+
+def names_in_code(code: CodeType) -> Iterator[str]:
+    """Yield the attribute names, global names and string constants of compiled code."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in_code(constant)
+        elif isinstance(constant, str):
+            yield constant
+
+
+def _native_bases(value_class: type) -> Iterator[type]:
+    for base in value_class.__mro__:
+        is_plain = base is object or base in PLAIN_BASES or base.__module__ == "typing"
+        if not is_plain and _is_written_in_c(base):
+            yield base
+
+
+def _is_written_in_c(base: type) -> bool:
+    if not base.__flags__ & _HEAP_TYPE or base.__flags__ & _IMMUTABLE_TYPE:
+        return True
+    # A class statement makes room for its slots, a __dict__ and a __weakref__, and no more.
+    members = vars(base).values() if "__slots__" in vars(base) else ()
+    slots = sum(map(inspect.ismemberdescriptor, members))
+    room = base.__basicsize__ - (base.__base__ or object).__basicsize__
+    return room > (slots + 2) * struct.calcsize("P") or inspect.isbuiltin(vars(base).get("__new__"))

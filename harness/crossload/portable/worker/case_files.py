@@ -1,0 +1,146 @@
+"""Import the files of a cases folder."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import re
+import sys
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any, Callable, Mapping, Optional, Sequence
+
+from crossload.portable.case import Case, CaseError, variant_name
+from crossload.portable.protocol import FolderCase
+
+#: Pickles refer to a case file's classes through this package, so its name never changes.
+PACKAGE = "crossload_cases"
+
+_Read = Callable[[Path], Optional[bytes]]
+
+
+def import_case(where: FolderCase) -> Case:
+    folder, class_name = Path(where.folder), where.class_name
+    finder, sibling_finder = finders_for(folder, {})
+    sys.meta_path.insert(0, finder)
+    sys.meta_path.append(sibling_finder)
+    new_package(folder)
+    module = importlib.import_module(f"{PACKAGE}.{where.module}")
+    _check_all_are_planned(module, finder.found, set(where.known))
+    case_class = getattr(module, class_name)
+    if not issubclass(case_class, Case):
+        raise CaseError(
+            f"{class_name} has a `name` but does not derive from crossload.Case; "
+            "if it is not a case, start the class name with _"
+        )
+    return instance_of(case_class, where.variant)
+
+
+def instance_of(case_class: type[Case], variant: str | None) -> Case:
+    if variant is not None:
+        # On the class itself, which pickles may name. No other case ever runs in this process.
+        name = variant_name(case_class.name, variant)
+        settings = {**case_class.variants[variant], "name": name, "variant": variant}
+        for attribute, value in settings.items():
+            setattr(case_class, attribute, value)
+    return case_class()
+
+
+def new_package(folder: Path) -> None:
+    package = ModuleType(PACKAGE)
+    package.__path__ = [str(folder)]
+    sys.modules[PACKAGE] = package
+
+
+def finders_for(folder: Path, sources: Mapping[Path, bytes]) -> tuple[_Finder, _SiblingFinder]:
+    """For the start and the end of `sys.meta_path`. `sources` stand in for files of the folder."""
+
+    def read(file: Path) -> bytes | None:
+        return sources[file] if file in sources else file.read_bytes() if file.is_file() else None
+
+    return _Finder(folder, read), _SiblingFinder(folder, read)
+
+
+def _check_all_are_planned(module: ModuleType, names: Sequence[str], known: set[str]) -> None:
+    # To search all of sys.modules would make a fork copy a page for each of thousands of modules.
+    modules = [sys.modules[name] for name in names if name in sys.modules]
+    cases = [
+        value
+        for other in modules
+        for value in vars(other).values()
+        if isinstance(value, type) and issubclass(value, Case)
+        if other is module
+        or (value.__module__ == other.__name__ and other.__name__.count(".") == 1)
+    ]
+    bases = {base for case in cases for base in case.__mro__[1:]}
+    for case in cases:
+        name = vars(case).get("name")
+        is_installed_base = case in bases and not case.__module__.startswith(f"{PACKAGE}.")
+        if name is None or is_installed_base:
+            continue
+        for planned in (variant_name(name, suffix) for suffix in case.variants or [""]):
+            if planned not in known:
+                raise CaseError(
+                    f"the case {planned!r} is made at run time, so it would never be planned; "
+                    "write it as a top-level class with a literal `name`, `requires` and `variants`"
+                )
+
+
+class _SourceLoader(importlib.machinery.SourceFileLoader):
+    """Ignores .pyc files, which miss an edit that keeps the size within one second."""
+
+    def __init__(self, fullname: str, path: str, source: bytes) -> None:
+        super().__init__(fullname, path)
+        self._source = source
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compiled(self.path, self._source)
+
+
+@functools.lru_cache(maxsize=None)
+def compiled(path: str, source: bytes) -> CodeType:
+    """A warm worker fills this cache for all its jobs."""
+    code: CodeType = compile(source, path, "exec", dont_inherit=True)
+    return code
+
+
+class _Finder(importlib.abc.MetaPathFinder):
+    def __init__(self, folder: Path, read: _Read) -> None:
+        self._folder, self._read = folder, read
+        self.found: list[str] = []
+
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
+        package, *parts = fullname.split(".")
+        if package != PACKAGE:
+            return None
+        self.found.append(fullname)
+        base = self._folder.joinpath(*parts)
+        for file in (base / "__init__.py", base.with_name(f"{base.name}.py")):
+            source = self._read(file)
+            if source is not None:
+                loader = _SourceLoader(fullname, str(file), source)
+                return importlib.util.spec_from_file_location(fullname, file, loader=loader)
+        return None
+
+
+class _SiblingFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Lets `import helpers` find a sibling file, while `gym.py` never stands in for gym."""
+
+    def __init__(self, folder: Path, read: _Read) -> None:
+        self._folder, self._read = folder, read
+
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> Any:
+        source = self._read(self._folder / f"{fullname}.py")
+        if source is not None:
+            imports_namesake = rf"^\s*(import|from)\s+{re.escape(fullname)}\b".encode()
+            if re.search(imports_namesake, source, re.MULTILINE):
+                return None
+        elif self._read(self._folder / fullname / "__init__.py") is None:
+            return None
+        return importlib.machinery.ModuleSpec(fullname, self)
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(f"{PACKAGE}.{module.__name__}")

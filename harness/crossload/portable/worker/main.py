@@ -1,0 +1,173 @@
+"""The process inside an environment.
+
+`PLUGINS once FOLDER` runs one job, and `PLUGINS debug FOLDER` runs it on the terminal.
+`PLUGINS serve REQUESTS REPLIES WARM_UP` warms up, then forks a child for each job that arrives on
+the first of those two pipes.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import faulthandler
+import functools
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import sys
+import tempfile
+import threading
+import traceback
+from pathlib import Path
+from typing import Any, Callable, NoReturn
+
+from crossload.portable import protocol, registry
+from crossload.portable.worker import journal
+from crossload.portable.worker.case_files import compiled
+from crossload.portable.worker.forking import prepare_to_fork
+from crossload.portable.worker.jobs import JobRunner
+
+_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
+
+
+def main(arguments: list[str]) -> None:
+    plugins, mode, *rest = arguments
+    registry.mount(protocol.decode(plugins))
+    if mode != "serve":
+        _run_job(Path(rest[0]), already_imported=set(), is_debugged=mode == "debug")
+    gc.disable()  # collections take a tenth of the time that torch needs to import
+    failures = _warm_up(protocol.decode(rest[2]))
+    gc.enable()
+    _serve(int(rest[0]), int(rest[1]), failures)
+
+
+def _serve(requests: int, replies: int, failures: list[str]) -> NoReturn:
+    def reply(**message: Any) -> None:
+        journal.write_whole(replies, json.dumps(message).encode() + b"\n")
+
+    prepare_to_fork()
+    imported = set(sys.modules)
+    # A child would inherit the other threads' locks, and nobody to release them.
+    can_fork = threading.active_count() == 1
+    reply(can_fork=can_fork, imported=journal.module_files(imported), failures=failures)
+
+    child_ended, wake_up = os.pipe()
+    os.set_blocking(wake_up, False)
+    signal.set_wakeup_fd(wake_up)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    folders: dict[int, str] = {}
+    unread = b""
+    while True:
+        ready = select.select([requests, child_ended], [], [])[0]
+        if child_ended in ready:
+            os.read(child_ended, 4096)
+            for child in list(folders):
+                ended, status = os.waitpid(child, os.WNOHANG)
+                if ended:
+                    code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else status >> 8
+                    reply(folder=folders.pop(child), status=code)
+        if requests in ready:
+            received = os.read(requests, 65536)
+            if not received:
+                os._exit(0)
+            *lines, unread = (unread + received).split(b"\n")
+            for folder in map(json.loads, lines):
+                child = _fork([requests, replies, child_ended, wake_up])
+                if child == 0:
+                    _run_job(Path(folder), imported)
+                folders[child] = folder
+                reply(folder=folder, pid=child)
+
+
+def _fork(servers_pipes: list[int]) -> int:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    child = os.fork()
+    if child == 0:
+        os.setsid()  # a group of its own, so that whatever it starts can be ended with it
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for pipe in servers_pipes:
+            os.close(pipe)
+    return child
+
+
+def _warm_up(plan: protocol.WarmUp) -> list[str]:
+    """Do ahead what each job would do. Return the tracebacks: the job itself reports a failure."""
+    failures = []
+
+    def attempt(step: Callable[[], object]) -> None:
+        try:
+            step()
+        except Exception:
+            failures.append(traceback.format_exc())
+
+    for package in plan.packages:
+        attempt(functools.partial(importlib.import_module, package))
+    attempt(lambda: registry.resolve(plan.adapter).warm_up())
+    for module in plan.modules:
+        with contextlib.suppress(Exception):  # a case file may import what only others have
+            importlib.import_module(module)
+    attempt(lambda: list(registry.active()))
+    attempt(registry.import_built_in)
+    for file in plan.files:
+        with contextlib.suppress(Exception):
+            compiled(file, Path(file).read_bytes())
+    "".encode("cp437")  # zipfile imports this codec on first use
+    return failures
+
+
+def _run_job(folder: Path, already_imported: set[str], is_debugged: bool = False) -> NoReturn:
+    status = 1
+    try:
+        if is_debugged:
+            from crossload.portable.worker.debugging import DebuggingJournal
+
+            record: journal.Journal = DebuggingJournal(folder, already_imported)
+        else:
+            _capture_output(folder)
+            record = journal.Journal(folder, already_imported)
+        _isolate(folder)
+        job = protocol.decode((folder / protocol.JOB_FILE).read_bytes())
+        JobRunner(folder, job, record).run()
+        record.record_imports()
+        record.write("done")
+        status = 0
+    except BaseException as error:
+        if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+            status = protocol.DISK_FULL
+        traceback.print_exc()
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        os._exit(status)  # threads that the case left must not keep the job alive
+
+
+def _capture_output(folder: Path) -> None:
+    output = os.open(folder / protocol.OUTPUT_FILE, _APPEND)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+
+
+def _isolate(folder: Path) -> None:
+    trace = os.open(folder / protocol.TRACE_FILE, _APPEND)
+    faulthandler.enable(trace, all_threads=False)
+    if sys.platform == "win32":
+        import msvcrt
+
+        # Otherwise a crash waits for a dialog or a debugger, and ends as a time-out.
+        msvcrt.SetErrorMode(msvcrt.SEM_NOGPFAULTERRORBOX | msvcrt.SEM_FAILCRITICALERRORS)
+    else:
+        import resource
+
+        faulthandler.register(signal.SIGUSR1, trace, all_threads=True, chain=True)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    scratch = folder / "scratch"
+    scratch.mkdir()
+    os.chdir(scratch)
+    os.environ["TMPDIR"] = str(scratch)
+    tempfile.tempdir = None

@@ -1,0 +1,40 @@
+"""The results of `check` and `migrate` as Markdown: a row for each file."""
+
+from crossload.reports import summary
+from crossload.reports.files import conclusion, fallback_lines, ignored_lines, totals
+from crossload.reports.markdown import escape, prose, table
+from crossload.results import UNKNOWN, CellResult, Checked, Results
+
+#: GitHub cuts a job's summary at 1 MB.
+_MAX_ROWS = 500
+
+
+def render(results: Results) -> str:
+    cells = sorted(results.cells, key=lambda cell: cell.verdict == "exact")
+    rest = len(cells) - _MAX_ROWS
+    heads = ["file", "verdict", "what happened", "checked", "what to do"]
+    sections = [
+        f"## crossload: {escape(conclusion(results))}",
+        escape(totals(results)),
+        "\n".join(table(heads, map(_row, cells[:_MAX_ROWS]))),
+        f"And {summary.count(rest, 'more file')}." if rest > 0 else "",
+        "\n".join(f"- {escape(note)}" for note in (*ignored_lines(results), *results.notes)),
+    ]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _row(cell: CellResult) -> list[str]:
+    is_known = cell.explanation and cell.explanation.id != UNKNOWN
+    cause = [prose(cell.explanation.cause)] if cell.explanation and is_known else []
+    changes = [f"changed: {escape(change)}" for change in cell.changes]
+    fallbacks = [f"{name} is {verdict}" for name, verdict in cell.fallbacks.items()]
+    fallbacks += map(escape, fallback_lines(cell))
+    checked = [summary.checked_line(cell)] if cell.checked != Checked() else []
+    checked += [f"unchecked: {line}" for line in summary.unchecked_lines(cell) if checked]
+    return [
+        escape(cell.case),
+        cell.verdict if cell.verdict == "exact" else f"**{cell.verdict}**",
+        "<br>".join([escape(cell.summary), *cause, *fallbacks, *changes]),
+        "<br>".join(map(escape, checked)),
+        prose(cell.next_step or summary.remedy_of(cell)),
+    ]

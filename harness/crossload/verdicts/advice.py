@@ -1,0 +1,123 @@
+"""What to do about a failed cell, worked out from how the other loaders fared on its file."""
+
+import shlex
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from crossload.matrix.plan import NATIVE
+from crossload.results import VERDICTS, CellResult, Explanation, Outcome
+
+#: Stands for the file where a cell has no path of its own.
+_ANY_FILE = "FILE"
+_OTHERWISE = "Otherwise:"
+_NOTHING_WORKS = "None of the loaders that were tried gives a working model."
+
+
+@dataclass(frozen=True)
+class Loader:
+    """A way to load a file, from a `[[loader]]` table of a causes.toml."""
+
+    name: str
+    #: What it does, for the key of a report.
+    meaning: str
+    #: The call or the command. `{file}` is quoted for a shell, and `{path}` for Python.
+    usage: str
+    #: What a reader must have for the name to mean this loader.
+    reader: tuple[str, ...] = ()
+
+    def usage_for(self, path: str = "") -> str:
+        path = path or _ANY_FILE
+        as_argument = f"./{path}" if path.startswith("-") else path
+        return self.usage.replace("{path}", repr(path)).replace("{file}", shlex.quote(as_argument))
+
+
+@dataclass(frozen=True)
+class Hint:
+    """A loader that may help with a cause, perhaps only with a flag."""
+
+    loader: str
+    flag: str = ""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class CheckedFile:
+    """What `check` or `migrate` knows about one of the user's files."""
+
+    path: str
+    #: The loaders that could be tried on it, such as "tolerant" and "migrated".
+    loaders: Collection[str] = ()
+    #: The modules that its pickles name.
+    modules: Collection[str] = ()
+
+
+def loader_named(name: str, loaders: Mapping[str, Loader]) -> Loader:
+    """Return the described loader, or else what any case means by that name."""
+    if name == NATIVE:
+        return Loader(name, "The library's own load.", "Use the library's own load.")
+    method = f"`load_with_{name}` method"
+    generic = Loader(name, f"The case's {method}.", f"Load it as the case's {method} does.")
+    return loaders.get(name, generic)
+
+
+def outcomes_by_file(cells: Iterable[CellResult]) -> dict[tuple[str, str, str], dict[str, Outcome]]:
+    """Return each judged loader's verdict, by case, writer and reader."""
+    outcomes: dict[tuple[str, str, str], dict[str, Outcome]] = {}
+    for cell in cells:
+        found = outcomes.setdefault((cell.case, cell.writer, cell.reader), {})
+        for loader, verdict in (*cell.fallbacks.items(), (cell.loader, cell.verdict)):
+            if verdict in VERDICTS:
+                found[loader] = verdict
+    return outcomes
+
+
+def best_loader(verdict: str, outcomes: Mapping[str, Outcome], preferred: Iterable[str]) -> str:
+    """Return the loader that gave the best working model, if that is better than `verdict`."""
+    names = [name for name in dict.fromkeys((NATIVE, *preferred, *outcomes)) if name in outcomes]
+    exact = [name for name in names if outcomes[name] == "exact"]
+    degraded = [name for name in names if outcomes[name] == "degraded" != verdict]
+    return next(iter(exact or degraded), "")
+
+
+def workaround(
+    verdict: str, outcomes: Mapping[str, Outcome], loaders: Mapping[str, Loader], path: str
+) -> str:
+    """Name the loader that was seen to work, with its call. Never name one that failed."""
+    if name := best_loader(verdict, outcomes, loaders):
+        how = "loads it exactly" if outcomes[name] == "exact" else "recovers part of it"
+        return f"The loader `{name}` {how}. {loader_named(name, loaders).usage_for(path)}"
+    if verdict != "degraded" and len(outcomes) > 1:
+        return _NOTHING_WORKS
+    return ""
+
+
+def suggestion(
+    hints: Iterable[Hint],
+    outcomes: Mapping[str, Outcome],
+    loaders: Mapping[str, Loader],
+    file: CheckedFile,
+    flags: Collection[str],
+) -> str:
+    """Return the first hint that suits the file and has not been tried on it."""
+    if "exact" in outcomes.values():
+        return ""
+    for hint in hints:
+        is_untried = hint.flag not in flags if hint.flag else hint.loader not in outcomes
+        if hint.loader in file.loaders and is_untried:
+            loader = Loader(hint.loader, "", hint.text) if hint.text else loaders.get(hint.loader)
+            if loader:
+                return f"Not tried yet: {loader.usage_for(file.path)}"
+    return ""
+
+
+def whole_remedy(workaround: str, general: str) -> str:
+    if not workaround:
+        return general
+    joint = " " if workaround == _NOTHING_WORKS else f" {_OTHERWISE} "
+    return f"{workaround}{joint}{general}"
+
+
+def general_remedy(explanation: Explanation) -> str:
+    """Return the part of a remedy that holds for every cell of its cause."""
+    rest = explanation.remedy.removeprefix(explanation.workaround).lstrip()
+    return rest.removeprefix(_OTHERWISE).lstrip()

@@ -1,0 +1,52 @@
+"""For a failure with no known cause: the changed packages that the file or the traceback names."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+
+from packaging.utils import canonicalize_name
+
+from crossload.portable.registry import libraries
+from crossload.results import CellResult, EnvironmentResult, version_changes
+
+#: Given a cell and top-level modules, returns at least those of them that the cell's file names.
+FindModules = Callable[[CellResult, Collection[str]], Iterable[str]]
+
+#: A frame's package, the first part of a dotted name, or a quoted name.
+_MODULE = re.compile(
+    r"-packages[/\\](\w+)|(?<![\w./\\])([A-Za-z_]\w*)\.[A-Za-z_]|(?:module|named) '(\w+)"
+)
+
+
+def describe_unknown(
+    cell: CellResult,
+    writer: EnvironmentResult | None,
+    reader: EnvironmentResult | None,
+    find_modules: FindModules,
+) -> tuple[str, bool]:
+    """Return the cause, and whether any version differs."""
+    if writer is None or reader is None or not writer.python:
+        return "No known cause matches, and the versions that wrote the file are not known.", False
+    changes = version_changes(writer, reader)
+    if not changes:
+        return "No known cause matches. The two environments have the same versions.", False
+    owners = _distributions_by_module(changes.keys() - {"python"})
+    modules = {*_modules_in_evidence(cell), *(find_modules(cell, owners) if owners else ())}
+    named = {"python", *(owners.get(module.partition(".")[0]) for module in modules)}
+    listed = [f"{name} {old} -> {new}" for name, (old, new) in changes.items() if name in named]
+    if not listed:
+        return "No known cause matches. The file and the traceback name no changed package.", True
+    return f"No known cause matches. Changed and involved: {', '.join(listed)}.", True
+
+
+def _distributions_by_module(distributions: Collection[str]) -> dict[str, str]:
+    owners = {name.replace("-", "_"): name for name in distributions}
+    for library in libraries():
+        for module, distribution in library.distributions.items():
+            if (name := canonicalize_name(distribution)) in distributions:
+                owners[module] = name
+    return owners
+
+
+def _modules_in_evidence(cell: CellResult) -> set[str]:
+    texts = [cell.trace, *(f"{raised.traceback}\n{raised.message}" for raised in cell.exceptions)]
+    return {"".join(groups) for text in texts for groups in _MODULE.findall(text)}

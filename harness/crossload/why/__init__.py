@@ -1,1 +1,0 @@
-"""`why`: finding the package and the release that broke a cell, by experiment."""

@@ -1,0 +1,153 @@
+"""`--inputs`: a table as people save it gives the same rows, or a message that names the cause."""
+
+import csv
+import io
+import math
+
+import numpy
+import pyarrow
+import pyarrow.parquet
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crossload.commands.user_files import inputs
+from crossload.errors import BadInput
+from crossload.plugin import Rows, UnsuitableRows
+
+NAMES = ["age", "city", "score"]
+COLUMNS = {"age": [31, 45, None], "city": ["Köln", "São Paulo", "007"], "score": [0.5, -1.25, 3]}
+CLEAN = "age,city,score\n31,Köln,0.5\n45,São Paulo,-1.25\n,007,3\n"
+NUMBERS = [[1.5, 2, -3], [4, 0.25, 6e-3]]
+
+
+@pytest.fixture
+def rows_of(tmp_path, monkeypatch):
+    monkeypatch.setenv("CROSSLOAD_STORE", str(tmp_path / "store"))
+
+    def read(content, name="rows.csv"):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return Rows(inputs.read_inputs(path))
+
+    return read
+
+
+def parquet(columns):
+    pyarrow.parquet.write_table(pyarrow.table(columns), file := io.BytesIO())
+    return file.getvalue()
+
+
+def npy(array):
+    numpy.save(file := io.BytesIO(), array)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", ", ").replace("\n", "\r") + "\r\r",
+        "Customers in March,,\n,,\n" + CLEAN + ",,\n",
+        "Customers, as of March\n" + CLEAN,
+        'id,Score,"city",AGE,label\n1,0.5,Köln,31,a\n2,-1.25,"São Paulo",45,b\n3,3,007,NA,a\n',
+        parquet({name: COLUMNS[name] for name in reversed(NAMES)}),
+    ],
+    ids=range(11),
+)
+def test_a_table_gives_the_same_named_columns(rows_of, content):
+    found = rows_of(content).columns(NAMES, text=["city"])
+    assert list(found.items()) == list(COLUMNS.items())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.5,2,-3\n4,0.25,6e-3\n",
+        "1,5;2;-3\n4;0,25;6e-3\n",
+        "1.5e0 2 -3\n4 .25 6e-3\n",
+        "a,b,c\n1.5,2,-3\n4,0.25,6e-3\n",
+        "Measurements\na,b,c\n1.5,2,-3\n4,0.25,6e-3\n",
+        ",0,1,2\n0,1.5,2,-3\n1,4,0.25,6e-3\n",
+        npy(numpy.array(NUMBERS)),
+        parquet(dict(zip("xyz", numpy.array(NUMBERS).T, strict=True))),
+    ],
+    ids=range(8),
+)
+def test_a_model_without_names_takes_the_columns_in_order(rows_of, content):
+    assert rows_of(content).array(width=3).tolist() == NUMBERS
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("age,town,score\n1,a,2\n", "it has no column 'city'"),
+        ("a,b,c\n1,x,2\n", "it has no column 'age'"),
+        ("age,city,score,age\n1,a,2,3\n", "more than one column 'age'"),
+        ("age,city,score\n", "no rows below its column names"),
+        (CLEAN + "1,a\n2,b,3\n", "its row '1, a' has 2 cells, and not 3"),
+        ("1,2\n3,4\n", "it has 2 columns, and the model takes 3"),
+        (CLEAN, "its column 'city' holds 'Köln' where a number must be"),
+        (npy(numpy.zeros((4, 2))), "its shape is (4, 2); the model takes 3 columns"),
+    ],
+    ids=range(8),
+)
+def test_rows_that_do_not_fit_name_the_cause(rows_of, content, words):
+    with pytest.raises(UnsuitableRows) as raised:
+        rows_of(content).array(NAMES)
+    assert words in str(raised.value)
+
+
+def test_lines_of_text_stay_whole(rows_of):
+    texts = ['good, "very" good', "dull; long", "1,5"]
+    assert rows_of("\ufeff" + "\r\n".join(texts) + "\r\n\r\n", "texts.txt").lines() == texts
+    assert rows_of(parquet({"text": texts})).lines() == texts
+    with pytest.raises(UnsuitableRows, match="several columns"):
+        rows_of(CLEAN).lines()
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "has no rows"),
+        (CLEAN.encode("cp1252"), "line 2: is not UTF-8 text"),
+        (b"PK\x03\x04", "is a workbook"),
+        (parquet(COLUMNS)[:-20], "is damaged"),
+        (npy(numpy.array([{}])), "cannot be read"),
+        (npy(numpy.zeros(9))[:-8], "cannot be read"),
+        ("1\n" * (inputs.MAX_ROWS + 1), "over the limit of 100,000 rows"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_refused_by_name(rows_of, content, words):
+    with pytest.raises(BadInput) as raised:
+        rows_of(content)
+    assert "rows.csv" in str(raised.value)
+    assert words in str(raised.value)
+
+
+def test_any_numbers_come_back_whatever_the_dialect(rows_of):
+    numbers = st.floats(allow_nan=False, allow_infinity=False)
+
+    @given(
+        st.lists(st.tuples(numbers, numbers, numbers), min_size=1, max_size=4),
+        st.sampled_from(",;\t|"),
+        st.permutations(range(3)),
+        st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        st.booleans(),
+    )
+    def check(table, separator, order, quoting, has_decimal_comma):
+        writer = csv.writer(file := io.StringIO(), delimiter=separator, quoting=quoting)
+        mark = "," if has_decimal_comma and separator != "," else "."
+        for row in (NAMES, *table):
+            writer.writerow([str(row[place]).replace(".", mark) for place in order])
+        found = rows_of(file.getvalue()).array(NAMES)
+        assert found.tolist() == list(map(list, table))
+        assert not any(map(math.isnan, found.ravel()))
+
+    check()

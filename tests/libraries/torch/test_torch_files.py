@@ -1,0 +1,126 @@
+"""`check` and `migrate` on files that torch 1.10 wrote, in the newest torch."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import crossload
+from crossload.commands.inspect import inspect_file
+from support import Project, real_python
+
+pytestmark = pytest.mark.integration
+
+SCRIPT = Path(__file__).with_name("scripts") / "train.py"
+
+
+@pytest.fixture(scope="module")
+def team(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("torch"), None)
+    shutil.copy(SCRIPT, project.folder)
+    project.execute(real_python("sb3_1.4"), "train.py")
+    return project
+
+
+def run(team, command, *arguments, status):
+    reader = ["--python", real_python("torch_2.16"), "--script", "train.py"]
+    team.crossload(command, *arguments, *reader, "--json", "out.json", status=status)
+    return {Path(cell["case"]).stem: cell for cell in team.results("out.json")["cells"]}
+
+
+def verdicts(cells):
+    return {name: cell["verdict"] for name, cell in cells.items()}
+
+
+@pytest.fixture(scope="module")
+def migrated(team):
+    return run(team, "migrate", "models", "-o", "copies", status=1)
+
+
+def test_the_writer_is_inferred_and_said_to_be(team):
+    found = inspect_file(team.folder / "models/language.pt").versions["torch"]
+    assert (found.version, found.stated) == (">=1.10,<1.12", False)
+
+
+def test_the_default_load_and_the_trusted_one_are_judged_apart(team):
+    names = ("images", "unused", "resized", "cyclic", "one_cycle", "script", "cuda")
+    cells = run(team, "check", *(f"models/{name}.pt" for name in names), status=1)
+    assert {name: cell.get("fallbacks", {}) for name, cell in cells.items()} == {
+        "images": {"trusted": "exact"},
+        "one_cycle": {"trusted": "exact"},
+        # A layer that `forward` never runs raises, an answer changes, and a scheduler is refused.
+        **{n: {"trusted": "wrong", "migrated": "exact"} for n in ("unused", "resized", "cyclic")},
+        "script": {},
+        "cuda": {},
+    }
+    assert [name for name, cell in cells.items() if cell["verdict"] == "exact"] == ["cuda"]
+    assert (
+        'cuda:0: without that device, `torch.load` needs `map_location="cpu"`'
+        in cells["cuda"]["next_step"]
+    )
+    assert ">=1.8,<1.12 is inferred" in cells["images"]["next_step"]
+    # Its Upsample rules out 1.11. The newest release below is 1.10.2, but the store has 1.10.1.
+    assert cells["resized"]["writer"].startswith("torch_1.10.1")
+    assert "TorchScript" in cells["script"]["summary"]
+    assert "--to state-dict" in cells["script"]["next_step"]
+
+
+def test_only_what_was_verified_is_kept(team, migrated):
+    others = {"demanding": "unverified", "scaler": "unverified", "script": "refused"}
+    assert verdicts(migrated) == {**dict.fromkeys(migrated, "exact"), **others}
+    assert {path.stem for path in (team.folder / "copies").iterdir()} == migrated.keys() - others
+    assert "args: Namespace became a dict" in migrated["cyclic"]["changes"]
+    assert "GELU got the attribute approximate='none'" in migrated["unused"]["changes"]
+    assert migrated["images"]["checked"]["outputs"]
+
+
+def test_copies_work_with_no_crossload(team, migrated):
+    files = ("models/language.pt", "models/script.pt", "models/objects.pt")
+    run(team, "migrate", *files, "--to", "state-dict", "-o", "states", status=0)
+    team.execute(real_python("torch_2.16"), "train.py", "verify")
+
+
+def test_weights_are_bit_identical_as_safetensors(team):
+    names = ("language", "script", "one_cycle")
+    run(
+        team,
+        "migrate",
+        *(f"models/{n}.pt" for n in names),
+        "--to",
+        "safetensors",
+        "-o",
+        "safe",
+        status=0,
+    )
+    for name, prefix in zip(names, ("", "", "model."), strict=True):
+        before = crossload.load_parameters(team.folder / f"models/{name}.pt")
+        after = crossload.load_parameters(team.folder / f"safe/{name}.safetensors")
+        weights = [key for key in before if key.startswith(prefix)]
+        assert weights
+        assert all(before[key].tobytes() == after[key].tobytes() for key in weights)
+
+
+def test_the_users_rows_are_used(team):
+    np.save(team.folder / "rows.npy", np.arange(15).reshape(3, 5) % 11)
+    arguments = ("models/language.pt", "models/unused.pt", "--inputs", "rows.npy", "-o", "rows")
+    cells = run(team, "migrate", *arguments, status=None)
+    assert (cells["language"]["verdict"], cells["language"]["checked"]["inputs"]) == (
+        "exact",
+        "given",
+    )
+    assert cells["unused"]["verdict"] != "exact"
+    assert "refuses its shape [3, 5]" in cells["unused"]["summary"] + cells["unused"]["next_step"]
+
+
+def test_newer_types_and_shards_are_read_and_migrated(team):
+    team.execute(real_python("torch_2.16"), SCRIPT.with_name("newest.py"))
+    values = team.results("values.json")
+    for name in ("types.pt", "typed.safetensors"):
+        found = crossload.load_parameters(team.folder / "newest" / name)
+        for key, wanted in values.items():
+            np.testing.assert_array_equal(found[key], np.array(wanted, found[key].dtype), key)
+    cells = run(team, "migrate", "newest", "-o", "same", status=0)
+    counts = {name: cell["checked"]["parameters"] for name, cell in cells.items()}
+    assert counts == {"types": 9, "typed": 8, "shards": 2}
+    assert crossload.load_parameters(team.folder / "same/shards").keys() == {"e5m2", "u64"}
