@@ -1,6 +1,6 @@
-"""The two things that a run is held against: a process for each cell, and one for all of them."""
+"""What a run is compared with: a process for each cell, and one for all of them."""
 
-import json
+import collections
 import os
 import random
 import subprocess
@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import crossload
+from crossload.environments.commands import clean_variables
 from crossload.environments.installed import ReadyEnvironment
-from crossload.environments.interpreters import clean_variables
 from crossload.matrix.definition import find_matrix, read_matrix
 from crossload.matrix.plan import Cell, Plan
+from crossload.portable import protocol, registry
 from crossload.progress import Progress
 from crossload.results import CellResult, Results
 from crossload.running.processes import worker_variables
@@ -54,7 +55,7 @@ class Baselines:
         with open_session(self._plan, apart, Progress()) as session:
             readers = {cell.reader for cell in sample}
             session.environments.prepare(readers)
-            session.environments.mend(readers)
+            session.environments.repair(readers)
             start = time.perf_counter()
             results = session.load(models)
             seconds = time.perf_counter() - start
@@ -66,24 +67,22 @@ class Baselines:
 
     def floor(self) -> float:
         """As if the cores shared the work evenly. Foreign bytecode would end a process."""
-        requests: dict[str, list[dict[str, object]]] = {}
+        jobs: dict[str, list[protocol.Job]] = collections.defaultdict(list)
         with open_session(self._plan, Options(), Progress()) as session:
             session.environments.prepare({cell.reader for cell in self.cells})
             for case, writer in self.saves:
-                request = {"action": "save", "anonymous": False}
-                requests.setdefault(writer, []).append(session.jobs.request(case, request))
+                jobs[writer].append(protocol.SaveJob(session.jobs.reference(case)))
             for cell, result in self.cells.items():
                 if not result.cause.startswith(FOREIGN_BYTECODE):
-                    saved = session.model_of(cell).folder
-                    request = {"action": "load", "saved": saved, "loader": cell.loader}
-                    requests[cell.reader].append(session.jobs.request(cell.case, request))
-            environments = [session.environments.ready[name] for name in requests]
+                    case, saved = session.jobs.reference(cell.case), session.model_of(cell).folder
+                    jobs[cell.reader].append(protocol.LoadJob(case, saved, cell.loader))
+            environments = [session.environments.ready[name] for name in jobs]
             with ThreadPoolExecutor(cores := Options().jobs) as threads:
-                return sum(threads.map(self._run_all, environments, requests.values())) / cores
+                return sum(threads.map(self._run_all, environments, jobs.values())) / cores
 
-    def _run_all(self, environment: ReadyEnvironment, requests: list[dict[str, object]]) -> float:
+    def _run_all(self, environment: ReadyEnvironment, jobs: list[protocol.Job]) -> float:
         listed = self._project / f"{environment.name}.json"
-        listed.write_text(json.dumps(requests))
+        listed.write_text(protocol.encode([registry.plugins(), jobs]))
         variables = worker_variables(environment, clean_variables())
         variables["PYTHONPATH"] = os.path.dirname(os.path.dirname(crossload.__file__))
         script = Path(__file__).with_name("floor_process.py")

@@ -1,24 +1,26 @@
 """Runs inside an environment: all its jobs one after the other, with no fork and no controller."""
 
 import contextlib
-import json
 import os
 import shutil
 import sys
 import tempfile
 from pathlib import Path
 
-from crossload.portable.jobs import Job
-from crossload.portable.journal import MODEL_FOLDER, Journal
+from crossload.portable import protocol, registry
+from crossload.portable.protocol import MODEL_FOLDER
+from crossload.portable.worker.jobs import JobRunner
+from crossload.portable.worker.journal import Journal
 
-requests, scratch = json.loads(Path(sys.argv[1]).read_bytes()), sys.argv[2]
+(plugins, jobs), scratch = protocol.decode(Path(sys.argv[1]).read_bytes()), sys.argv[2]
+registry.mount(plugins)
 finders, imported = list(sys.meta_path), set(sys.modules)
-for request in requests:
+for job in jobs:
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    if "saved" in request:
-        shutil.copytree(Path(request["saved"], MODEL_FOLDER), folder / MODEL_FOLDER)
+    if isinstance(job, protocol.LoadJob):
+        shutil.copytree(Path(job.saved, MODEL_FOLDER), folder / MODEL_FOLDER)
     with contextlib.closing(Journal(folder, imported)) as journal:
-        Job(folder, request, journal).run()
+        JobRunner(folder, job, journal).run()
     sys.meta_path[:] = finders
     shutil.rmtree(folder)
 os._exit(0)  # as a cell does: torch takes a second to shut down

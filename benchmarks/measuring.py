@@ -1,4 +1,4 @@
-"""Running a crossload command, and watching its time and memory. Linux only."""
+"""Run a command, and watch its time and memory. Linux only."""
 
 import contextlib
 import itertools
@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 MEGABYTE = 10**6
+CROSSLOAD: list[str | Path] = [sys.executable, "-m", "crossload"]
 _POLL_SECONDS = 0.02
 _POLLS_PER_FAMILY_CHECK = 10  # listing the children reads the whole process table
 
@@ -23,20 +24,29 @@ class Measured:
     #: The most resident memory, in megabytes, of the controller and of any one process below it.
     controller: int = 0
     worker: int = 0
+    #: The end of what it printed.
+    output: str = ""
 
 
 def measure(
     *arguments: str | Path, cwd: Path | None = None, statuses: tuple[int, ...] = (0,)
 ) -> Measured:
-    command, found = [sys.executable, "-m", "crossload", *arguments], Measured()
+    return measure_command([*CROSSLOAD, *arguments], cwd, statuses)
+
+
+def measure_command(
+    command: list[str | Path], cwd: Path | None = None, statuses: tuple[int, ...] = (0,)
+) -> Measured:
+    found = Measured()
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         with psutil.Popen(command, cwd=cwd, stdout=log, stderr=log) as run:
             _watch(run, found)
         found.seconds = time.perf_counter() - start
-        if run.returncode not in statuses:
-            log.seek(0)
-            sys.exit(f"{log.read().decode()[-3000:]}\ncrossload ended with {run.returncode}")
+        log.seek(0)
+        found.output = log.read().decode()[-3000:]
+    if run.returncode not in statuses:
+        sys.exit(f"{found.output}\n{command[0]} exited with status {run.returncode}")
     return found
 
 

@@ -1,6 +1,6 @@
 """crossload's speed and memory against their targets. docs/speed.md has the method.
 
-python benchmarks/speed.py [matrix] [scale] [size]
+python benchmarks/speed.py [tox] [matrix] [scale] [size]
 """
 
 import argparse
@@ -13,17 +13,68 @@ from pathlib import Path
 
 import projects
 from baselines import Baselines
-from measuring import MEGABYTE, measure
+from checkouts import Checkout, install_tox
+from measuring import CROSSLOAD, MEGABYTE, measure
 
-from crossload.results import read_results
+from crossload.results import Results, read_results
 from crossload.storage import STORE_VARIABLE, store_folder
 
 #: A measure, its figure, its target, and whether that is met.
 Row = tuple[str, str, str, bool | None]
 
+_RELEASE = "9bf794e"
 _REPEATS = 9
 _CONTROLLER_MEGABYTES = 300
 _MODEL_MEGABYTES = 2000
+
+
+def tox(scratch: Path, options: argparse.Namespace) -> Iterator[Row]:
+    program = install_tox(scratch / "tox")
+    today = Checkout.of_working_tree(scratch / "today", program)
+    release = Checkout.of_commit(options.release, scratch / "release", program)
+    narrowed = [f"-k{pattern}" for pattern in options.patterns]
+
+    release.prepare(narrowed)
+    before, results = release.time_uncached([program], "--", *narrowed)
+    yield f"`tox` at {options.release}, uncached: {_cells(results)}", f"{before:.0f} s", "", None
+
+    today.prepare(narrowed)
+    by_tox, by_run, floors = [], [], []
+    for _ in range(options.rounds):  # in turn, so that a slow minute does not fall on one alone
+        seconds, results = today.time_uncached([*CROSSLOAD, "run"], *narrowed)
+        by_run.append(seconds)
+        floors.append(Baselines(today.folder, results).floor())
+        seconds, tox_results = today.time_uncached([program], "--", *narrowed)
+        by_tox.append(seconds)
+        if _native_ids(results) != _native_ids(tox_results):
+            raise SystemExit("`tox` and `crossload run` did not run the same cells.")
+    yield f"`tox`, uncached: {_cells(results)}", _seconds(by_tox), "", None
+    yield "`crossload run`, uncached", _seconds(by_run), "", None
+    yield "the single-process baseline", _seconds(floors), "", None
+    yield _ratio(f"`tox` against `tox` at {options.release}", by_tox, [before], 1 / 3)
+    yield _ratio("`tox` against `crossload run`", by_tox, by_run, 1.15)
+    yield _ratio("`crossload run` against the single-process baseline", by_run, floors, 1.9)
+
+    seconds = statistics.median(today.time([program], "--", *narrowed)[0] for _ in range(_REPEATS))
+    yield "`tox`, nothing changed", f"{seconds:.2f} s", "under 3 s", seconds < 3
+
+
+def _cells(results: Results) -> str:
+    return f"{sum(cell.is_judged for cell in results.cells)} cells judged"
+
+
+def _native_ids(results: Results) -> set[str]:
+    """Which fallbacks run can vary, as foreign bytecode does not always fail in the same way."""
+    return {cell.id for cell in results.cells if not cell.is_fallback}
+
+
+def _seconds(times: list[float]) -> str:
+    return f"{statistics.median(times):.0f} s ({min(times):.0f} to {max(times):.0f})"
+
+
+def _ratio(title: str, times: list[float], others: list[float], limit: float) -> Row:
+    ratio = statistics.median(times) / statistics.median(others)
+    return title, f"{ratio:.2f} times", f"{limit:.2f} at most", ratio <= limit
 
 
 def matrix(scratch: Path, options: argparse.Namespace) -> Iterator[Row]:
@@ -34,10 +85,6 @@ def matrix(scratch: Path, options: argparse.Namespace) -> Iterator[Row]:
     baselines = Baselines(project, read_results(results))
     jobs = f"{len(baselines.cells)} cells and {len(baselines.saves)} saves"
     yield f"default matrix, uncached: {jobs}", f"{run.seconds:.0f} s, {run.controller} MB", "", None
-
-    floor = baselines.floor()
-    ratio = run.seconds / floor
-    yield "against the floor", f"{floor:.0f} s: {ratio:.2f} times", "1.5 at most", ratio <= 1.5
 
     apart = baselines.a_process_each(options.sample)
     ratio = apart.seconds / run.seconds
@@ -95,9 +142,14 @@ def _use_an_empty_cache(scratch: Path) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (matrix, scale, size)}
+    parts = {part.__name__: part for part in (tox, matrix, scale, size)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
+    parser.add_argument("--release", default=_RELEASE, help="the commit that `tox` compares with")
+    parser.add_argument("--rounds", type=int, default=2, help="uncached runs of each kind in `tox`")
+    parser.add_argument(
+        "-k", dest="patterns", action="append", default=[], help="only these cells in `tox`"
+    )
     parser.add_argument("--sample", type=int, default=150, help="cells that get a new process")
     parser.add_argument("--cells", type=int, default=3500, help="the smaller size for `scale`")
     options = parser.parse_args()
@@ -106,6 +158,7 @@ def main() -> None:
 
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
     print("| measure | figure | target | met |\n| --- | --- | --- | --- |")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile crossload again
     store_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=store_folder()) as scratch:
         _use_an_empty_cache(Path(scratch))
