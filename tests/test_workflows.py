@@ -1,97 +1,140 @@
-"""The workflows' own commands, run in a small project. Only installing and GitHub are left out."""
+"""This project's workflows, and what holds for those that `init` writes too.
 
-import json
-import os
+tests/test_year.py runs the latter.
+"""
+
 import re
-import shutil
-import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
+from crossload.matrix import shards
+from crossload.matrix.definition import read_matrix
+from crossload.matrix.plan import Plan, Selection
 from support import (
     CHANGES_RATE,
     LIBRARY,
     LIBRARY_CASE,
     ONE_ENVIRONMENT,
-    PLAIN_MATRIX,
     REPOSITORY,
+    TWO_ENVIRONMENTS,
     publish,
+    write_library,
 )
+from workflow_runner import Hub
 
 OWN = REPOSITORY / ".github/workflows"
-TEMPLATE = REPOSITORY / "harness/crossload/adoption/templates/workflow.yml"
-ALL = [*sorted(OWN.glob("*.yml")), TEMPLATE]
+TEMPLATES = REPOSITORY / "harness/crossload/commands/init/templates"
+ALL = pytest.mark.parametrize(
+    "document",
+    [
+        pytest.param(yaml.safe_load(path.read_text()), id=f"{path.parent.name}/{path.name}")
+        for folder in (OWN, TEMPLATES)
+        for path in sorted(folder.glob("*.yml"))
+    ],
+)
 
 
-def run_job(project, workflow, job, context, status=0):
-    """Return what the job wrote as its outputs and as its summary."""
-    document = yaml.safe_load(workflow.read_text())
-    files = {
-        name: project.write(f"../{name}", "") for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")
-    }
-    variables = {name: str(path) for name, path in files.items()}
-    variables["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    steps = [
-        s
-        for s in document["jobs"][job]["steps"]
-        if "run" in s and s.get("id") not in ("install", "pull-request")
-    ]
-    assert steps
-    for step in steps:
-        for name, value in step.get("env", {}).items():
-            variables[name] = re.sub(
-                r"\$\{\{ (\S+) }}", lambda found: str(context[found[1]]), value
-            )
-        project.execute("bash", "-e", "-c", step["run"], status=status, CI="true", **variables)
-    return [path.read_text() for path in files.values()]
+def hosted(project):
+    project.copy(OWN, ".github/workflows")
+    for command in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Add"]):
+        project.git(*command)
+    return Hub(project)
 
 
-@pytest.mark.parametrize("workflow", [OWN / "scheduled.yml", TEMPLATE], ids=["own", "init"])
-def test_the_scheduled_matrix(project, workflow):
-    matrix = (PLAIN_MATRIX + ONE_ENVIRONMENT.replace("new", "next")).replace(
-        "python =", 'labels = ["scheduled"]\npython ='
-    )
+@pytest.mark.integration
+@pytest.mark.linux
+@pytest.mark.tools("jq")
+def test_the_scheduled_workflow_keeps_one_issue(project):
+    labels = yaml.safe_load((OWN / "scheduled.yml").read_text())["env"]["LABELS"].split(",")
+    matrix = TWO_ENVIRONMENTS.replace("python =", f"labels = {labels}\npython =")
     project.with_cases(matrix, sound="", changes=CHANGES_RATE).crossload("golden", "add", "old")
-    outputs, _ = run_job(project, workflow, "plan", {})
-    jobs = json.loads(outputs.removeprefix("jobs="))
-    assert len(jobs) >= 3
-    for job in jobs:
-        run_job(
-            project,
-            workflow,
-            "cells",
-            {f"matrix.{key}": value for key, value in job.items()},
-            status=1,
-        )
-    _, summary = run_job(project, workflow, "report", {}, status=1)
-    assert "18 cells: 9 exact, 9 wrong" in summary
-    assert "| saved in / loaded in | old | new | next |" in summary
+    hub = hosted(project)
+
+    def week(sweep):
+        return hub.run("scheduled.yml", "schedule", results={"sweep-plan": sweep, "sweep": sweep})
+
+    run = week("failure")
+    assert "10 cells: 5 exact, 5 wrong" in run.summary, run.log
+    (issue,) = hub.state["issues"]
+    assert "fields differ: rate" in issue["body"]
+    assert "The sweep tests did not pass." in issue["body"]
+
+    project.write("matrix/cases/models.py", "not Python (")
+    project.git("commit", "-am", "Break the plan")
+    assert week("success").failed == ["plan", "report"]
+    (issue,) = hub.state["issues"]
+    assert issue["body"].startswith("The run did not finish.")
+    assert "sweep" not in issue["body"]
 
 
-def test_the_release_workflow_commits_golden_models_to_a_branch(project):
+@pytest.mark.integration
+@pytest.mark.linux
+def test_the_release_workflow_opens_a_pull_request_with_golden_models(project):
     for version in ("1.0", "1.1"):
         publish(project, version)
     project.write("matrix/matrix.toml", f'{ONE_ENVIRONMENT}packages = ["{LIBRARY}==1.0"]')
     project.write("matrix/cases/line.py", LIBRARY_CASE)
-    for command in (["init"], ["add", "."], ["commit", "-m", "Add"]):
-        project.git(*command)
-    run_job(project, OWN / "release.yml", "golden", {"inputs.release": f"{LIBRARY}==1.1"})
-    changed = project.git("show", "--name-only", "HEAD")
+    hub = hosted(project)
+    run = hub.run("release.yml", "workflow_dispatch", inputs={"release": f"{LIBRARY}==1.1"})
+    assert not run.failed, run.log
+    (pull,) = hub.state["pulls"]
+    assert pull["branch"] == f"golden/{LIBRARY}-1.1"
+    changed = project.git("show", "--name-only", pull["branch"])
     assert "matrix/matrix.toml" in changed
     assert "golden_models/crossload_toy_library_1.1/line/files/model" in changed
-    assert project.git("branch", "--show-current").strip() == f"golden/{LIBRARY}-1.1"
 
 
-@pytest.mark.parametrize("workflow", ALL, ids=lambda path: path.name)
-def test_only_the_release_job_may_write(workflow):
-    document = yaml.safe_load(workflow.read_text())
+@pytest.mark.integration
+def test_no_scheduled_job_builds_more_environments_than_a_runner_holds():
+    """Eight, at 1.5 GB each with the CPU build of torch, leave room in 14 GB."""
+    text = (OWN / "scheduled.yml").read_text()
+    labels = tuple(yaml.safe_load(text)["env"]["LABELS"].split(","))
+    cells = Plan(read_matrix(REPOSITORY / "matrix/matrix.toml")).select(Selection(labels=labels))
+    jobs = shards.as_jobs(cells, int(re.search(r"--shards (\d+)", text)[1]))
+    assert max(len(job["environments"].split()) for job in jobs) <= 8
+
+
+@ALL
+def test_a_job_that_may_write_runs_no_code_under_test(document):
     assert document["permissions"] == {"contents": "read"}
-    raised = [name for name, job in document["jobs"].items() if "permissions" in job]
-    assert raised == (["golden"] if workflow.name == "release.yml" else [])
+    for job in document["jobs"].values():
+        if "write" in job.get("permissions", {}).values():
+            commands = "\n".join(step.get("run", "") for step in job["steps"])
+            assert not re.search(r"(^\s*|\$\()(crossload|uvx?|tox|python) ", commands, re.M)
 
 
-@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
-def test_actionlint_finds_nothing(project):
-    assert project.execute("actionlint", *ALL) == ""
+@ALL
+def test_every_job_takes_the_cpu_build_of_torch(document):
+    assert document["env"]["UV_TORCH_BACKEND"] == "cpu"
+
+
+def test_each_action_has_one_version_everywhere():
+    texts = [path.read_text() for path in (*OWN.glob("*.yml"), *TEMPLATES.glob("*.yml"))]
+    used = {pair for text in texts for pair in re.findall(r"uses: (\S+)@(.*)", text)}
+    assert len(used) == len(dict(used)) > 0
+
+
+def test_the_quick_tests_run_on_each_system():
+    job = yaml.safe_load((OWN / "tests.yml").read_text())["jobs"]["quick"]
+    systems = {entry["os"].partition("-")[0] for entry in job["strategy"]["matrix"]["include"]}
+    assert systems == {"ubuntu", "windows", "macos"}
+    assert job["steps"][-1]["run"].endswith("tox -e test")
+
+
+def test_the_parts_of_the_integration_tests_leave_nothing_out():
+    job = yaml.safe_load((OWN / "tests.yml").read_text())["jobs"]["integration"]
+    *named, others = [entry["tests"] for entry in job["strategy"]["matrix"]["include"]]
+    assert others.split() == [f"--ignore={path}" for path in named]
+    assert all((REPOSITORY / path).exists() for path in named)
+
+
+@pytest.mark.integration
+@pytest.mark.tools("actionlint", "zizmor")
+def test_actionlint_and_zizmor_find_nothing(project):
+    write_library(project, "1.0")
+    project.crossload("init", "--releases", "0", "--source", "git+file:///sources/crossload@v1")
+    files = [*OWN.glob("*.yml"), *project.folder.glob(".github/workflows/*.yml")]
+    assert len(files) == 6
+    assert project.execute("actionlint", *files) == ""
+    assert "No findings" in project.execute("zizmor", "--offline", "--pedantic", *files)
