@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any, Callable, Iterator, Mapping
+
+_LITERALS = (float, tuple, type(None))
+#: Older protocols write these as calls.
+_LATER_LITERALS = (bytes, frozenset)
 
 
 class PathFinder:
@@ -15,17 +20,24 @@ class PathFinder:
         """Each value that the path can mean, the likeliest first."""
         if not path:
             yield value
-        elif path[0] == "state_dict" and hasattr(value, "state_dict"):
-            yield from self.follow(self._once(_state_dict, value), path[1:])
-        elif hasattr(value, "param_groups"):
-            yield from self.follow(self._once(_state_dict, value), path)
-        elif isinstance(value, (Mapping, list, tuple)):
-            keys = self._once(_keys_by_text, value)
-            for length in range(len(path), 0, -1):  # a state dict's keys have dots of their own
-                for key in keys.get(".".join(path[:length]), ()):
-                    yield from self.follow(value[key], path[length:])
+            return
+        # By its class: a user's dict may answer to any attribute, or have data under this one.
+        if callable(getattr(type(value), "state_dict", None)):
+            if path[0] == "state_dict":
+                yield from self.follow(self._once(_state_dict, value), path[1:])
+            elif hasattr(value, "param_groups"):
+                yield from self.follow(self._once(_state_dict, value), path)
+        if isinstance(value, (Mapping, list, tuple)):
+            yield from self._follow_items(value, path)
         else:
             yield from self.follow(getattr(value, path[0], None), path[1:])
+        yield from self._follow_items(self._once(_pickled_state, value), path)
+
+    def _follow_items(self, container: Any, path: list[str]) -> Iterator[Any]:
+        keys = self._once(_keys_by_name, container)
+        for length in range(len(path), 0, -1):  # a state dict's keys have dots of their own
+            for key in keys.get(".".join(path[:length]), ()):
+                yield from self.follow(container[key], path[length:])
 
     def _once(self, make: Callable[[Any], Any], value: Any) -> Any:
         key = make, id(value)
@@ -38,9 +50,32 @@ def _state_dict(owner: Any) -> Any:
     return owner.state_dict()
 
 
-def _keys_by_text(container: Any) -> dict[str, list[Any]]:
+def _pickled_state(value: Any) -> dict[Any, Any]:
+    """A file names an object's parts as `__getstate__` does, which may not be as attributes."""
+    state = None
+    with contextlib.suppress(Exception):  # the part is then reported as missing
+        state = getattr(type(value), "__getstate__", vars)(value)
+    return state if isinstance(state, dict) else {}
+
+
+def _keys_by_name(container: Any) -> dict[str, list[Any]]:
     keys = container if isinstance(container, Mapping) else range(len(container))
+    named = [(rank, name, key) for key in keys for rank, name in _names_of(key)]
     found: dict[str, list[Any]] = {}
-    for key in sorted(keys, key=lambda key: not isinstance(key, str)):
-        found.setdefault(str(key), []).append(key)
+    for _, name, key in sorted(named, key=lambda entry: entry[0]):
+        found.setdefault(name, []).append(key)
     return found
+
+
+def _names_of(key: Any) -> list[tuple[int, str]]:
+    """What `formats.inventory` may call a key, each name with a rank that is low if it is sure.
+
+    A key that is neither text nor an integer goes by its type in the unrun pickle.
+    """
+    if type(key) in (str, int, bool):
+        return [(0 if isinstance(key, str) else 1, str(key))]
+    if type(key) in _LITERALS:
+        return [(1, type(key).__name__)]
+    if type(key) in _LATER_LITERALS:
+        return [(1, type(key).__name__), (2, "Call")]
+    return [(1, "Global" if hasattr(key, "__qualname__") else "Call")]

@@ -1,6 +1,7 @@
 """`check` and `migrate` on files that torch 1.10 wrote, in the newest torch."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,17 @@ def test_the_default_load_and_the_trusted_one_are_judged_apart(team):
     assert cells["resized"]["writer"].startswith("torch_1.10.1")
     assert "TorchScript" in cells["script"]["summary"]
     assert "--to state-dict" in cells["script"]["next_step"]
+
+
+def test_with_no_writer_an_optimizers_own_tensors_are_found(team):
+    save = (
+        "import torch; model = torch.nn.Linear(2, 1); "
+        "torch.save([model, torch.optim.Adam(model.parameters())], 'objects.pt')"
+    )
+    team.execute(real_python("sb3_1.4"), "-c", save)
+    cell = run(team, "check", "objects.pt", "--from-python", sys.executable, status=1)["objects"]
+    assert cell["fallbacks"]["trusted"] == "unverified"
+    assert cell["fallback_results"]["trusted"]["checked"]["parameters"] == 4
 
 
 def test_only_what_was_verified_is_kept(team, migrated):
