@@ -126,15 +126,17 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     cached: bool = False
     #: Why this cell fails the run, if it does.
     finding: str = ""
+    #: Whether that is `require-exact`, which no entry of expected.toml can excuse.
+    must_be_exact: bool = False
     #: The reason that expected.toml gives, if the outcome is a known one.
     known: str = ""
     #: Whether it ran only because the native cell was not exact.
     is_fallback: bool = False
     #: For such a native cell: each fallback's verdict.
     fallbacks: dict[str, Outcome] = {}
-    #: And the fallbacks that were not run, because another was already exact.
     #: For a user's file, whose fallbacks are not cells of the results: what each one showed.
     fallback_results: dict[str, FallbackResult] = {}
+    #: The fallbacks that were not run, because another was already exact.
     fallbacks_not_tried: list[str] = []
     #: Parameters that the writer's file lists more than once.
     repeated: list[str] = []

@@ -65,6 +65,14 @@ def test_a_required_reader_that_does_not_exist(project):
     assert "cannot be accepted" in project.crossload("accept", status=1)
 
 
+@pytest.mark.parametrize(("required", "is_advised"), [("'*'", False), ("'it'", True), ("", True)])
+def test_accept_is_advised_only_for_findings_that_it_takes(project, required, is_advised):
+    matrix = f"format = 2\nrequire-exact = [{required}]\n{ONE_ENVIRONMENT}"
+    project.with_cases(matrix, sound="", it=REFUSES, other=REFUSES)
+    for _ in ("judged", "cached"):
+        assert ("crossload accept" in project.crossload("run", status=1)) == is_advised
+
+
 def test_require_exact_alone_holds_a_fallback_to_account(project):
     matrix = f"require-exact = ['it/*/*/other']\n{ONE_ENVIRONMENT}"
     project.with_cases(matrix, it=f"{REFUSES}\nload_with_other = load").crossload("run", status=1)

@@ -173,8 +173,10 @@ def _findings(results: Results, limit: int | None) -> Iterator[str]:
     yield from _more(groups, limit)
     for finding in results.findings:
         yield from wrap(finding, 2, hanging=2)
-    if groups:
+    if any(not cell.must_be_exact for cells in groups for cell in cells):
         yield "`crossload show CELL` shows one in full; `crossload accept` records them as known."
+    elif groups:
+        yield "`crossload show CELL` shows one in full."
 
 
 def _errors(results: Results, limit: int | None) -> Iterator[str]:

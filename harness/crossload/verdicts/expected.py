@@ -96,7 +96,8 @@ class Expected:
         cell.finding = cell.known = ""
         if not cell.is_judged:
             return
-        if cell.verdict != "exact" and self.must_be_exact(cell.id):
+        cell.must_be_exact = cell.verdict != "exact" and self.must_be_exact(cell.id)
+        if cell.must_be_exact:
             cell.finding = f"require-exact in {display(self._matrix.path)} demands exact"
         elif cell.is_fallback and cell.loader not in self._matrix.require_loaders:
             return
