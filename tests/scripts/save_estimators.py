@@ -9,6 +9,7 @@ from own_steps import AddRatio, Counting, Pick
 from scipy.stats import uniform
 from sklearn import cluster, ensemble, impute, linear_model, neighbors, preprocessing, svm, tree
 from sklearn.compose import ColumnTransformer
+from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline, make_union
@@ -93,6 +94,7 @@ MODELS = {
     "wide": lambda: tree.DecisionTreeClassifier().fit(np.c_[np.zeros((80, 5000)), X], y),
     "search": lambda: RandomizedSearchCV(logistic(), {"C": uniform(1, 4)}, n_iter=2).fit(X, y),
     "clusters": lambda: cluster.DBSCAN(0.9).fit(X),
+    "reduced": lambda: {"pca": PCA(2).fit(X)},
     "unfitted": logistic,
     "constant": lambda: tree.DecisionTreeRegressor().fit(X, np.ones(80)),
     "with_series": lambda: {

@@ -114,6 +114,10 @@ class UserFile(Case):
         with self.ignoring_unsuitable_inputs():
             self.outputs(model, self.inputs(model))
 
+    def unchecked_in_reader(self, model: Any) -> Mapping[str, str]:
+        """As `unchecked`, for what only the loaded model shows. It is called after the outputs."""
+        return {}
+
     @contextlib.contextmanager
     def ignoring_unsuitable_inputs(self) -> Iterator[None]:
         """Suppress any exception that a wrong guess at the inputs can have caused."""

@@ -44,6 +44,7 @@ def unchecked_in(saved: Snapshot, loaded: Snapshot) -> list[Unchecked]:
         return [Unchecked("the whole model", "the reader did not get as far as describing it")]
     found = [
         *(Unchecked(what, reason) for what, reason in saved.unchecked.items()),
+        *(Unchecked(what, reason) for what, reason in loaded.unchecked.items()),
         *_fields(saved, loaded),
         *_behaviour(saved, loaded),
     ]

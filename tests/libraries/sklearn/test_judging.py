@@ -52,6 +52,15 @@ def test_derived_inputs_exercise_each_model(teams, release):
     assert cells["clusters"]["checked"]["parameters"] == 3
 
 
+def test_a_model_that_answers_but_cannot_be_cloned_says_so(teams):
+    def unchecked(cell):
+        return {item["what"]: item["reason"] for item in cell["unchecked"]}
+
+    cells = check(teams, "sklearn_1.0", NEWEST, "reduced encoders", status=0)
+    assert "n_oversamples" in unchecked(cells["reduced"])["get_params"]
+    assert "get_params" not in unchecked(cells["encoders"])
+
+
 def test_each_break_has_its_verdict_and_its_cause(teams):
     cells = check(teams, "sklearn_1.0", NEWEST, "linear text imputer boosting with_series clusters")
     found = {n: (c["verdict"], c.get("explanation", {}).get("id")) for n, c in cells.items()}

@@ -90,6 +90,11 @@ def _holds_objects(value: Any) -> bool:
     return any(objects_for(item) for item in _contents(value) if item is not value)
 
 
+def objects_in(root: Any) -> Iterator[Any]:
+    """Yield the libraries' objects that lie in containers and plain instances, or are the root."""
+    return (item for item in _contents(root) if objects_for(item))
+
+
 def _contents(root: Any) -> Iterator[Any]:
     """Yield a value and all that is in it, without looking into a library's objects."""
     seen, waiting = set(), [root]

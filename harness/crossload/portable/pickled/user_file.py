@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Mapping
 
@@ -11,7 +12,7 @@ from crossload.portable import registry
 from crossload.portable.errors import describe_error
 from crossload.portable.objects import NoInputs, NotMigratable, Objects, objects_for
 from crossload.portable.pickled.case import PickleCase, export_objects, models_in
-from crossload.portable.pickled.parts import callables_in
+from crossload.portable.pickled.parts import callables_in, objects_in
 from crossload.portable.pickled.storage import Storage
 from crossload.portable.protocol import FileCase, Migrated, MigrationOptions, Refusal
 from crossload.portable.rows import UnsuitableRows
@@ -84,6 +85,19 @@ class PickleFile(UserFile, PickleCase):
                 for path, why in self._unsuited.items()
             },
         }
+
+    def unchecked_in_reader(self, model: Any) -> Mapping[str, str]:
+        """An estimator that lacks a parameter of a later release may still answer as it did."""
+        for one in objects_in(model):
+            if hasattr(type(one), "get_params"):
+                try:
+                    with warnings.catch_warnings():
+                        warnings.simplefilter("ignore")
+                        one.get_params()
+                except Exception as error:
+                    problem = f"it raises here, and so will `clone` ({describe_error(error)})"
+                    return {"get_params": problem}
+        return {}
 
     def inputs(self, model: Any) -> Any:
         found: dict[str, Any] = {}

@@ -39,6 +39,9 @@ class FileContents(UserFile):
     def unchecked(self, model: Contents) -> Mapping[str, str]:
         return model.unread
 
+    def unchecked_in_reader(self, model: Any) -> Mapping[str, str]:
+        return self._native.unchecked_in_reader(model)
+
     def try_calling(self, model: Any) -> None:
         self._native.try_calling(model)
 

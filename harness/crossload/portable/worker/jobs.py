@@ -230,6 +230,9 @@ class JobRunner:
             elif is_user_file:
                 self._enter("outputs")
                 self._user_file.try_calling(model)
+            unchecked = self._user_file.unchecked_in_reader(model) if is_user_file else {}
+            if unchecked:
+                self._snapshot.put(unchecked=dict(unchecked))
             is_new = may_have_grown and "resume" not in saved["described"]
             if not job.described_by and ("resume" in saved or (is_new and case.can_resume(model))):
                 self._resume(model)
