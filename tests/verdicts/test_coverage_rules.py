@@ -118,6 +118,7 @@ NAMES = [f"f{number}" for number in range(9)]
         ({"format": 1}, {}, {"layers' attributes": "too old"}),
         ({}, {"rules": {"weights_only": True}}, {"fields": "weights alone"}),
         ({}, {"fields": None}, {"fields": "failed before"}),
+        ({}, {"unchecked": {"get_params": "it raises"}}, {"get_params": "it raises"}),
         ({}, {"rules": {"reset_fields": ["d*"]}}, {"depth": "resets"}),
         (
             {**field(1), "internal": {"x": True}},

@@ -42,9 +42,9 @@ def checked_in(saved: Snapshot, loaded: Snapshot) -> Checked:
 def unchecked_in(saved: Snapshot, loaded: Snapshot) -> list[Unchecked]:
     if loaded.parameters is None:
         return [Unchecked("the whole model", "the reader did not get as far as describing it")]
+    stated = {**loaded.unchecked, **saved.unchecked}
     found = [
-        *(Unchecked(what, reason) for what, reason in saved.unchecked.items()),
-        *(Unchecked(what, reason) for what, reason in loaded.unchecked.items()),
+        *(Unchecked(what, reason) for what, reason in stated.items()),
         *_fields(saved, loaded),
         *_behaviour(saved, loaded),
     ]
