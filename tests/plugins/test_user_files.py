@@ -1,6 +1,8 @@
 """`inspect`, `check` and `migrate` through a third party's plugin."""
 
 import json
+import signal
+import sys
 import tomllib
 
 import pytest
@@ -9,6 +11,17 @@ pytestmark = pytest.mark.mostly_integration
 
 FORMS = ["folder", "line.pkl", "line.toy"]
 NESTED = "toy.Line(1.7, [toy.Handle('a'), knob.Knob({})])"
+#: Runs crossload, and sends it a signal just before a copy gets its name.
+SIGNALLED = """
+import os, sys
+from crossload.cli import main
+number = int(sys.argv.pop(1))
+def watch(event, arguments):
+    if event == "os.rename" and os.path.dirname(arguments[1]).endswith("out"):
+        os.kill(os.getpid(), number)
+sys.addaudithook(watch)
+main()
+"""
 
 
 def verdicts(cells):
@@ -64,6 +77,19 @@ def test_a_wrong_export_leaves_no_copy(plugged):
     cells = plugged.judge("migrate", "model", "-e", "new", "-o", "out", status=1)
     assert verdicts(cells) == {"model": "wrong"}
     assert not list(plugged.folder.glob("out/*"))
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("name", ["folder", "line.pkl"])
+def test_a_copy_that_was_cut_short_leaves_nothing_behind(plugged, name):
+    plugged.save(name)
+    command = ("migrate", name, "-e", "new", "-o", "out")
+    plugged.execute(sys.executable, "-c", SIGNALLED, int(signal.SIGINT), *command, status=3)
+    assert not list(plugged.folder.glob("out/*"))
+    plugged.execute(sys.executable, "-c", SIGNALLED, int(signal.SIGKILL), *command, status=-9)
+    assert [path.suffix for path in plugged.folder.glob("out/*")] == [".partial"]
+    assert verdicts(plugged.judge(*command)) == {name: "exact"}
+    assert [path.name for path in plugged.folder.glob("out/*")] == [name]
 
 
 def test_a_file_with_objects_of_two_libraries(plugged):

@@ -4,9 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
-import shutil
 import tempfile
-import uuid
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -23,6 +21,7 @@ from crossload.commands.user_files.batches import (
 )
 from crossload.commands.user_files.models import Model
 from crossload.commands.user_files.origin import origin_of
+from crossload.commands.user_files.output import write_copy
 from crossload.commands.user_files.references import NO_WRITER, Reference
 from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.plan import Cell
@@ -45,14 +44,7 @@ from crossload.running.failures import failure_of, has_failed
 from crossload.running.job_records import JobRecord
 from crossload.running.pool import Task
 from crossload.running.saving import SavedModel
-from crossload.storage import (
-    copy_folder,
-    digest,
-    display,
-    folder_digest,
-    path_digest,
-    write_atomically,
-)
+from crossload.storage import digest, display, folder_digest, path_digest, write_atomically
 from crossload.verdicts import user_files as rules
 from crossload.verdicts.snapshots import copy_snapshot, read_snapshot
 
@@ -299,16 +291,10 @@ class _Migrator:
                 _Receipt(path_digest(copy.file), result, list(copy.migrated.used_settings))
             ),
         )
-        partial = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            (copy_folder if copy.file.is_dir() else shutil.copyfile)(copy.file, partial)
-            partial.replace(target)
+            write_copy(copy.file, target, context.session.jobs.progress)
             self._written[_identity(target)] = model.name
         except OSError as error:
-            shutil.rmtree(partial, ignore_errors=True)
-            with contextlib.suppress(OSError):
-                partial.unlink()
             problem = f"{display(target)} cannot be written ({error.strerror})"
             return context.result(
                 model.name, result.writer, "error", problem, next_step="Check -o and its disk."
