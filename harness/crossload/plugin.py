@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     )
     from crossload.portable.pickled.case import PickleCase
     from crossload.portable.pickled.identity import identify_pickle
-    from crossload.portable.pickled.parts import children_of, parts_of
+    from crossload.portable.pickled.parts import children_of, hides_model, parts_of
     from crossload.portable.pickled.storage import Storage
     from crossload.portable.pickled.user_file import PickleFile
     from crossload.portable.protocol import (
@@ -111,6 +111,7 @@ __all__ = [
     "containers",
     "describe_error",
     "flatten",
+    "hides_model",
     "identify_pickle",
     "objects_for",
     "open_saved",
@@ -138,7 +139,7 @@ _HOMES = {
     "rows": "Rows UnsuitableRows",
     "pickled.case": "PickleCase",
     "pickled.identity": "identify_pickle",
-    "pickled.parts": "children_of parts_of",
+    "pickled.parts": "children_of hides_model parts_of",
     "pickled.storage": "Storage",
     "pickled.user_file": "PickleFile",
     "sampling": "rows_around",

@@ -25,11 +25,12 @@ class {name}(BaseEstimator, TransformerMixin):
 TRAIN = (
     CLIPPER.format(name="Clipper")
     + """
-import gzip, os, pickle
+import collections, gzip, os, pickle
 
 import joblib
 import numpy as np
 import pandas as pd
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import LabelEncoder, StandardScaler
@@ -44,6 +45,11 @@ class Scorer:
     def predict(self, X):
         return self.model.predict_proba(X)[:, 1] * 100
 
+class Limits:
+    @property
+    def upper(self):
+        return LIMIT
+
 def bonus(score):
     return score + 1
 
@@ -55,7 +61,7 @@ X = np.random.RandomState(0).normal(size=(60, 3))
 y = X[:, 0] > X[:, 1]
 tree, linear = DecisionTreeClassifier(max_depth=3).fit(X, y), LogisticRegression().fit(X, y)
 table = pd.DataFrame(X, columns=["age", "income", "debt"])
-for folder in ("plain", "own"):
+for folder in ("plain", "own", "hidden"):
     os.mkdir(folder)
 dump({"model": make_pipeline(StandardScaler(), tree).fit(X, y), "threshold": 0.4}, "plain/dict.pkl")
 dump({1: LabelEncoder().fit(["a", "b"]), "1": LabelEncoder().fit(["c", "d"])}, "plain/encoders.pkl")
@@ -68,6 +74,18 @@ dump(Clipper().fit(X), "own/alone.pkl")
 dump(Moved().fit(X), "subclass.pkl")
 dump(Scorer(LogisticRegression().fit(X, y)), "own/wrapper.pkl")
 dump({"model": linear, "after": bonus}, "own/function.pkl")
+carrier = LogisticRegression().fit(X, y)
+carrier.imputer = SimpleImputer().fit(X)
+dump(carrier, "hidden/attached.pkl")
+beside = {
+    "set": {SimpleImputer().fit(X)},
+    "deque": collections.deque([SimpleImputer().fit(X)]),
+    "bytes": {"saved": pickle.dumps(tree)},
+    "property": Limits(),
+    "digest": b"\\x80\\x04" + bytes(62),
+}
+for name, value in beside.items():
+    dump({"model": linear, "other": value}, f"hidden/{name}.pkl")
 """
 )
 OWN_CODE = ["--script", "train.py", "--writer-path", ".", "--reader-path", "after"]
@@ -109,6 +127,16 @@ def test_each_model_of_a_container_is_called_and_reported(team):
     assert "<skipped" not in team.read("out.xml")
     assert r"| \<b\>\|notes.pkl | **skipped** |" in team.read("out.md")
     assert "<b>|notes" not in team.read("out.html")
+
+
+def test_a_model_that_is_attached_or_hidden_does_not_pass_uncalled(team):
+    hidden = dict.fromkeys(("set.pkl", "deque.pkl", "bytes.pkl", "property.pkl"), "unverified")
+    output, cells = run(team, "check", "hidden", *OWN_CODE)
+    assert verdicts(cells) == {**hidden, "attached.pkl": "wrong", "digest.pkl": "exact"}, output
+    assert "_fit_dtype" in cells["attached.pkl"]["summary"]
+    output, cells = run(team, "migrate", "hidden", "-o", "found", *OWN_CODE)
+    kept = {path.name: cells[path.name]["verdict"] for path in (team.folder / "found").iterdir()}
+    assert kept == {"attached.pkl": "exact", "digest.pkl": "exact"}, output
 
 
 def test_a_copy_keeps_its_format_and_loads_without_crossload(team):

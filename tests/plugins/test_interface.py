@@ -51,8 +51,8 @@ def test_the_public_names():
         Normalized NotMigratable Objects Origin PickleCase PickleFile Recipe Refusal Release Rows
         SavedFile Storage Unpickler Unreadable UnsuitableRows Upgrader UserFile arrays as_fields
         as_version attributes_of bytecode children_of containers describe_error flatten
-        identify_pickle objects_for open_saved parts_of pickle_graph rows_around set_state tensors
-        unreadable_on_error warn zip_members
+        hides_model identify_pickle objects_for open_saved parts_of pickle_graph rows_around
+        set_state tensors unreadable_on_error warn zip_members
     """
     assert crossload.plugin.__all__ == names.split()
     assert all(getattr(crossload.plugin, name) for name in crossload.plugin.__all__)

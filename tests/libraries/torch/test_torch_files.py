@@ -78,6 +78,25 @@ def test_with_no_writer_an_optimizers_own_tensors_are_found(team):
     assert cell["fallback_results"]["trusted"]["checked"]["parameters"] == 4
 
 
+def test_a_model_that_no_path_leads_to_does_not_pass_uncalled(team):
+    save = """if True:
+        import io, torch
+        layer, saved = torch.nn.Linear(2, 1), io.BytesIO()
+        torch.save(layer, saved)
+        hidden = {"in_set": {layer}, "as_key": {layer: 1}, "as_bytes": [saved.getvalue()]}
+        for name, value in hidden.items():
+            torch.save({"weight": torch.ones(2), "other": value}, name + ".pt")
+    """
+    team.execute(real_python("sb3_1.4"), "-c", save)
+    for writer in (real_python("sb3_1.4"), sys.executable):
+        names = ("in_set.pt", "as_key.pt", "as_bytes.pt")
+        cells = run(team, "check", *names, "--from-python", writer, status=1)
+        found = [
+            cell.get("fallbacks", {}).get("trusted", cell["verdict"]) for cell in cells.values()
+        ]
+        assert found == ["unverified"] * 3, cells
+
+
 def test_only_what_was_verified_is_kept(team, migrated):
     others = {"demanding": "unverified", "scaler": "unverified", "script": "refused"}
     assert verdicts(migrated) == {**dict.fromkeys(migrated, "exact"), **others}

@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 from crossload.libraries.torch import plain_values
-from crossload.plugin import Unreadable, arrays, objects_for, pickle_graph, tensors
+from crossload.plugin import Unreadable, arrays, hides_model, objects_for, pickle_graph, tensors
 
 #: Ends the name of the field that says what a value was, if a plainer one can stand for it.
 TYPE = "(type)"
@@ -53,6 +53,12 @@ class FlatData:
         self._names: collections.Counter[str] = collections.Counter()
         self._first_at: dict[Any, str] = {}
         self._add(root, "", ())
+
+    def hidden_models(self) -> dict[str, str]:
+        """The fields that hold a model which no path leads to, each with that as the reason."""
+        classes = (sys.modules["torch"].nn.Module,) if self._has_objects else ()
+        reason = "a model in a set, in a key or in bytes cannot be called"
+        return {name: reason for name, value in self.fields.items() if hides_model(value, classes)}
 
     def _add(self, node: Any, path: str, parents: tuple[int, ...]) -> None:
         name = path or "(file)"

@@ -101,6 +101,9 @@ class Checkpoint(UserFile, TorchCase):
             except Exception as error:
                 self._uncalled[what] = f"{type(model).__name__} cannot be called ({error})"
                 gaps.append(what)
+        for name, reason in data.hidden_models().items():
+            self._uncalled[f"outputs of {name}"] = reason
+            gaps.append(f"outputs of {name}")
         resumed = []
         for path, resume in training.trainers_in(data):
             try:
@@ -173,7 +176,7 @@ class DataCheckpoint(Checkpoint):
 
     def stored_contents(self, file: SavedFile) -> Contents:
         data = FlatData(file.graphs[""]())
-        return Contents(data.fields, data.tensors, data.unread)
+        return Contents(data.fields, data.tensors, {**data.unread, **data.hidden_models()})
 
     def loaded_contents(
         self, model: Any, fields: Sequence[str], tensors: Sequence[str]

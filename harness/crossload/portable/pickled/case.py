@@ -84,9 +84,9 @@ class PickleCase(Case):
         return importlib.import_module(self.serializer)
 
 
-def models_in(root: Any) -> Iterator[tuple[str, Any, Objects]]:
+def models_in(root: Any, with_attached: bool = False) -> Iterator[tuple[str, Any, Objects]]:
     """Yield each outermost model, with its path and what calls it."""
-    for path, value in callables_in(root):
+    for path, value in callables_in(root, with_attached):
         objects = objects_for(value)
         if objects and objects.is_model(value):
             yield path, value, objects

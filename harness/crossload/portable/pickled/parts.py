@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 import functools
+import gc
 import inspect
+import itertools
 import sys
 import sysconfig
 from typing import Any, Iterator, Mapping
 
 from crossload.portable import registry
+from crossload.portable.formats import signatures
 from crossload.portable.objects import objects_for
 from crossload.portable.snapshot import arrays
-from crossload.portable.snapshot.attributes import attributes_of, has_native_state
+from crossload.portable.snapshot.attributes import PLAIN_BASES, attributes_of, has_native_state
 from crossload.portable.snapshot.flatten import flatten
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
+_SERIALIZED = (
+    signatures.OLD_CHECKPOINT,
+    signatures.PICKLE,
+    signatures.ZIP,
+    *signatures.COMPRESSIONS,
+)
+#: No saved model is shorter, and a digest can start as one does.
+_SHORT_BYTES = 64
 
 
 def is_parameter(value: Any) -> bool:
@@ -100,55 +111,114 @@ def _contents(root: Any) -> Iterator[Any]:
     seen, waiting = set(), [root]
     while waiting:
         value = waiting.pop()
-        if type(value) in _SCALARS or id(value) in seen:
+        if _is_plain_scalar(value) or id(value) in seen:
             continue
         seen.add(id(value))
         yield value
         if value is not root and objects_for(value):
             continue
         if isinstance(value, dict):
-            waiting += value.values()
+            waiting += [*value, *value.values()]
         elif isinstance(value, (list, tuple, set, frozenset)):
             waiting += value
         elif arrays.holds_objects(value):
             waiting += value.ravel().tolist()
         elif _is_plain_instance(value):
             waiting += attributes_of(value).values()
+        elif not _is_definition(value):  # any other container, such as a deque
+            waiting += gc.get_referents(value)
+
+
+def _is_plain_scalar(value: Any) -> bool:
+    return type(value) in _SCALARS and not _is_serialized(value)
+
+
+def _is_serialized(value: Any) -> bool:
+    """Whether it is bytes that may be a saved model of their own."""
+    is_long = isinstance(value, (bytes, bytearray)) and len(value) > _SHORT_BYTES
+    return is_long and signatures.identify(bytes(value[: signatures.HEAD_SIZE])) in _SERIALIZED
+
+
+def _is_definition(value: Any) -> bool:
+    return isinstance(value, type) or inspect.isroutine(value) or inspect.ismodule(value)
 
 
 def _is_plain_instance(value: Any) -> bool:
-    is_code = isinstance(value, type) or inspect.isroutine(value) or inspect.ismodule(value)
+    """Whether its attributes are all of its state."""
+    if isinstance(value, PLAIN_BASES) or _is_definition(value):
+        return False
     is_namespace = type(value).__name__ == "SimpleNamespace"
-    return is_namespace or not (is_code or _has_native_state(type(value)))  # type: ignore[arg-type]
+    return is_namespace or not _has_native_state(type(value))  # type: ignore[arg-type]
 
 
 _has_native_state = functools.lru_cache(maxsize=None)(has_native_state)
 
 
-def callables_in(root: Any) -> Iterator[tuple[str, Any]]:
-    """Yield each model that is not inside another library's model, and all other code."""
+def callables_in(root: Any, with_attached: bool = False) -> Iterator[tuple[str, Any]]:
+    """Yield each model that is not inside another library's model, and all other code.
+
+    A value that hides a model where no path leads, as a set does, is yielded in its place.
+    `with_attached` adds the models that a user set on another, as in `model.scaler = scaler`.
+    """
     seen: dict[int, Any] = {}
 
     def visit(value: Any, path: str) -> Iterator[tuple[str, Any]]:
-        if type(value) in _SCALARS or id(value) in seen:
+        if _is_plain_scalar(value) or id(value) in seen:
             return
         seen[id(value)] = value
-        objects = objects_for(value)
-        if objects and objects.is_model(value):
+        if _is_model(value):
             yield path, value
+            if with_attached:
+                found = visit_each(_attached_to(value), path)
+                yield from (pair for pair in found if hides_model(pair[1]))
             return
         inside = children_of(value, is_root=value is root)
-        if inside is None:
-            code = [] if objects else [item for item in _contents(value) if _is_code(item)]
-            yield from ((path, item) for item in code[:1])
-            return
-        if _is_code(value):
-            yield path, value
-        for key, child in inside.items():
+        if inside is not None:
+            if _is_code(value):
+                yield path, value
+            yield from visit_each(inside, path)
+        elif not objects_for(value):
+            contents = list(_contents(value))
+            hidden = [value] if any(map(_may_be_model, contents)) else filter(_is_code, contents)
+            yield from ((path, item) for item in itertools.islice(hidden, 1))
+
+    def visit_each(children: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
+        for key, child in children.items():
             if key != "(default)":
                 yield from visit(child, f"{path}.{key}" if path else str(key))
 
     return visit(root, "")
+
+
+def hides_model(value: Any, classes: tuple[type, ...] = ()) -> bool:
+    """Whether it is a model or holds one, even as bytes. Instances of `classes` count too."""
+    return any(isinstance(item, classes) or _may_be_model(item) for item in _contents(value))
+
+
+def _may_be_model(value: Any) -> bool:
+    return _is_model(value) or _is_serialized(value)
+
+
+def _is_model(value: Any) -> bool:
+    objects = objects_for(value)
+    return objects is not None and objects.is_model(value)
+
+
+def _attached_to(model: Any) -> dict[str, Any]:
+    """The attributes that are no settings, and are not named as fitted or private ones are."""
+    settings = _settings_of(type(model))  # type: ignore[arg-type]
+    return {
+        name: item
+        for name, item in sorted(getattr(model, "__dict__", {}).items())
+        if name == name.strip("_") and name not in settings
+    }
+
+
+@functools.lru_cache(maxsize=None)
+def _settings_of(model_class: type) -> set[str]:
+    constructors = (vars(base).get("__init__") for base in model_class.__mro__)
+    signatures_found = map(inspect.signature, filter(inspect.isfunction, constructors))
+    return {name for signature in signatures_found for name in signature.parameters}
 
 
 def _is_code(value: Any) -> bool:
@@ -160,13 +230,15 @@ def _is_code(value: Any) -> bool:
 
 @functools.lru_cache(maxsize=None)
 def _own_methods(value_class: type) -> list[str]:
-    """The public methods that do not come from Python, numpy or a library's data classes."""
+    """The public methods and properties, less those of Python, numpy and the libraries."""
     return [
         name
         for base in value_class.__mro__
         if not _is_data_module(str(base.__module__))
         for name, member in vars(base).items()
-        if inspect.isfunction(member) and (name == "__call__" or not name.startswith("_"))
+        if inspect.isfunction(member) or isinstance(member, property)
+        if name == "__call__" or not name.startswith("_")
+        if name not in getattr(base, "_fields", ())  # a namedtuple's are properties in Python 3.7
     ]
 
 

@@ -12,7 +12,7 @@ from crossload.portable import registry
 from crossload.portable.errors import describe_error
 from crossload.portable.objects import NoInputs, NotMigratable, Objects, objects_for
 from crossload.portable.pickled.case import PickleCase, export_objects, models_in
-from crossload.portable.pickled.parts import callables_in, objects_in
+from crossload.portable.pickled.parts import callables_in, hides_model, objects_in
 from crossload.portable.pickled.storage import Storage
 from crossload.portable.protocol import FileCase, Migrated, MigrationOptions, Refusal
 from crossload.portable.rows import UnsuitableRows
@@ -101,7 +101,7 @@ class PickleFile(UserFile, PickleCase):
 
     def inputs(self, model: Any) -> Any:
         found: dict[str, Any] = {}
-        models = list(models_in(model))
+        models = list(models_in(model, with_attached=True))
         for path, one, objects in models:
             try:
                 found[path] = self._inputs_of(path, one, objects)
@@ -113,7 +113,7 @@ class PickleFile(UserFile, PickleCase):
                 self._uncalled[path] = f"no inputs could be derived ({describe_error(error)})"
         if models and len(self._unsuited) == len(models):
             raise UnsuitableRows(next(iter(self._unsuited.values())))
-        for path, code in callables_in(model):
+        for path, code in callables_in(model, with_attached=True):
             if path not in found and path not in self._uncalled:
                 self._wrapper_inputs(path, code, found)
         return found or None
@@ -133,6 +133,8 @@ class PickleFile(UserFile, PickleCase):
             found[path] = {"of": inner, "inputs": found[_join(path, inner)]}
         elif _methods_of(code) and self.rows is not None:
             found[path] = {"of": None, "inputs": self.rows.array()}
+        elif not _methods_of(code) and hides_model(code) and not any(models_in(code)):
+            self._uncalled[path] = "a model in a set, in a deque or in bytes cannot be called"
         else:
             name = getattr(code, "__qualname__", type(code).__qualname__)
             advice = "; give --inputs" if _methods_of(code) else ""
@@ -140,7 +142,7 @@ class PickleFile(UserFile, PickleCase):
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         found: dict[str, Any] = {}
-        for path, one in callables_in(model):
+        for path, one in callables_in(model, with_attached=True):
             if self._is_writer:
                 named = (
                     self._first_outputs(path, one, inputs[path]) if path in (inputs or ()) else {}
@@ -167,7 +169,7 @@ class PickleFile(UserFile, PickleCase):
         return outputs
 
     def try_calling(self, model: Any) -> None:
-        for _, one, _ in models_in(model):
+        for _, one, _ in models_in(model, with_attached=True):
             self._try_calling(one)
 
     def _try_calling(self, model: Any) -> None:
