@@ -38,8 +38,7 @@ def accept(
     changed = []
     for cell in cells:
         expected.review(cell)
-        is_demanded = cell.verdict != "exact" and expected.must_be_exact(cell.id)
-        if (cell.finding and is_demanded) or expected.forbidden_skip(cell):
+        if cell.must_be_exact or expected.forbidden_skip(cell):
             accepted.demanded.append(cell.id)
         elif cell.finding and cell.id in known_ids:
             changed.append(cell)

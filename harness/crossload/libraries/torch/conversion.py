@@ -25,12 +25,6 @@ _RESULTS = {
 }
 
 
-def as_plain(checkpoint: Any) -> tuple[Any, list[Change]]:
-    """Return it with plain values in the place of others, and the list of what was converted."""
-    conversion = Conversion()
-    return conversion.convert(checkpoint, ""), conversion.changes()
-
-
 class Conversion:
     """Modules, optimizers and schedulers become their state dicts. Tensors are never copied."""
 

@@ -12,6 +12,7 @@ from crossload.portable.case import Case, CaseError
 from crossload.portable.objects import NoInputs, Objects, objects_for
 from crossload.portable.pickled.parts import callables_in, is_parameter, parts_of
 from crossload.portable.protocol import EXPORT_FOLDER, PYTHON
+from crossload.portable.snapshot.flatten import join
 
 
 class PickleCase(Case):
@@ -73,7 +74,7 @@ class PickleCase(Case):
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         return {
-            f"{path}.{name}" if path else name: output
+            join(path, name): output
             for path, one, objects in models_in(model)
             for name, output in objects.outputs(one, inputs[path] if path else inputs).items()
         }

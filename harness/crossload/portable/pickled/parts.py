@@ -15,7 +15,7 @@ from crossload.portable.formats import signatures
 from crossload.portable.objects import objects_for
 from crossload.portable.snapshot import arrays
 from crossload.portable.snapshot.attributes import PLAIN_BASES, attributes_of, has_native_state
-from crossload.portable.snapshot.flatten import flatten
+from crossload.portable.snapshot.flatten import flatten, join
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
 _SERIALIZED = (
@@ -98,7 +98,7 @@ def _by_name(mapping: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _holds_objects(value: Any) -> bool:
     """Whether a library's object lies anywhere in these containers and plain instances."""
-    return any(objects_for(item) for item in _contents(value) if item is not value)
+    return any(item is not value for item in objects_in(value))
 
 
 def objects_in(root: Any) -> Iterator[Any]:
@@ -185,7 +185,7 @@ def callables_in(root: Any, with_attached: bool = False) -> Iterator[tuple[str, 
     def visit_each(children: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
         for key, child in children.items():
             if key != "(default)":
-                yield from visit(child, f"{path}.{key}" if path else str(key))
+                yield from visit(child, join(path, key))
 
     return visit(root, "")
 

@@ -16,6 +16,7 @@ from crossload.portable.pickled.parts import callables_in, hides_model, objects_
 from crossload.portable.pickled.storage import Storage
 from crossload.portable.protocol import FileCase, Migrated, MigrationOptions, Refusal
 from crossload.portable.rows import UnsuitableRows
+from crossload.portable.snapshot.flatten import join
 from crossload.portable.user_file import UserFile
 
 if TYPE_CHECKING:
@@ -128,9 +129,9 @@ class PickleFile(UserFile, PickleCase):
 
     def _wrapper_inputs(self, path: str, code: Any, found: dict[str, Any]) -> None:
         """The user's own class gets the inputs of the first model in it, or the user's rows."""
-        inner = next((name for name, _, _ in models_in(code) if _join(path, name) in found), None)
+        inner = next((name for name, _, _ in models_in(code) if join(path, name) in found), None)
         if _methods_of(code) and inner is not None:
-            found[path] = {"of": inner, "inputs": found[_join(path, inner)]}
+            found[path] = {"of": inner, "inputs": found[join(path, inner)]}
         elif _methods_of(code) and self.rows is not None:
             found[path] = {"of": None, "inputs": self.rows.array()}
         elif not _methods_of(code) and hides_model(code) and not any(models_in(code)):
@@ -214,8 +215,4 @@ def _call(path: str, model: Any, inputs: Any) -> dict[str, Any]:
             name: getattr(model, name)(inner.argument(inputs["inputs"]))
             for name in _methods_of(model)
         }
-    return {_join(path, name): output for name, output in outputs.items()}
-
-
-def _join(path: str, name: str) -> str:
-    return f"{path}.{name}" if path else name
+    return {join(path, name): output for name, output in outputs.items()}

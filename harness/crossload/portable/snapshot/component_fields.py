@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterable, Mapping, NamedTuple
 
 from crossload.portable.snapshot.attributes import CACHE_MARK, marked_name, mentions
+from crossload.portable.snapshot.flatten import join
 
 #: An attribute that leads to more objects than this is no setting, but a trainer or a data set.
 MOST_OBJECTS = 20_000
@@ -19,7 +20,7 @@ class Component(NamedTuple):
 
 def as_fields(components: Mapping[str, Component]) -> dict[str, Any]:
     return {
-        _join(path, marked_name(owner, name)): value
+        join(path, marked_name(owner, name)): value
         for path, (owner, attributes) in components.items()
         for name, value in attributes.items()
     }
@@ -32,7 +33,3 @@ def used_by_class(components: Mapping[str, Component], fields: Iterable[str]) ->
         path, _, name = field.replace(CACHE_MARK, "").rpartition(".")
         found[field] = path in components and mentions(type(components[path].owner), name)
     return found
-
-
-def _join(path: str, name: str) -> str:
-    return f"{path}.{name}" if path else name

@@ -17,6 +17,10 @@ def flatten(value: Any, children: Children, path: str = "") -> Iterator[tuple[st
             yield name, item
             return
         for key, child in inside:
-            yield from visit(child, f"{name}.{key}" if name else str(key), (*parents, id(item)))
+            yield from visit(child, join(name, key), (*parents, id(item)))
 
     return visit(value, path, ())
+
+
+def join(path: str, key: Any) -> str:
+    return f"{path}.{key}" if path else str(key)
