@@ -26,14 +26,15 @@ def index(plugged, tmp_path):
 
 def test_the_script_lists_each_final_release_with_the_pythons_of_its_wheels(plugged, index):
     index.add("toy", "1.10").add("toy", "2.0rc1")
-    for ending in ("1.9-cp36-cp36m-win32", "1.9-cp310-cp310-win32", "1.11-cp39-abi3-win32"):
-        (index.folder / f"toy-{ending}.whl").touch()
+    for ending in ("1.9-cp36-cp36m", "1.9-cp310-cp310", "1.11-cp39-abi3"):
+        (index.folder / f"toy-{ending}-win_amd64.whl").touch()
     plugged.python(SCRIPT, "toy")
     date = datetime.date(2021, 3, 4)
+    others = {name: [] for name in ("linux-x86_64", "linux-arm64", "macos-arm64", "macos-x86_64")}
     assert list(tomllib.loads(plugged.read(FILE))["toy"].items()) == [
-        ("1.9", {"date": date, "pythons": ["3.10"]}),
+        ("1.9", {"date": date, "pythons": ["3.10"], **others}),
         ("1.10", {"date": date, "pythons": ["3.7", "3.9"]}),
-        ("1.11", {"date": date, "pythons": ["3.9"]}),
+        ("1.11", {"date": date, "pythons": ["3.9"], **others}),
     ]
 
 

@@ -4,6 +4,7 @@ python -m crossload.commands.release_data [PLUGIN ...]
 """
 
 import datetime
+import re
 import sys
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from crossload.environments.index import published_files
 from crossload.errors import CrossloadError
 from crossload.portable import registry
 from crossload.portable.library import Library
+from crossload.portable.platforms import PLATFORMS
 from crossload.storage import display, write_atomically
 
 _HEADER = "Written by `python -m crossload.commands.release_data`. Do not edit."
@@ -34,9 +36,11 @@ def refresh(library: Library) -> Path:
         for version, files in sorted(published_files(distribution, Path.cwd()).items()):
             if times := [file.upload_time for file in files if file.upload_time]:
                 date = min(times).date()
-                minors = {minor for file in files for minor in _minors(file, date)}
                 releases[str(version)] = facts = tomlkit.inline_table()
-                facts.update(date=date, pythons=[f"3.{minor}" for minor in sorted(minors)])
+                facts.update(date=date, pythons=_pythons(files, date, ".*"))
+                for name, platform in PLATFORMS.items():
+                    if (own := _pythons(files, date, platform.tags)) != facts["pythons"]:
+                        facts[name] = own
             else:
                 click.echo(f"left out {distribution} {version}: it has no upload time", err=True)
         if not releases:
@@ -50,14 +54,21 @@ def refresh(library: Library) -> Path:
     return path
 
 
-def _minors(file: Link, date: datetime.date) -> set[int]:
+def _pythons(files: list[Link], date: datetime.date, platforms: str) -> list[str]:
+    """`platforms` is a pattern of the tags that count."""
+    minors = {minor for file in files for minor in _minors(file, date, platforms)}
+    return [f"3.{minor}" for minor in sorted(minors)]
+
+
+def _minors(file: Link, date: datetime.date, platforms: str) -> set[int]:
     """The minor versions of Python 3 that a file is a wheel for."""
     try:
         tags = parse_wheel_filename(file.filename)[3]
         allowed = SpecifierSet(file.requires_python or "")
     except (InvalidWheelFilename, InvalidSpecifier):
         return set()
-    minors = {minor for tag in tags for minor in _minors_of_tag(tag, date)}
+    suited = (tag for tag in tags if re.fullmatch(f"any|{platforms}", tag.platform))
+    minors = {minor for tag in suited for minor in _minors_of_tag(tag, date)}
     return {minor for minor in minors if minor >= _OLDEST_MINOR and f"3.{minor}.99" in allowed}
 
 

@@ -19,6 +19,8 @@ from typing import (
     Sequence,
 )
 
+from crossload.portable.platforms import this_platform
+
 if TYPE_CHECKING:
     from crossload.portable.formats.saved import SavedFile
     from crossload.portable.formats.zips import Members
@@ -174,17 +176,21 @@ class Library:
         """The folder of the plugin's module and data files."""
         return Path(sys.modules[type(self).__module__].__file__ or "").parent
 
-    def releases(self, distribution: str = "") -> list[Release]:
+    def releases(self, distribution: str = "", platform: str = "") -> list[Release]:
         """In the controller: return what `releases.toml` lists, oldest first.
 
-        The default is the first of `distributions`.
+        The defaults are the first of `distributions`, and the wheels for this machine.
         """
         import tomllib
 
         path = self.folder / "releases.toml"
         tables = tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
         listed = tables.get(distribution or next(iter(self.distributions.values()), ""), {})
-        return [Release(version, **facts) for version, facts in listed.items()]
+        platform = platform or this_platform()
+        return [
+            Release(version, facts["date"], facts.get(platform, facts.get("pythons", ())))
+            for version, facts in listed.items()
+        ]
 
     # Reading a file, in any process. These must run nothing that the file holds.
 
