@@ -51,14 +51,17 @@ def test_the_scheduled_workflow_keeps_one_issue(project):
     project.with_cases(matrix, sound="", changes=CHANGES_RATE).crossload("golden", "add", "old")
     hub = hosted(project)
 
+    own_tests = ("sweep-plan", "sweep", "newest")
+
     def week(sweep):
-        return hub.run("scheduled.yml", "schedule", results={"sweep-plan": sweep, "sweep": sweep})
+        return hub.run("scheduled.yml", "schedule", results=dict.fromkeys(own_tests, sweep))
 
     run = week("failure")
     assert "10 cells: 5 exact, 5 wrong" in run.summary, run.log
     (issue,) = hub.state["issues"]
     assert "fields differ: rate" in issue["body"]
     assert "The sweep tests did not pass." in issue["body"]
+    assert "The tests fail with the newest dependencies." in issue["body"]
 
     project.write("matrix/cases/models.py", "not Python (")
     project.git("commit", "-am", "Break the plan")

@@ -114,6 +114,17 @@ jobs:
         env:
           FILE: ${{ matrix.file }}
 
+  newest:
+    name: quick tests, newest dependencies
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
+      - run: uvx --python 3.13 tox -e newest
+
   report:
     name: report
     needs: cells
@@ -176,7 +187,7 @@ jobs:
   # The only job that may write. It runs none of the code under test.
   issue:
     name: issue
-    needs: [report, sweep]
+    needs: [report, sweep, newest]
     if: ${{ !cancelled() && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch) }}
     runs-on: ubuntu-latest
     permissions:
@@ -189,12 +200,13 @@ jobs:
           merge-multiple: true
       - run: |
           number=$(gh issue list --app github-actions --label "$LABEL" --json number --jq '.[0].number // empty')
-          if [ "$RESULT" = success ] && [ "$SWEEP" = success ]; then
+          if [ "$RESULT" = success ] && [ "$SWEEP" = success ] && [ "$NEWEST" = success ]; then
             if [ -n "$number" ]; then gh issue close "$number" --comment "It passes again: $RUN"; fi
             exit 0
           fi
           if [ ! -f issue.md ] && [ "$RESULT" != success ]; then echo "The run did not finish. Its log says why." > issue.md; fi
           if [ "$SWEEP" != success ]; then printf '\nThe sweep tests did not pass.\n' >> issue.md; fi
+          if [ "$NEWEST" != success ]; then printf '\nThe tests fail with the newest dependencies.\n' >> issue.md; fi
           printf '\nThe log, and the full report as an artifact: %s\n' "$RUN" >> issue.md
           if [ -n "$number" ]; then
             gh issue edit "$number" --body-file issue.md
@@ -208,4 +220,5 @@ jobs:
           LABEL: scheduled-run
           RESULT: ${{ needs.report.result }}
           SWEEP: ${{ needs.sweep.result }}
+          NEWEST: ${{ needs.newest.result }}
           RUN: ${{ github.server_url }}/${{ github.repository }}/actions/runs/${{ github.run_id }}

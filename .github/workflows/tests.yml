@@ -48,6 +48,17 @@ jobs:
       - run: python -m pip install tox
       - run: python -m tox -e test
 
+  oldest:
+    name: quick tests, oldest dependencies
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
+      - run: uvx --python 3.11 tox -e oldest
+
   default-matrix:
     name: default matrix
     runs-on: ubuntu-latest
