@@ -1,5 +1,6 @@
 """Copies of the repository to run a bare `tox` in: today's files, and those of a release."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ from uv import find_uv_bin
 
 from crossload.errors import ExitStatus
 from crossload.results import Results, read_results
-from crossload.storage import store_folder
+from crossload.storage.own_folders import STORE_VARIABLE, store_folder
 
 
 def install_tox(folder: Path) -> Path:
@@ -62,7 +63,9 @@ class Checkout:
         return run.seconds, results
 
     def time_uncached(self, command: list[str | Path], *arguments: str) -> tuple[float, Results]:
-        shutil.rmtree(store_folder() / "cache", ignore_errors=True)
+        # The benchmark's own store, and where an earlier release keeps the same.
+        for store in (store_folder(), Path(os.environ[STORE_VARIABLE])):
+            shutil.rmtree(store / "cache", ignore_errors=True)
         return self.time(command, *arguments)
 
 

@@ -21,7 +21,7 @@ from packaging.version import Version
 from crossload.environments.store import Environments
 from crossload.matrix.definition import read_matrix
 from crossload.progress import Progress
-from crossload.storage import write_atomically
+from crossload.storage.writing import write_atomically
 
 REPOSITORY = Path(__file__).resolve().parents[1]
 PLAIN = Path(__file__).with_name("sklearn_plain.py")

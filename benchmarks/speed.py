@@ -17,7 +17,7 @@ from checkouts import Checkout, install_tox
 from measuring import CROSSLOAD, MEGABYTE, measure
 
 from crossload.results import Results, read_results
-from crossload.storage import STORE_VARIABLE, store_folder
+from crossload.storage.own_folders import STORE_VARIABLE, store_folder
 
 #: A measure, its figure, its target, and whether that is met.
 Row = tuple[str, str, str, bool | None]
@@ -134,11 +134,12 @@ def _controller(title: str, used: int) -> Row:
 
 def _use_an_empty_cache(scratch: Path) -> None:
     """A store of its own, with the environments of the usual one."""
-    (scratch / "store").mkdir()
-    for shared in (store_folder() / name for name in ("environments", "pythons", "wheels")):
-        shared.mkdir(exist_ok=True)
-        (scratch / "store" / shared.name).symlink_to(shared)
+    usual = store_folder()
     os.environ[STORE_VARIABLE] = str(scratch / "store")
+    for store in (store_folder(), scratch / "store"):  # the second is an earlier release's
+        for shared in (usual / name for name in ("environments", "pythons", "wheels")):
+            shared.mkdir(exist_ok=True)
+            (store / shared.name).symlink_to(shared)
 
 
 def main() -> None:
@@ -159,7 +160,6 @@ def main() -> None:
     print(f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}\n")
     print("| measure | figure | target | met |\n| --- | --- | --- | --- |")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile crossload again
-    store_folder().mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=store_folder()) as scratch:
         _use_an_empty_cache(Path(scratch))
         for name in options.parts or parts:

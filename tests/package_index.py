@@ -36,6 +36,8 @@ class Index(http.server.ThreadingHTTPServer):
     def __init__(self, folder):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.folder, self.login, self.details = Path(folder), None, None
+        #: The statuses with which to refuse the next requests.
+        self.refusals = iter(())
         self.url = f"http://127.0.0.1:{self.server_port}/simple"
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -50,12 +52,14 @@ class Index(http.server.ThreadingHTTPServer):
 
 class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        index, name = self.server, self.path.rstrip("/").rpartition("/")[2]
+        index, name = self.server, self.path.partition("?")[0].rstrip("/").rpartition("/")[2]
         login = base64.b64decode(self.headers.get("Authorization", "").partition(" ")[2]).decode()
         wheels = sorted(path.name for path in index.folder.glob(f"{name}-*.whl"))
-        if index.login and login != index.login:
+        if status := next(index.refusals, None):
+            self.answer(status, "text/plain", b"")
+        elif index.login and login != index.login:
             self.answer(401, "text/plain", b"")
-        elif name.endswith(".whl"):
+        elif name.endswith(".whl") and (index.folder / name).exists():
             self.answer(200, "application/octet-stream", (index.folder / name).read_bytes())
         elif not wheels:
             self.answer(404, "text/plain", b"")

@@ -91,7 +91,8 @@ class Project:
         self.variables[MARK] = uuid.uuid4().hex
         #: A command that each command is run through.
         self.prefix = []
-        self.store = store
+        #: The folder that the user names, and the store that crossload makes in it.
+        self.disk, self.store = store, store and store / "crossload-store"
         if store:
             self.variables["CROSSLOAD_STORE"] = str(store)
 
@@ -172,6 +173,11 @@ class Project:
 
     def verdicts(self, name=".crossload/results.json"):
         return {cell_id: cell["verdict"] for cell_id, cell in self.cells(name).items()}
+
+    def everything_stored(self):
+        """The bytes of all files in the store, but for those of its environments."""
+        files = (path for path in self.disk.rglob("*") if "environments" not in path.parts)
+        return b"".join(path.read_bytes() for path in files if path.is_file())
 
     def ran(self):
         """The cases that the last run did not take from the cache."""

@@ -36,6 +36,10 @@ class MissingInterpreter(CrossloadError):
     """An environment's Python, or a program that it needs, is not on this machine."""
 
 
+class NoWheel(MissingInterpreter):
+    """A release that an environment needs was not published for this platform."""
+
+
 class NewerFormat(BadInput):
     """The file was written by a newer crossload."""
 

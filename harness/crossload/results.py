@@ -1,5 +1,7 @@
 """The results file: the outcome of each cell. Every report is made from it alone."""
 
+import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, get_args
@@ -7,7 +9,8 @@ from typing import Literal, get_args
 import msgspec
 
 from crossload.errors import BadInput, ExitStatus, NewerFormat
-from crossload.storage import display, write_atomically
+from crossload.storage import display
+from crossload.storage.writing import create_if_missing, write_atomically
 
 FORMAT = 1
 
@@ -146,6 +149,8 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     #: For a migration: each change made, and the copy, if one was kept.
     changes: list[str] = []
     copy: str = ""
+    #: Whether an earlier run wrote that copy, so that this one only verified it.
+    is_earlier_copy: bool = False
     #: The case's suite; a user's file has none.
     suite: str = ""
     #: Whether the file was saved by the very environment that loads it.
@@ -251,9 +256,20 @@ class Results(msgspec.Struct, kw_only=True):
 
     def write_as_latest(self, path: Path) -> None:
         """Into the project's own folder for results, which keeps itself out of git."""
+        if not is_free_for_results(path):
+            problem = f"{display(path)} is not a results file, and is left as it is"
+            warnings.warn(f"{problem}. Move it, so that results can be kept there.", stacklevel=1)
+            return
         self.write(path)
-        if not path.with_name(".gitignore").exists():
-            write_atomically(path.with_name(".gitignore"), "*\n")
+        create_if_missing(path.with_name(".gitignore"), "*\n")
+
+
+def is_free_for_results(path: Path) -> bool:
+    """Whether it holds nothing, or earlier results."""
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        return bool(re.match(rb'\Z|\{\s*"format":\s*\d+,\s*"crossload":', file.read(100)))
 
 
 class _Header(msgspec.Struct):

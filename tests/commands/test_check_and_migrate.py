@@ -253,8 +253,8 @@ def test_outputs_are_kept_and_an_interrupted_run_carries_on(team):
     output, cells = carry(team, "migrate", "models", "-o", "new", writer="sb3_1.4", status=2)
     assert "new/7.zip exists, and is left as it is" in output
     assert team.read("new/7.zip") == "mine"
-    assert cells["1.zip"]["cached"]
-    assert "cached" not in cells["9.zip"]
+    assert cells["1.zip"]["is_earlier_copy"]
+    assert "is_earlier_copy" not in cells["9.zip"]
     carry(team, "migrate", "models", "-o", "new", "--replace", writer="sb3_1.4")
     assert sorted(path.name for path in (team.folder / "new").iterdir()) == sorted(cells)
 

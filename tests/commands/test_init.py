@@ -207,7 +207,7 @@ def test_a_source_that_is_refused(tmp_path, monkeypatch, source):
 
 
 def test_a_project_below_the_top_of_its_repository(project):
-    inner = Project(project.folder / "python", project.store)
+    inner = Project(project.folder / "python", project.disk)
     write_library(inner, "1.0")
     project.git("init")
     project.git("add", ".")

@@ -22,13 +22,11 @@ NUMBERS = [[1.5, 2, -3], [4, 0.25, 6e-3]]
 
 
 @pytest.fixture
-def rows_of(tmp_path, monkeypatch):
-    monkeypatch.setenv("CROSSLOAD_STORE", str(tmp_path / "store"))
-
+def rows_of(tmp_path):
     def read(content, name="rows.csv"):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return Rows(inputs.read_inputs(path))
+        return Rows(inputs.read_inputs(path, tmp_path))
 
     return read
 
@@ -90,12 +88,14 @@ def test_a_model_without_names_takes_the_columns_in_order(rows_of, content):
         ("a,b,c\n1,x,2\n", "it has no column 'age'"),
         ("age,city,score,age\n1,a,2,3\n", "more than one column 'age'"),
         ("age,city,score\n", "no rows below its column names"),
-        (CLEAN + "1,a\n2,b,3\n", "its row '1, a' has 2 cells, and not 3"),
+        (CLEAN + "1,a\n2,b,3\n", "its line 5 has 2 cells, and not 3"),
+        ("sep=,\nTitle\n\n" + CLEAN + "1,a\n", "its line 8 has 2 cells, and not 3"),
         ("1,2\n3,4\n", "it has 2 columns, and the model takes 3"),
-        (CLEAN, "its column 'city' holds 'Köln' where a number must be"),
+        (CLEAN, "its line 2 has text in the column 'city', where a number must be"),
+        (parquet(COLUMNS), "its row 1 has text in the column 'city'"),
         (npy(numpy.zeros((4, 2))), "its shape is (4, 2); the model takes 3 columns"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_rows_that_do_not_fit_name_the_cause(rows_of, content, words):
     with pytest.raises(UnsuitableRows) as raised:

@@ -110,7 +110,7 @@ def test_a_merge_of_two_good_branches_and_a_shallow_clone(library, tmp_path):
     assert (found["subject"], found["is_merge"]) == ("Merge side", True)
 
     library.git("clone", "--depth=2", library.folder.as_uri(), tmp_path / "shallow")
-    output, _ = why(Project(tmp_path / "shallow", library.store), status=1)
+    output, _ = why(Project(tmp_path / "shallow", library.disk), status=1)
     assert "git fetch --unshallow" in output
     assert "first bad commit:" not in output
 

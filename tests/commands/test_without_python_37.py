@@ -25,7 +25,9 @@ def test_only_a_file_that_needs_its_bytecode_asks_for_python_37(tmp_path, monkey
     needing = ["ppo", "ppo_lambda_activation", "ppo_lambda_schedule"]
     others = ["a2c", "dqn", "sac", "vecnormalize", "replay_buffer", "policy_alone"]
     found = [Found(case, golden_file(f"sb3_1.2/{case}"), True) for case in needing + others]
-    plans = plan_environments([read_model(file, Supplied(), None) for file in found], ())
+    plans = plan_environments(
+        [read_model(file, Supplied(), None) for file in found], ()
+    ).environments
     pythons = {model.name: {e.python for e in plan} for model, plan in plans.items()}
     assert all(pythons[case] == {"3.7"} for case in needing)
     assert all("3.7" not in pythons[case] for case in others)

@@ -79,7 +79,7 @@ packages = ["mylib=={{release}}"]
 
 @pytest.mark.quick
 def test_releases_are_locked_until_lock_takes_in_new_ones(user, index):
-    index.details = {"upload-time": "2024-02-03T10:00:00Z", "size": 1}
+    index.details = {"upload-time": "2024-02-03T10:00:00Z"}
     index.add("mylib", "1.1").add("mylib", "1.1.1").add("mylib", "1.3rc1")
     user.with_cases(FROM_INDEX, sound="")
     user.crossload("run")
@@ -102,7 +102,7 @@ def test_releases_are_locked_until_lock_takes_in_new_ones(user, index):
 
 
 def test_golden_add_takes_a_new_release_into_its_factor(user, index):
-    index.details = {"upload-time": "2024-02-03T10:00:00Z", "size": 1}
+    index.details = {"upload-time": "2024-02-03T10:00:00Z"}
     user.with_cases(FROM_INDEX, sound="").crossload("lock")
     index.add("mylib", "1.3")
     user.crossload("golden", "add", "--release", "mylib==1.3")
@@ -171,3 +171,21 @@ def test_free_threaded_python_and_pypy(project, python, check):
     )
     project.with_cases(matrix, sound=load).crossload("run")
     assert project.verdicts() == {"sound/new/new/native": "exact"}
+
+
+@pytest.mark.quick
+def test_git_packages_where_bare_repositories_must_be_named(lone_project, tmp_path):
+    remote = Project(tmp_path / "remote", None)
+    write_library(remote, "1.0")
+    for command in (["init", "-b", "main"], ["add", "."], ["commit", "-m", "Add"]):
+        remote.git(*command)
+    remote.git("clone", "--bare", ".", tmp_path / "bare.git")
+    entries = (
+        f'[[environment]]\nname = "{name}"\npython = "{PYTHON}"\n'
+        f'packages = ["{LIBRARY} @ git+{url}@main"]\n'
+        for name, url in (("mirrored", remote.folder.as_uri()), ("bare", "../../bare.git"))
+    )
+    lone_project.write("matrix/matrix.toml", "".join(entries))
+    lone_project.write("matrix/cases/line.py", LIBRARY_CASE)
+    settings = lone_project.write("../gitconfig", "[safe]\nbareRepository = explicit\n")
+    assert "3 exact" in lone_project.crossload("run", GIT_CONFIG_GLOBAL=str(settings))

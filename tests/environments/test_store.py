@@ -1,5 +1,4 @@
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,8 +12,7 @@ MISSING = f'[[environment]]\nname = "future"\npython = "3.99"\n{ONE_ENVIRONMENT}
 
 
 def built(project):
-    folder = Path(project.variables["CROSSLOAD_STORE"], "environments")
-    return [path for path in folder.glob("*") if path.is_dir()]
+    return [path for path in project.store.glob("environments/*") if path.is_dir()]
 
 
 def packages(project):

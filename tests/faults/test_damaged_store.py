@@ -58,6 +58,17 @@ def test_a_damaged_environment_is_rebuilt(installed, part, damage):
     assert "building" not in installed.crossload("run", "--no-cache", status=1)
 
 
+@pytest.mark.posix
+@pytest.mark.quick
+def test_damage_does_not_reach_a_new_environment_through_uvs_cache(installed):
+    installed.crossload("run", status=1)
+    (path,) = installed.store.glob("environments/*/lib/*/site-packages/idna/core.py")
+    path.write_bytes(b"(" * path.stat().st_size)
+    installed.edit("matrix/matrix.toml", '"idna==3.7"', '"idna==3.7", "six==1.16.0"')
+    assert "idna: files do not match their hashes" in installed.crossload("run", status=1)
+    assert is_right(installed)
+
+
 def test_what_met_an_environment_that_broke_during_the_run_is_not_kept(installed, tmp_path):
     gate = Gate(tmp_path / "gate")
     installed.with_cases(IDNA, changes=gate.before("save") + CHANGES_RATE, sound=USES_IDNA)

@@ -18,6 +18,7 @@ LIBRARY_NAME = re.compile(
 UV_SETTING = re.compile(r"torch[-_]backend", re.I)
 #: The only modules whose code may name a library, and the names.
 ALLOWED = {
+    "environments/index_settings.py": {"torch"},  # uv's rule for PyTorch's index
     # The lazy exports.
     "__init__.py": {
         "gym",

@@ -17,7 +17,7 @@ import os, sys
 from crossload.cli import main
 number = int(sys.argv.pop(1))
 def watch(event, arguments):
-    if event == "os.rename" and os.path.dirname(arguments[1]).endswith("out"):
+    if event in ("os.rename", "os.link") and os.path.dirname(arguments[1]).endswith("out"):
         os.kill(os.getpid(), number)
 sys.addaudithook(watch)
 main()
@@ -66,7 +66,7 @@ def test_what_the_writer_exports_becomes_a_copy_in_any_form(plugged, suffix, cop
     assert list(verdicts(plugged.judge(*command)).values()) == ["exact"] * 3
     written = sorted((plugged.folder / "out").iterdir())
     assert [(path.name, path.is_dir()) for path in written] == [(n, "." not in n) for n in copies]
-    assert all(cell["cached"] for cell in plugged.judge(*command).values())
+    assert all(cell["is_earlier_copy"] for cell in plugged.judge(*command).values())
     assert verdicts(plugged.judge("check", "out", "-e", "new")) == dict.fromkeys(copies, "exact")
 
 
@@ -87,7 +87,7 @@ def test_a_copy_that_was_cut_short_leaves_nothing_behind(plugged, name):
     plugged.execute(sys.executable, "-c", SIGNALLED, int(signal.SIGINT), *command, status=3)
     assert not list(plugged.folder.glob("out/*"))
     plugged.execute(sys.executable, "-c", SIGNALLED, int(signal.SIGKILL), *command, status=-9)
-    assert [path.suffix for path in plugged.folder.glob("out/*")] == [".partial"]
+    assert {path.name[:11] for path in plugged.folder.glob("out/*")} == {".crossload-"}
     assert verdicts(plugged.judge(*command)) == {name: "exact"}
     assert [path.name for path in plugged.folder.glob("out/*")] == [name]
 

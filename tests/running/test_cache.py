@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import crossload
-from support import CHANGES_RATE, ONE_ENVIRONMENT, TWO_ENVIRONMENTS
+from support import CHANGES_RATE, ONE_ENVIRONMENT, PLAIN_MATRIX, TWO_ENVIRONMENTS, site_packages
 
 pytestmark = pytest.mark.mostly_integration
 
@@ -71,8 +71,9 @@ def test_an_edit_to_what_a_case_uses(project, file, text, expression):
 def test_an_edit_to_data_that_a_case_reads(project, file, name):
     case = "from ._base import Base\nclass Other(Base):\n    name = 'other'\n"
     project.write(file, f"{case if name == 'other.py' else ''}# 0.13")
-    read = f"float(open(__file__[:-9] + '{name}').read().split()[-1])"
+    read = f"float((Path(__file__).parent / '{name}').read_text().split()[-1])"
     project.with_cases(uses=USES.format(read), apart="x = 1")
+    project.edit("matrix/cases/models.py", "import Base", "import Base\nfrom pathlib import Path")
     (project.folder / "matrix/cases/linked").symlink_to(project.folder / "elsewhere")
     (project.folder / "matrix/cases/loop").symlink_to(".")
     project.crossload("run")
@@ -170,3 +171,78 @@ def test_a_whole_run_is_not_recalled_after_an_edit_that_no_job_sees(
     assert words not in project.crossload("run", status=1)
     project.write(file, text)
     assert words in project.crossload("run", status=status)
+
+
+READS_BY_C = """
+def load(self, path):
+    import ctypes, os
+    from pathlib import Path
+    library, text = ctypes.CDLL(None), ctypes.create_string_buffer(9)
+    library.read(library.open(os.fsencode({}), 0), text, 8)
+    return {{**super().load(path), "rate": float(text.value)}}
+"""
+
+
+@pytest.mark.posix
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "place",
+    [
+        "Path(__file__).parents[2] / 'data/rate.txt'",
+        "Path(__file__).parent.parent.parent / 'data' / 'rate.txt'",
+        "os.path.join(os.path.dirname(__file__), '..', '..', 'data', 'rate.txt')",
+        "os.environ['DATA'] + os.sep + 'rate.txt'",
+        "'FOLDER/rate.txt'",
+        "__import__('places').RATE",
+    ],
+)
+def test_an_edit_to_data_outside_the_cases_that_compiled_code_reads(project, place):
+    folder = project.write("data/rate.txt", "0.13").parent
+    project.variables["DATA"] = str(folder)
+    if "places" in place:
+        project.write("matrix/cases/places.py", f"RATE = {str(folder / 'rate.txt')!r}")
+    project.with_cases(uses=READS_BY_C.format(place.replace("FOLDER", str(folder))))
+    project.crossload("run")
+    project.write("data/rate.txt", "0.14")
+    project.crossload("run", status=1)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    ("expression", "change"),
+    [
+        ("float(open(DATA / 'rate.txt').read())", "rate.txt"),
+        ("0.14 if len(os.listdir(DATA)) > 1 else 0.13", "another.txt"),
+        ("float(os.environ.get('LIBRARY_RATE', 0.13))", "LIBRARY_RATE"),
+        ("float(subprocess.check_output([sys.executable, '-c', CAT, DATA]))", "rate.txt"),
+    ],
+)
+@pytest.mark.parametrize("when", ["RATE = {}\nrate = lambda: RATE", "rate = lambda: {}"])
+def test_a_change_in_what_the_library_reads(project, expression, change, when):
+    """While a warm worker imports it, or in the job."""
+    folder = project.write("data/rate.txt", "0.13").parent
+    project.uv("venv", "--python", sys.executable, ".venv")
+    (site_packages(project.folder / ".venv") / "library.py").write_text(
+        f"import os, pathlib, subprocess, sys\nDATA = pathlib.Path({str(folder)!r})\n"
+        "CAT = 'import sys; print(open(sys.argv[1] + \"/rate.txt\").read())'\n"
+        + when.format(expression)
+    )
+    matrix = '[[environment]]\nname = "new"\ninterpreter = "../.venv"'
+    project.with_cases(matrix, uses=USES.format("library.rate()"))
+    project.edit("matrix/cases/models.py", "import Base", "import Base\nimport library")
+    for _ in range(2):
+        project.crossload("run")
+    assert project.ran() == ({"uses"} if "subprocess" in expression else set())
+    if change.isupper():
+        project.variables[change] = "0.14"
+    else:
+        project.write(f"data/{change}", "0.14")
+    project.crossload("run", status=1)
+
+
+def test_what_python_37_ran_is_not_cached(project):
+    """It has no audit hooks, so nothing is known of what it read."""
+    for _ in range(2):
+        project.with_cases(PLAIN_MATRIX, sound="").crossload("run")
+    cached = {name for name, cell in project.cells().items() if cell.get("cached")}
+    assert cached == {"sound/old/new/native", "sound/new/new/native"}

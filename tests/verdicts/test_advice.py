@@ -82,9 +82,11 @@ def test_another_librarys_loader_of_the_same_name_is_the_cases_own():
 
 
 def test_a_users_file_gets_a_command_to_paste():
-    files = {"c": CheckedFile("my models/it's.zip", ["migrated", "tolerant"])}
+    command = "crossload migrate it.zip -o migrated --python new/bin/python"
+    loaders = ["migrated", "tolerant"]
+    files = {"c": CheckedFile("my models/it's.zip", loaders, migrate_command=lambda: command)}
     told = remedy(cell(), files=files)
-    assert """Not tried yet: Run `crossload migrate 'my models/it'"'"'s.zip' -o migrated`""" in told
+    assert f"Not tried yet: Run `{command}`" in told
     told = remedy(cell("migrated"), files=files)
     assert named(told) == {"tolerant"}
     assert """crossload.load("my models/it's.zip", env=env)""" in told

@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import io
 import os
 import signal
 import sys
@@ -14,6 +15,7 @@ import crossload
 from crossload.cli import files, golden, init, maintenance, running, why
 from crossload.errors import BadInput, CrossloadError, ExitStatus
 from crossload.portable.errors import LoadError
+from crossload.redaction import without_url_secrets
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -66,7 +68,8 @@ def main() -> NoReturn:
     try:
         sys.exit(commands.main(prog_name="crossload", standalone_mode=False) or ExitStatus.OK)
     except click.ClickException as error:
-        error.show()
+        error.show(shown := io.StringIO())
+        click.echo(without_url_secrets(shown.getvalue()), err=True, nl=False)
         sys.exit(ExitStatus.BAD_INPUT)
     except click.Abort:
         _fail(CrossloadError("Interrupted.", "What was finished is kept; run it again to go on."))
@@ -84,7 +87,7 @@ def main() -> NoReturn:
 
 
 def _explain(error: OSError) -> CrossloadError:
-    from crossload.storage import STORE_VARIABLE
+    from crossload.storage.own_folders import STORE_VARIABLE
 
     problem = f"{os.fspath(error.filename)}: {error.strerror}." if error.filename else f"{error}."
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -97,5 +100,6 @@ def _explain(error: OSError) -> CrossloadError:
 def _fail(error: CrossloadError) -> NoReturn:
     from crossload.reports.summary import as_text
 
-    click.echo(f"{click.style('error:', fg='red', bold=True)} {as_text(str(error))}", err=True)
+    text = as_text(without_url_secrets(str(error)))
+    click.echo(f"{click.style('error:', fg='red', bold=True)} {text}", err=True)
     sys.exit(error.exit_status)

@@ -39,6 +39,11 @@ def inspect(file: Path, as_json: bool) -> None:
 _EXISTING_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 _EXISTING_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _DOTTED = r"\w+([.:]\w+)*"
+_REPEATED = (
+    *("--python", "--requirements", "--env", "--config", "--from-python", "--with"),
+    *("--build-from-source", "--inputs", "--path", "--writer-path", "--reader-path", "--script"),
+    *("--class", "--library", "--timeout", "--memory", "--isolation"),
+)
 
 _shared_options = options.together(
     click.argument("paths", metavar="PATH...", nargs=-1, required=True),
@@ -46,7 +51,7 @@ _shared_options = options.together(
         "--python",
         type=Path,
         metavar="EXE",
-        help="The reader; with --requirements, a version too.  [default: the active environment]",
+        help="The reader; with --requirements, a version too.  [default: `python`]",
     ),
     click.option(
         "--requirements",
@@ -125,7 +130,9 @@ _shared_options = options.together(
     click.option("--junit", "junit_file", type=options.FILE, help="Write JUnit XML here."),
     click.option("--markdown", "markdown_file", type=options.FILE, help="Write Markdown here."),
     options.html,
-    click.option("--no-cache", is_flag=True, help="Ignore cached results."),
+    click.option(
+        "--no-cache", is_flag=True, help="Read and load everything again, without the cache."
+    ),
     options.limits,
 )
 
@@ -204,9 +211,16 @@ def _run(
     from crossload.commands.user_files.batches import Request
     from crossload.commands.user_files.discovery import find_files
     from crossload.commands.user_files.models import library_named
-    from crossload.commands.user_files.reader import existing_environment, reader_from_requirements
+    from crossload.commands.user_files.next_commands import MigrateCommands
+    from crossload.commands.user_files.reader import (
+        describe,
+        existing_environment,
+        reader_from_requirements,
+    )
     from crossload.environments.store import Environments
+    from crossload.matrix.environment import CURRENT
     from crossload.reports.files import render
+    from crossload.reports.summary import as_text
 
     if given["python"] and given["env"]:
         raise click.UsageError("Name the reader with --python or with -e, not with both.")
@@ -219,9 +233,10 @@ def _run(
     for flag, path in reports.items():
         _check_report_path(flag, path, inventory, given)
     expected, causes = _project_files(given["config"], given["expected"])
-    supplied, progress = _supplied(given), ShownProgress()
+    progress = ShownProgress()
     limits = {name: given[name] for name in ("jobs", "timeout", "memory", "isolation")}
     with contextlib.ExitStack() as held:
+        supplied = _supplied(given, held)
         if given["env"]:
             matrix = options.open_matrix(given["config"])
             environments = held.enter_context(Environments(matrix, progress))
@@ -237,11 +252,9 @@ def _run(
                 )
             )
         else:
-            reader = existing_environment("current", given["python"])
-        packages = tuple(
-            os.path.abspath(p) if os.sep in p and os.path.exists(p) else p
-            for p in given["packages"]
-        )
+            reader = existing_environment(CURRENT, given["python"])
+        click.echo(as_text(describe(reader, given["requirements"])))
+        packages = tuple(os.path.abspath(p) if _is_path(p) else p for p in given["packages"])
         run_options = options.run_options({**limits, "use_cache": not given["no_cache"]})
         results = run(
             Request(
@@ -255,6 +268,7 @@ def _run(
                 expected,
                 causes,
                 _given_flags(),
+                MigrateCommands(_repeated_options()),
             ),
             progress,
         )
@@ -270,7 +284,7 @@ def _report_files(given: dict[str, Any]) -> dict[str, Path]:
 
 def _write_reports(results: "Results", reports: dict[str, Path]) -> None:
     from crossload.reports import files_markdown, html, junit
-    from crossload.storage import write_atomically
+    from crossload.storage.writing import write_atomically
 
     renderers: dict[str, Callable[[Results], str]] = {
         "--junit": junit.render,
@@ -284,10 +298,11 @@ def _write_reports(results: "Results", reports: dict[str, Path]) -> None:
             results.write(path)
 
 
-def _supplied(given: dict[str, Any]) -> "Supplied":
+def _supplied(given: dict[str, Any], held: contextlib.ExitStack) -> "Supplied":
     from crossload.commands.user_files.inputs import read_inputs
     from crossload.commands.user_files.supplied import Supplied
     from crossload.storage import display
+    from crossload.storage.own_folders import scratch_folder
 
     renames, model_class, inputs = given.get("rename", ()), given["model_class"], given["inputs"]
     if bad := [text for text in renames if not re.fullmatch(f"{_DOTTED}={_DOTTED}", text)]:
@@ -304,7 +319,7 @@ def _supplied(given: dict[str, Any]) -> "Supplied":
         script=given["script"],
         model_class=model_class or "",
         moved=dict(text.replace(":", ".").split("=") for text in renames),
-        inputs=inputs and read_inputs(inputs),
+        inputs=inputs and read_inputs(inputs, held.enter_context(scratch_folder())),
         inputs_name=display(inputs) if inputs else "",
     )
 
@@ -313,6 +328,25 @@ def _given_flags() -> frozenset[str]:
     context = click.get_current_context()
     given = (option for option in context.command.params if context.params.get(option.name or ""))
     return frozenset(flag for option in given for flag in option.opts)
+
+
+def _is_path(package: str) -> bool:
+    looks_like_one = os.sep in package or package.endswith((".", ".whl", ".tar.gz"))
+    return looks_like_one and os.path.exists(package)
+
+
+def _repeated_options() -> list[str]:
+    """Those that were given, and that a `migrate` of one of the files needs too."""
+    from crossload.storage import display
+
+    context, words = click.get_current_context(), []
+    for option in context.command.params:
+        flag, given = option.opts[-1], context.params.get(option.name or "")
+        if given and flag in _REPEATED:
+            for value in given if isinstance(given, tuple) else [given]:
+                text = display(value) if isinstance(value, Path) else str(value)
+                words += [flag] if value is True else [flag, text]
+    return words
 
 
 def _project_files(config: Path | None, known: Path | None) -> "tuple[ExpectedFiles, Causes]":
@@ -344,7 +378,7 @@ def _check_report_path(
     is_model = report.is_file() and report.stat().st_size and may_be_model(report)
     if is_model or any(place.is_relative_to(real(file.path)) for file in inventory.files):
         raise click.UsageError(f"{flag} would replace one of the models. Choose another path.")
-    for name in ("inputs", "requirements", "script"):
+    for name in ("inputs", "requirements", "script", "expected", "config"):
         if given[name] and real(given[name]) == place:
             raise click.UsageError(f"{flag} would replace the file of --{name}.")
 

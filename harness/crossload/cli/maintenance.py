@@ -92,16 +92,16 @@ def clean(config: Path | None, everything: bool, cache_only: bool) -> None:
     from crossload.commands import clean
     from crossload.environments.disk import format_size
     from crossload.reports.summary import count
-    from crossload.storage import store_folder
+    from crossload.storage.own_folders import store_location
 
     matrix = None if everything or cache_only else options.open_matrix(config)
-    if not store_folder().exists():
-        click.echo(f"{store_folder()} is empty.")
+    if not store_location().exists():
+        click.echo(f"{store_location()} is empty.")
         return
-    free_before = shutil.disk_usage(store_folder()).free
+    free_before = shutil.disk_usage(store_location()).free
     with ShownProgress().step("cleaning"):
         cleaned = clean.clean(matrix, environments=not cache_only)
-    freed = max(0, shutil.disk_usage(store_folder()).free - free_before)
+    freed = max(0, shutil.disk_usage(store_location()).free - free_before)
     click.echo(f"Removed {count(cleaned.removed, 'environment')}; {format_size(freed)} freed.")
     for left in cleaned.left:
         click.echo(f"Kept {left}.")

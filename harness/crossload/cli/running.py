@@ -82,7 +82,7 @@ def run(
 
 def _write_page(path: Path, results: "Results", changes: "Changes | None") -> None:
     from crossload.reports import html
-    from crossload.storage import write_atomically
+    from crossload.storage.writing import write_atomically
 
     write_atomically(path, html.render(results, changes))
     click.echo(f"Report: {path.absolute()}")
@@ -189,7 +189,7 @@ def report(
     from crossload.reports.changes import changes_since
     from crossload.reports.merging import merge_files
     from crossload.results import read_results
-    from crossload.storage import write_atomically
+    from crossload.storage.writing import write_atomically
     from crossload.verdicts.explaining import update_stored_advice
 
     results = merge_files(list(results_files) or [options.open_matrix(config).results_path])

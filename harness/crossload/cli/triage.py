@@ -47,7 +47,7 @@ def triage(
     from crossload.reports import issue, why
     from crossload.reports.changes import changes_since
     from crossload.results import read_results
-    from crossload.storage import write_atomically
+    from crossload.storage.writing import write_atomically
 
     plan, run_options = Plan(options.open_matrix(config)), options.run_options(settings)
     results = read_results(results_file or plan.matrix.results_path)

@@ -1,5 +1,6 @@
 """The command that finds what broke a cell."""
 
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -39,16 +40,16 @@ def why(
     from crossload.matrix.plan import Plan
     from crossload.reports.summary import as_text
     from crossload.reports.why import render
-    from crossload.storage import display, write_atomically
+    from crossload.storage import display
+    from crossload.storage.writing import numbered, write_atomically, write_to_free_folder
 
     plan, progress = Plan(options.open_matrix(config)), ShownProgress()
     progress.note(f"This builds up to {max_builds} environments, in up to {format_size(max_disk)}.")
     answer = inquiry.why(plan, cell, options.run_options(settings), max_builds, max_disk, progress)
-    folder = output or plan.matrix.results_path.parent / "why" / answer.cell.replace(
-        "/", "--"
-    ).replace(":", "-")
-    for name, text in answer.reproduction.items():
-        write_atomically(folder / name, text)
+    name = answer.cell.replace("/", "--").replace(":", "-")
+    own = plan.matrix.results_path.parent / "why" / name
+    places = itertools.chain([output], numbered(output / name)) if output else numbered(own)
+    folder = write_to_free_folder(places, answer.reproduction)
     click.echo(as_text(f"\n{render(answer, display(folder))}"))
     if json_file:
         write_atomically(json_file, msgspec.json.encode(answer) + b"\n")

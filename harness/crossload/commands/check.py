@@ -1,7 +1,5 @@
 """`check`: a verdict for each of a user's files, in the reader's own `load`."""
 
-from collections.abc import Collection
-
 from crossload.commands.user_files.batches import (
     Context,
     Load,
@@ -32,7 +30,7 @@ def check(request: Request, progress: Progress) -> Results:
     for result in results.cells:
         if result.case in lacking:
             model = models[result.case]
-            step = _next_step(model, lacking[result.case], result, request.flags)
+            step = _next_step(model, lacking[result.case], result, request)
             result.next_step = " ".join([step, *model.identity.notes]).strip()
     return results
 
@@ -49,7 +47,7 @@ def _check_batch(context: Context, references: dict[Model, Reference]) -> list[C
     return [*results, *context.evaluate(loads, "loading")]
 
 
-def _next_step(model: Model, lacking: str, result: CellResult, flags: Collection[str]) -> str:
+def _next_step(model: Model, lacking: str, result: CellResult, request: Request) -> str:
     """`lacking` is why the file has no reference from its writer, if it has none."""
     if result.verdict == "exact":
         return "Nothing: it is the same model here."
@@ -59,7 +57,7 @@ def _next_step(model: Model, lacking: str, result: CellResult, flags: Collection
     if explanation is None:
         return lacking or (
             "Write a case that calls the model, and compare it with `crossload run`."
-            if "--inputs" in flags
+            if "--inputs" in request.flags
             else "Give rows that suit the model with --inputs FILE."
         )
     messages = [raised.message for raised in result.exceptions if lacks_module([raised])]
@@ -69,16 +67,17 @@ def _next_step(model: Model, lacking: str, result: CellResult, flags: Collection
     if "__main__" in model.unknown_modules:
         return lacking
     if missing:
-        or_path = "" if "--path" in flags else ", or give --path DIR"
+        or_path = "" if "--path" in request.flags else ", or give --path DIR"
         return (
             f"Install {', '.join(missing)} in the reader{or_path}. "
-            "If it has moved, run `crossload migrate --rename OLD=NEW`."
+            f"If it has moved, run `{request.commands.for_model(model)} --rename OLD=NEW`."
         )
     steps = [explanation.remedy]
     if result.fallbacks.get(MIGRATED) == "exact":
         steps = [explanation.workaround or explanation.remedy]
     elif model.can_migrate and "exact" in result.fallbacks.values():
-        steps.insert(0, "`crossload migrate` writes a copy for this environment, and verifies it.")
+        command = request.commands.for_model(model)
+        steps.insert(0, f"`{command}` writes a copy for this environment, and verifies it.")
     if lacking and result.unverified:
         steps.append(lacking)
     return " ".join(steps)

@@ -1,16 +1,19 @@
 """`clean`: free disk space, keeping whatever another run is using."""
 
-import os
-import shutil
 from dataclasses import dataclass, field
 
 from crossload.environments import store
 from crossload.environments.git import git_folder
-from crossload.environments.uv import UvFailed, run_uv
+from crossload.environments.interpreters import remove_downloaded_pythons
+from crossload.environments.uv import clean_downloads
 from crossload.matrix.definition import Matrix
-from crossload.running.cache import cache_folder
-from crossload.running.scratch import remove_abandoned
-from crossload.storage import store_folder
+from crossload.storage.own_folders import cache_folder, remove_entries, store_folder
+from crossload.storage.temporary import remove_abandoned
+
+_CACHES = (
+    *("entries", "saves", "receipts", "inputs"),
+    *("interpreters", "packages", "readers", "verified"),
+)
 
 
 @dataclass
@@ -22,10 +25,11 @@ class Cleaned:
 def clean(matrix: Matrix | None, *, environments: bool) -> Cleaned:
     """Remove the cache and the matrix's environments; without a matrix, every project's."""
     cleaned = Cleaned()
-    if remove_abandoned():
+    if remove_abandoned(store_folder() / "scratch"):
         cleaned.left.append("the cache, which another run is using")
     else:
-        shutil.rmtree(cache_folder(), ignore_errors=True)
+        for folder in (*cache_folder().glob("entries/??"), *map(cache_folder().joinpath, _CACHES)):
+            remove_entries(folder)
     if not environments:
         return cleaned
     packages: set[str] = set()
@@ -37,16 +41,11 @@ def clean(matrix: Matrix | None, *, environments: bool) -> Cleaned:
         else:
             cleaned.left.append(f"{folder}, which another run is using")
     if not store.built_folders():
-        shutil.rmtree(store_folder() / "pythons", ignore_errors=True)
-        shutil.rmtree(git_folder(), ignore_errors=True)
+        remove_downloaded_pythons()
+        for name in ("mirrors", "wheels"):
+            remove_entries(git_folder() / name)
     # Environments are hard links into uv's cache, so the space comes back only when both are gone.
     packages.difference_update(*map(store.packages_in, store.built_folders()))
-    if packages:
-        os.environ.setdefault("UV_LOCK_TIMEOUT", "5")
-        try:
-            run_uv("cache", "clean", *sorted(packages))
-        except UvFailed:
-            cleaned.left.append(
-                "their downloads in uv's cache, which is in use; try `uv cache prune`"
-            )
+    if packages and not clean_downloads(packages):
+        cleaned.left.append("their downloads in uv's cache, which is in use; try `uv cache prune`")
     return cleaned

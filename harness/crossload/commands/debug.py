@@ -2,7 +2,6 @@
 
 import functools
 import os
-import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,14 @@ from crossload.running import pipeline
 from crossload.running.pool import Pool, Task, WorkerKey
 from crossload.running.processes import Ending, run_in_foreground
 from crossload.running.session import Options
-from crossload.storage import copy_folder, display, write_atomically
+from crossload.storage import display, folder_digest, path_digest
+from crossload.storage.writing import (
+    copy_folder,
+    create_if_missing,
+    move_to_free_place,
+    numbered,
+    staged,
+)
 
 _MOST_NAMED = 5
 
@@ -25,9 +31,8 @@ _MOST_NAMED = 5
 def debug(plan: Plan, cell: Cell, progress: Progress) -> Results:
     """Save and load again, whatever the cache holds. The results hold that one cell."""
     root = plan.matrix.results_path.parent / "debug"
-    write_atomically(root / ".gitignore", "*\n")
+    create_if_missing(root / ".gitignore", "*\n")
     kept = root / cell.id.replace("/", "--").replace(":", "-")
-    shutil.rmtree(kept, ignore_errors=True)
     options = Options(
         isolation="process",
         use_cache=False,
@@ -56,6 +61,7 @@ class _Foreground(Pool):
     def __init__(self, *arguments: Any, kept: Path, progress: Progress) -> None:
         super().__init__(*arguments)
         self._kept, self._progress = kept, progress
+        self._is_kept = False
         if debugger := os.environ.get("PYTHONBREAKPOINT"):
             self._variables = {**self._variables, "PYTHONBREAKPOINT": debugger}
 
@@ -81,9 +87,15 @@ class _Foreground(Pool):
 
     def _keep(self, folder: Path) -> None:
         files = folder / MODEL_FOLDER
-        if self._kept.exists() or not any(files.glob("*")):
+        if self._is_kept or not any(files.glob("*")):
             return
-        copy_folder(files, self._kept)
-        saved = sorted(self._kept.iterdir())
-        for path in saved if len(saved) <= _MOST_NAMED else [self._kept]:
+        self._is_kept, content = True, folder_digest(files)
+        # An earlier run's file stays: it may have been edited, or have notes beside it.
+        kept = next(p for p in numbered(self._kept) if not p.exists() or path_digest(p) == content)
+        if not kept.exists():
+            with staged(kept) as new:
+                copy_folder(files, new)
+                move_to_free_place(new, kept)
+        saved = sorted(kept.iterdir())
+        for path in saved if len(saved) <= _MOST_NAMED else [kept]:
             self._progress.note(f"The saved file is kept: {display(path)}")

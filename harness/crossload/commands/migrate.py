@@ -1,6 +1,5 @@
 """`migrate`: write copies for the reader, each verified against its reference first."""
 
-import contextlib
 import dataclasses
 import functools
 import os
@@ -9,8 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-
-import msgspec
 
 from crossload.commands.user_files.batches import (
     Context,
@@ -21,7 +18,13 @@ from crossload.commands.user_files.batches import (
 )
 from crossload.commands.user_files.models import Model
 from crossload.commands.user_files.origin import origin_of
-from crossload.commands.user_files.output import write_copy
+from crossload.commands.user_files.output import (
+    FileState,
+    Receipt,
+    receipt_for,
+    state_of,
+    write_copy,
+)
 from crossload.commands.user_files.references import NO_WRITER, Reference
 from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.plan import Cell
@@ -39,12 +42,14 @@ from crossload.portable.protocol import (
 )
 from crossload.progress import Progress
 from crossload.results import CellResult, Outcome, Results
-from crossload.running.cache import cache_folder, own_digest
+from crossload.running.cache import own_digest
 from crossload.running.failures import failure_of, has_failed
 from crossload.running.job_records import JobRecord
 from crossload.running.pool import Task
 from crossload.running.saving import SavedModel
-from crossload.storage import digest, display, folder_digest, path_digest, write_atomically
+from crossload.storage import digest, display, folder_digest
+from crossload.storage.temporary import tidy_once
+from crossload.storage.writing import copy_path
 from crossload.verdicts import user_files as rules
 from crossload.verdicts.snapshots import copy_snapshot, read_snapshot
 
@@ -57,14 +62,6 @@ class _Copy:
     saved: SavedModel
     file: Path
     migrated: Migrated
-
-
-class _Receipt(msgspec.Struct):
-    """Lets a later run recognize a copy that was already verified."""
-
-    sha256: str
-    result: CellResult
-    used_settings: list[str]
 
 
 def migrate(
@@ -96,6 +93,10 @@ def migrate(
         migrator.settle_early,
         migrator.migrate_batch,
     )
+    for result in results.cells:
+        if not result.copy and (target := migrator.existing.get(result.case)):
+            left = f"{display(target)} is left as it was, and is not verified."
+            result.next_step = f"{result.next_step} {left}".strip()
     for name in migration.settings:
         if name not in migrator.used_settings:
             results.notes.append(f"--set {name} was used for no copy.")
@@ -139,8 +140,10 @@ class _Migrator:
     #: The names of the files whose copies would go to each place.
     sources: dict[Path, list[str]]
     used_settings: set[str] = field(default_factory=set)
-    #: The original of each copy so far, by the copy's device and inode.
-    _written: dict[tuple[int, int], str] = field(default_factory=dict)
+    #: By the model's name, the targets that were there already, to be verified or replaced.
+    existing: dict[str, Path] = field(default_factory=dict)
+    _earlier: dict[Model, Migrated] = field(default_factory=dict)
+    _replaceable: dict[Model, FileState | None] = field(default_factory=dict)
 
     def settle_early(self, context: Context, model: Model) -> CellResult | None:
         target = self._target(model)
@@ -162,25 +165,21 @@ class _Migrator:
                 next_step="Choose another -o.",
             )
         if others := [name for name in self.sources[_place(target)] if name != model.name]:
-            return self._collision(context, model, others[0])
+            return fail(
+                f"its copy and that of {others[0]} would both be {display(target)}",
+                next_step="Rename one of them, or leave one out with --exclude.",
+            )
+        tidy_once(target.parent)  # even if this run writes nothing there
         if not os.path.lexists(target):
             return None
-        with contextlib.suppress(OSError, msgspec.MsgspecError):
-            receipt = msgspec.json.decode(self._receipt(context, model).read_bytes(), type=_Receipt)
-            if receipt.sha256 == path_digest(target):
-                receipt.result.cached = True
-                self.used_settings.update(receipt.used_settings)
-                self._written[_identity(target)] = model.name
-                context.expected.review(receipt.result)
-                return receipt.result
         if self.replace and not target.is_dir():
-            return None
-        return fail(
-            f"{display(target)} exists, and is left as it is",
-            next_step="Remove it, or choose another -o."
-            if target.is_dir()
-            else "Pass --replace, or another -o.",
-        )
+            self._replaceable[model] = state_of(target)
+        elif (receipt := receipt_for(target)) and receipt.made_of == self._made_of(model):
+            self._earlier[model] = protocol.decode(receipt.migrated)
+        else:
+            return _taken(context, model, target, receipt)
+        self.existing[model.name] = target
+        return None
 
     def migrate_batch(
         self, context: Context, references: dict[Model, Reference]
@@ -193,16 +192,19 @@ class _Migrator:
             if reference.lacking and not (reference.saved and model.identity.is_own_reference)
         }
         with tempfile.TemporaryDirectory(dir=context.session.scratch) as scratch:
-            copies: dict[Model, _Copy] = {}
+            copies = {
+                model: self._earlier_copy(model, reference, Path(scratch))
+                for model, reference in references.items()
+                if model in self._earlier and model not in results
+            }
 
             def make_task(model: Model, advance: Callable[[str], None]) -> Task:
                 return self._task(
                     context, model, references[model], Path(scratch), copies, results, advance
                 )
 
-            context.session.jobs.run(
-                "rewriting", [m for m in references if m not in results], make_task
-            )
+            pending = [m for m in references if m not in results and m not in copies]
+            context.session.jobs.run("rewriting", pending, make_task)
             for result in results.values():
                 context.expected.review(result)
             loads = {
@@ -217,6 +219,30 @@ class _Migrator:
 
             return [*results.values(), *context.evaluate(loads, "verifying", keep)]
 
+    def _earlier_copy(self, model: Model, reference: Reference, scratch: Path) -> _Copy:
+        """It is verified like a new one, since anything that it rested on may have changed."""
+        place = functools.partial(copy_path, self._target(model))
+        return self._staged(model, reference, scratch, place, self._earlier[model])
+
+    def _staged(
+        self,
+        model: Model,
+        reference: Reference,
+        scratch: Path,
+        place: Callable[[Path], object],
+        migrated: Migrated,
+    ) -> _Copy:
+        """`place` puts the copy at the path that it is given."""
+        assert reference.saved is not None
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        file = folder / MODEL_FOLDER / _file_name(model, reference.saved)
+        file.parent.mkdir()
+        place(file)
+        copy_snapshot(Path(reference.saved.folder), folder, file=file.name)
+        self.used_settings.update(migrated.used_settings)
+        saved = SavedModel.of(folder, folder_digest(folder), False, reference.saved.versions)
+        return _Copy(saved, file, migrated)
+
     def _task(
         self,
         context: Context,
@@ -228,10 +254,9 @@ class _Migrator:
         advance: Callable[[str], None],
     ) -> Task:
         assert reference.saved is not None
-        original, versions = Path(reference.saved.folder), reference.saved.versions
-        case, suffix = model.case(), model.identity.copy_suffix
+        original, case = Path(reference.saved.folder), model.case()
         assert case.user_file is not None
-        name = read_snapshot(original).file if suffix is None else f"model{suffix}"
+        name = _file_name(model, reference.saved)
 
         def finish(folder: Path, record: JobRecord) -> None:
             failure = failure_of(record, case, context.reader.name) if has_failed(record) else None
@@ -239,12 +264,8 @@ class _Migrator:
                 raise CrossloadError(failure.summary, "The copies so far are kept.")
             answer = None if failure else protocol.decode((folder / ANSWER_FILE).read_bytes())
             if isinstance(answer, Migrated) and (folder / MIGRATED / name).exists():
-                kept = Path(tempfile.mkdtemp(dir=scratch))
-                (folder / MIGRATED).rename(kept / MODEL_FOLDER)
-                copy_snapshot(original, kept, file=name)
-                saved = SavedModel.of(kept, folder_digest(kept), False, versions)
-                copies[model] = _Copy(saved, kept / MODEL_FOLDER / name, answer)
-                self.used_settings.update(answer.used_settings)
+                place = (folder / MIGRATED / name).rename
+                copies[model] = self._staged(model, reference, scratch, place, answer)
             else:
                 refusal = answer if isinstance(answer, Refusal) else None
                 judged = rules.judge_failed_migration(record.evidence, refusal)
@@ -270,64 +291,63 @@ class _Migrator:
             library.own_warnings for library in registry.libraries() if library.own_warnings
         ]
         rules.require_clean_copy(result, _unwanted_packages(copy), harmless)
-        if result.verdict not in rules.WORKING:
+        if result.verdict in rules.WORKING:
+            return self._write(context, model, copy, result)
+        if model not in self._earlier:
             result.next_step = f"No copy was kept. {_KEEP}"
-            return result
-        return self._write(context, model, copy, result)
+        elif copy.file.is_dir():
+            result.next_step = "An earlier run's copy no longer passes. Try another -o."
+        else:
+            result.next_step = "An earlier run's copy no longer passes. --replace tries a new one."
+        return result
 
     def _write(self, context: Context, model: Model, copy: _Copy, result: CellResult) -> CellResult:
-        target = self._target(model)
-        # Some file systems take names that differ in case for one name.
-        if target.exists() and (other := self._written.get(_identity(target))):
-            return self._collision(context, model, other)
-        result.copy = display(target)
+        target, progress = self._target(model), context.session.jobs.progress
+        fail = functools.partial(context.result, model.name, result.writer, "error")
+        receipt = Receipt(str(model.path), self._made_of(model), protocol.encode(copy.migrated))
+        try:
+            if model not in self._earlier:
+                write_copy(copy.file, target, receipt, self._replaceable.get(model), progress)
+        except OSError as error:
+            if isinstance(error, FileExistsError) and os.path.lexists(target):
+                problem = f"{display(target)} was written while this ran, and is left as it is"
+                return fail(problem, next_step="Choose another -o.")
+            problem = f"{display(target)} cannot be written ({error.strerror})"
+            return fail(problem, next_step="Check -o and its disk.")
+        result.copy, result.is_earlier_copy = display(target), model in self._earlier
         result.next_step = " ".join(
             f"{text[0].upper()}{text[1:]}." for text in copy.migrated.advice
         )
-        # The receipt first: a copy without one would look like somebody else's file.
-        write_atomically(
-            self._receipt(context, model),
-            msgspec.json.encode(
-                _Receipt(path_digest(copy.file), result, list(copy.migrated.used_settings))
-            ),
-        )
-        try:
-            write_copy(copy.file, target, context.session.jobs.progress)
-            self._written[_identity(target)] = model.name
-        except OSError as error:
-            problem = f"{display(target)} cannot be written ({error.strerror})"
-            return context.result(
-                model.name, result.writer, "error", problem, next_step="Check -o and its disk."
-            )
         return result
-
-    def _collision(self, context: Context, model: Model, other: str) -> CellResult:
-        problem = f"its copy and that of {other} would both be {display(self._target(model))}"
-        next_step = "Rename one of them, or leave one out with --exclude."
-        return context.result(
-            model.name, NO_WRITER, "error", problem, next_step=next_step, bad_input=True
-        )
 
     def _target(self, model: Model) -> Path:
         return self.into / model.copy_name
 
-    def _receipt(self, context: Context, model: Model) -> Path:
-        code = model.supplied.digest_of(model.unknown_modules)
-        made_of = (own_digest(), model.case().digest, code, context.reader.fingerprint)
-        return (
-            cache_folder()
-            / "receipts"
-            / digest(self._target(model), made_of, asdict(self.migration))
-        )
+    def _made_of(self, model: Model) -> str:
+        return digest(own_digest(), model.content, model.supplied.moved, asdict(self.migration))
+
+
+def _file_name(model: Model, reference: SavedModel) -> str:
+    """Of the copy, in a job's folder."""
+    suffix = model.identity.copy_suffix
+    return read_snapshot(Path(reference.folder)).file if suffix is None else f"model{suffix}"
+
+
+def _taken(context: Context, model: Model, target: Path, receipt: Receipt | None) -> CellResult:
+    """--replace is advised only where nothing but this model's own copy would be lost."""
+    what, next_step = "exists", "Choose another -o, or move it away."
+    if receipt and receipt.original != str(model.path):
+        what = f"is the copy of {display(Path(receipt.original))}"
+    elif receipt and not target.is_dir():
+        what, next_step = "is an earlier copy of it", "Pass --replace, or another -o."
+    problem = f"{display(target)} {what}, and is left as it is"
+    return context.result(
+        model.name, NO_WRITER, "error", problem, next_step=next_step, bad_input=True
+    )
 
 
 def _verification_cell(context: Context, model: Model, reference: Reference, copy: _Copy) -> Cell:
     return context.cell(model, reference, changes=copy.migrated.changes, is_copy=True)
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    status = path.lstat()
-    return status.st_dev, status.st_ino
 
 
 def _unwanted_packages(copy: _Copy) -> set[str]:

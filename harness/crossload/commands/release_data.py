@@ -21,7 +21,8 @@ from crossload.errors import CrossloadError
 from crossload.portable import registry
 from crossload.portable.library import Library
 from crossload.portable.platforms import PLATFORMS
-from crossload.storage import display, write_atomically
+from crossload.storage import display
+from crossload.storage.writing import write_atomically
 
 _HEADER = "Written by `python -m crossload.commands.release_data`. Do not edit."
 #: Workers need Python 3.7.

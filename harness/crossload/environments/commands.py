@@ -7,12 +7,15 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from crossload.redaction import without_url_secrets
+
 _log = logging.getLogger(__name__)
 
 
 def log_command(command: Sequence[str | Path], cwd: Path | None = None) -> None:
     """Environment variables are not logged, because they can hold credentials."""
-    _log.debug("running %s in %s", shlex.join(map(str, command)), cwd or os.curdir)
+    words = (without_url_secrets(str(word)) for word in command)
+    _log.debug("running %s in %s", shlex.join(words), cwd or os.curdir)
 
 
 def run_command(
@@ -32,12 +35,3 @@ def run_command(
         capture_output=True,
         timeout=timeout,
     )
-
-
-def clean_variables() -> dict[str, str]:
-    """The user's variables, without those that would make another Python import wrong packages."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("PYTHON") and name not in ("VIRTUAL_ENV", "__PYVENV_LAUNCHER__")
-    }

@@ -6,7 +6,7 @@ from pathlib import Path
 from crossload.environments.locks import Pins
 from crossload.environments.uv import run_uv
 from crossload.errors import CrossloadError
-from crossload.storage import STORE_VARIABLE
+from crossload.storage.own_folders import STORE_VARIABLE
 
 _MEGABYTE = 10**6
 #: Unpacked size over download size. Large binary wheels lie between 1.5 and 2.5.

@@ -1,6 +1,5 @@
 """Find out which files an install would download, and how large they are."""
 
-import tempfile
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,6 +13,7 @@ from crossload.environments.uv import UvFailed, run_uv
 from crossload.environments.wheel_patches import patched_wheel_options
 from crossload.matrix.definition import Environment
 from crossload.progress import Progress
+from crossload.storage.temporary import temporary_folder
 
 
 def plan_download(
@@ -41,7 +41,10 @@ def plan_download(
         return Download({}, 0)
     try:
         files = _files(environment, python, pins, project)
-    except UvFailed:  # the install will fail in the same way, and explain it
+    except UvFailed as failure:
+        if failure.release_without_wheel:
+            raise
+        # The install will fail in the same way, and explain it.
         return Download(new, 0)
     needed = {
         name: version
@@ -62,7 +65,7 @@ def _files(
     local = [f"{p.path.as_uri()}{p.extras}" for p in (*environment.local_packages, *wheels)]
     settings = settings_for(environment, project)
     files = {}
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         source, constraints = Path(scratch, "wanted.in"), Path(scratch, "constraints.txt")
         constraints.write_text(as_requirements(pins))
         options += ["--python", python.executable, "-c", constraints.as_uri(), "--quiet"]

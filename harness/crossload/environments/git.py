@@ -4,7 +4,6 @@ import contextlib
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,7 +16,11 @@ from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.environment import GitPackage, LocalPackage
 from crossload.progress import Progress
 from crossload.reaper import marked
-from crossload.storage import digest, display, store_folder, write_atomically
+from crossload.redaction import without_url_secrets
+from crossload.storage import digest, display
+from crossload.storage.own_folders import store_folder
+from crossload.storage.temporary import temporary_folder
+from crossload.storage.writing import write_atomically
 
 #: git sets these for a hook, and they would point every command at the user's repository.
 _REPOSITORY_VARIABLES = (
@@ -45,11 +48,18 @@ def run_git(folder: Path, *arguments: str | Path) -> str:
     variables.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
     if not shutil.which("git"):
         raise GitFailed("git is not on PATH")
-    command = ["git", "-C", folder, "-c", f"core.hooksPath={os.devnull}", *arguments]
+    # Under safe.bareRepository=explicit, git uses a bare repository only if it is named.
+    named = ["--git-dir=."] if _is_bare(folder) else []
+    command = ["git", "-C", folder, *named, "-c", f"core.hooksPath={os.devnull}", *arguments]
     ended = run_command(command, variables=marked(variables))
     if ended.returncode:
-        raise GitFailed(ended.stderr.decode(errors="replace").strip())
+        raise GitFailed(without_url_secrets(ended.stderr.decode(errors="replace").strip()))
     return ended.stdout.decode(errors="replace").rstrip()
+
+
+def _is_bare(folder: Path) -> bool:
+    has_own_files = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
+    return has_own_files and not (folder / ".git").exists()
 
 
 def ask_git(folder: Path, *arguments: str | Path) -> str:
@@ -138,10 +148,10 @@ def wheel_at(
 @contextlib.contextmanager
 def _checkout(repository: Path, commit: str) -> Iterator[Path]:
     """A clone, and not a worktree, which would be recorded in the user's repository."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with temporary_folder() as scratch:
         tree = Path(scratch, "checkout")
         options = ["--quiet", "--shared", "--no-checkout", "--origin=origin"]
-        run_git(Path(scratch), "clone", *options, repository, tree)
+        run_git(scratch, "clone", *options, repository, tree)
         # For a submodule with a relative URL, and for the files that a partial clone lacks.
         for setting in ("remote.origin.url", "remote.origin.promisor"):
             if value := ask_git(repository, "config", "--get", setting):

@@ -13,6 +13,7 @@ from unearth.auth import MultiDomainBasicAuth
 from unearth.fetchers import PyPIClient
 
 from crossload.environments.index_settings import Settings, settings_for
+from crossload.environments.retries import TRANSIENT_STATUSES, with_retries
 from crossload.environments.uv import CREDENTIALS_ADVICE, NETWORK_ADVICE
 from crossload.errors import CrossloadError
 from crossload.matrix.environment import Environment
@@ -25,6 +26,11 @@ logging.getLogger("unearth").addHandler(logging.NullHandler())  # it warns of ev
 class IndexUnavailable(CrossloadError):
     """An index could not be reached, or denied access."""
 
+    def __init__(self, problem: str, next_step: str, status: int | None = None) -> None:
+        super().__init__(problem, next_step)
+        #: None where there was no answer.
+        self.status = status
+
 
 class _Client(PyPIClient):
     """unearth skips an index that fails, which would read as "there is no such release"."""
@@ -36,6 +42,12 @@ class _Client(PyPIClient):
         return [("*", "*", "*")]
 
     def send(self, request: Any, **options: Any) -> Any:
+        return with_retries(lambda: self._send_once(request, **options), self._is_transient)
+
+    def _is_transient(self, error: Exception) -> bool:
+        return isinstance(error, IndexUnavailable) and error.status in (None, *TRANSIENT_STATUSES)
+
+    def _send_once(self, request: Any, **options: Any) -> Any:
         url = self.settings.redact(str(request.url.copy_with(username=None, password=None)))
         _log.debug("fetching %s", url)
         try:
@@ -47,6 +59,7 @@ class _Client(PyPIClient):
             raise IndexUnavailable(
                 f"{url} answered {response.status_code} {response.reason_phrase}.",
                 CREDENTIALS_ADVICE if response.status_code in (401, 403) else NETWORK_ADVICE,
+                response.status_code,
             )
         return response
 
@@ -87,12 +100,21 @@ def _search(
             return _final(finder.find_all_packages(name))
 
         versions = versions_at(find_links=find_links) if find_links else {}
+        refusal = None
         for index in indexes:
-            found = versions_at(index_urls=[index])
+            try:
+                found = versions_at(index_urls=[index])
+            except IndexUnavailable as error:
+                if not (error.status and settings.skips(index, error.status)):
+                    raise
+                refusal = error
+                continue
             for version, files in found.items():
                 versions.setdefault(version, []).extend(files)
             if found and settings.index_strategy == "first-index":
                 break
+    if refusal and not versions:  # or it would read as "there is no such package"
+        raise refusal
     return versions
 
 

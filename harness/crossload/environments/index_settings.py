@@ -10,7 +10,8 @@ from crossload.environments.pip_settings import PipSettings, pip_settings
 from crossload.environments.uv_config import Config, allowed_config, allowed_variables
 from crossload.errors import BadInput, MissingInterpreter
 from crossload.matrix.environment import Environment
-from crossload.storage import store_folder
+from crossload.redaction import without_url_secrets
+from crossload.storage.own_folders import store_location
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,10 @@ class Settings:
         return own_index_url(self.index_variable)
 
     def redact(self, text: str) -> str:
+        return without_url_secrets(self._without_own_index(text) if self.index_variable else text)
+
+    def _without_own_index(self, text: str) -> str:
         """Put the variable's name in place of that index's URLs, host and login."""
-        if not self.index_variable:
-            return text
         url, shown = urllib.parse.urlsplit(self.own_index), f"${self.index_variable}"
         if not (host := url.netloc.rpartition("@")[2]):
             folder = urllib.parse.unquote(url.path)
@@ -79,6 +81,19 @@ class Settings:
         configured: str = self.config.get("index-strategy", "first-index")
         return self.variables.get("UV_INDEX_STRATEGY", configured)
 
+    def skips(self, index: str, status: int) -> bool:
+        """Whether uv would go on to the next index when this one answers with that status."""
+        ignored = [
+            code
+            for entry in self._searched
+            if self._url(entry) == index
+            for code in entry.get("ignore-error-codes", ())
+        ]
+        # PyTorch's index answers 403 for a package that it does not have.
+        is_torch = urllib.parse.urlsplit(index).hostname == "download.pytorch.org"
+        searches_all = self.index_strategy != "first-index" and len(self.indexes) > 1
+        return status in ignored or (status == 403 and (is_torch or searches_all))
+
     @property
     def insecure_hosts(self) -> list[str]:
         given = self.variables.get("UV_INSECURE_HOST", "").split()
@@ -114,9 +129,10 @@ class Settings:
 def uv_settings(folder: Path | None) -> Settings:
     """The settings for a uv call that fetches no packages."""
     # The matrix of `check` and `migrate` lies in the store; their project is the current folder.
-    if folder is None or folder.is_relative_to(store_folder()):
+    if folder is None or folder.is_relative_to(store_location()):
         folder = Path.cwd()
     config, variables = allowed_config(folder), allowed_variables()
+    variables["UV_NO_WRAP"] = "1"  # a URL that is broken over two lines could not be redacted
     if "UV_NATIVE_TLS" not in variables and not config.keys() & {"native-tls", "system-certs"}:
         variables.setdefault("UV_SYSTEM_CERTS", "1")  # a private mirror's CA is usually there
     _set_certificate(variables, variables.get("PIP_CERT"))
@@ -156,7 +172,6 @@ def settings_for(
         **settings.variables,
         "UV_INDEX": " ".join(indexes),
         "UV_INDEX_STRATEGY": "unsafe-best-match" if environment.mixes_indexes else "first-index",
-        "UV_NO_WRAP": "1",  # a URL that is broken over two lines could not be redacted
     }
     return Settings(settings.config, variables, name)
 

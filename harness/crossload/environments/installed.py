@@ -15,11 +15,16 @@ from crossload.environments.interpreters import probe
 from crossload.environments.local_trees import tree_digest
 from crossload.errors import BadInput, MissingInterpreter
 from crossload.matrix.definition import Matrix
-from crossload.matrix.environment import join_python
+from crossload.matrix.environment import CURRENT, join_python
 from crossload.matrix.requirements import unmet
-from crossload.storage import digest, display, store_folder, write_atomically
+from crossload.portable.protocol import SEARCH_PATH
+from crossload.storage import digest, display
+from crossload.storage.own_folders import cache_folder
+from crossload.storage.writing import write_atomically
 
 _METADATA_SUFFIXES = (".dist-info", ".egg-info")
+_USER_SITE_VARIABLES = ("PYTHONUSERBASE", "PYTHONNOUSERSITE")
+_SEARCH_VARIABLES = (*_USER_SITE_VARIABLES, "PYTHONPATH", "PYTHONHOME", "PYTHONPLATLIBDIR")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +47,8 @@ class ReadyEnvironment:
     flavor: str = ""
     #: The packages that were built from git, each with its commit.
     commits: tuple[tuple[str, str], ...] = ()
+    #: For the user's own: what makes a worker import what their Python does.
+    search_variables: tuple[tuple[str, str], ...] = ()
 
     @property
     def python_request(self) -> str:
@@ -71,12 +78,12 @@ def installed_packages(folders: Iterable[Path]) -> dict[str, str]:
     ]
     if not entries:
         return {}
-    cached = store_folder() / "cache" / "packages" / digest(entries, list(map(_stamp, entries)))
+    key = Path("packages", digest(entries, list(map(_stamp, entries))))
     with contextlib.suppress(OSError, msgspec.MsgspecError):
-        return msgspec.json.decode(cached.read_bytes(), type=dict[str, str])
+        return msgspec.json.decode((cache_folder() / key).read_bytes(), type=dict[str, str])
     packages = _read_metadata(entries)
     with contextlib.suppress(OSError):
-        write_atomically(cached, msgspec.json.encode(packages))
+        write_atomically(cache_folder() / key, msgspec.json.encode(packages))
     return packages
 
 
@@ -113,7 +120,9 @@ def installed_sizes(environment: ReadyEnvironment) -> dict[str, int]:
     }
 
 
-def borrow(name: str, executable: Path, matrix: Matrix) -> ReadyEnvironment:
+def borrow(
+    name: str, executable: Path, matrix: Matrix, variables: tuple[tuple[str, str], ...] = ()
+) -> ReadyEnvironment:
     """Describe an existing environment, without changing it."""
     if executable.is_dir():
         executable = python_of(executable)
@@ -122,7 +131,11 @@ def borrow(name: str, executable: Path, matrix: Matrix) -> ReadyEnvironment:
             f"{display(executable)} does not exist.",
             f"Create that environment, or correct `interpreter` in {display(matrix.path)}.",
         )
-    python = probe(executable)
+    # PYTHONPATH is meant for the Python in use. It would give an old one today's code.
+    names = _SEARCH_VARIABLES if name == CURRENT else _USER_SITE_VARIABLES
+    python = probe(
+        executable, {n: os.environ[n] for n in names if n in os.environ} | dict(variables)
+    )
     if python is None or tuple(map(int, python.version.split(".")[:2])) < (3, 7):
         raise BadInput(
             f"{display(matrix.path)}: the interpreter of {name}, {display(executable)}, "
@@ -131,20 +144,23 @@ def borrow(name: str, executable: Path, matrix: Matrix) -> ReadyEnvironment:
         )
     folders = [Path(entry) for entry in python.search_path if os.path.isdir(entry)]
     trees = {folder for folder in folders if not _is_installed_code(folder, python.prefixes)}
+    # Such a folder can be a whole home. The cache watches what a job takes from it.
+    trees -= set(map(Path, dict(python.search_variables).get("PYTHONPATH", "").split(os.pathsep)))
     trees.update(tree for folder in folders for tree in _editable_projects(folder))
     content = [tree_digest(tree, matrix.own_folders) for tree in sorted(trees) if tree.exists()]
     packages = installed_packages(folders)
-    fingerprint = digest(executable, python.build, python.search_path, packages, content)
+    fingerprint = digest(python.program, python.build, python.search_path, packages, content)
     return ReadyEnvironment(
         name,
-        executable,
+        python.program,
         python.version,
         packages,
         fingerprint,
         python.prefixes,
         is_borrowed=True,
         flavor=python.flavor,
-    )
+        search_variables=(*python.search_variables, (SEARCH_PATH, json.dumps(python.search_path))),
+    ).with_variables(variables)
 
 
 def python_of(virtual_environment: Path) -> Path:

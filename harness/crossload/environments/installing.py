@@ -1,6 +1,5 @@
 """Create a virtual environment, and install an environment's packages into it."""
 
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from crossload.environments.uv import run_uv
 from crossload.environments.wheel_patches import patched_wheel_options
 from crossload.matrix.definition import Environment, Matrix
 from crossload.progress import Progress
+from crossload.storage.temporary import temporary_folder
 
 
 @dataclass
@@ -36,12 +36,13 @@ def install(
     folder: Path,
     trees: list[str],
     progress: Progress,
+    *uv_options: str,
 ) -> LocalBuilds:
     """`trees` has the digest of each local package from before the build."""
     title, cwd = f"building {environment.name} (Python {python.version})", matrix.folder
     wheels = git_wheels(environment, python, pins, cwd, progress)
     settings = settings_for(environment, cwd)
-    with tempfile.TemporaryDirectory() as scratch, progress.step(title) as advance:
+    with temporary_folder() as scratch, progress.step(title) as advance:
         if not python_of(folder).exists():
             run_uv("venv", "--no-project", "--python", python.executable, folder, cwd=cwd)
         constraints = Path(scratch, "constraints.txt")
@@ -50,7 +51,7 @@ def install(
         options: list[str | Path] = ["--python", python_of(folder), "-c", constraints.as_uri()]
         if environment.allows_prereleases:
             options += ["--prerelease", "allow"]
-        options += patched_wheel_options(pins, python, cwd, progress)
+        options += [*patched_wheel_options(pins, python, cwd, progress), *uv_options]
 
         wanted, builds = list(environment.requirements), LocalBuilds()
         wanted += [f"{wheel.path}{wheel.extras}" for wheel in wheels]

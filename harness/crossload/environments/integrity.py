@@ -5,9 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from crossload.environments.installed import site_packages
-from crossload.environments.uv import run_uv
-from crossload.storage import named_files_below, write_atomically
+from crossload.storage import named_files_below
+from crossload.storage.writing import write_atomically
 
 _LISTING_FILE = "files.json"
 
@@ -21,10 +20,6 @@ def record_files(folder: Path) -> None:
     write_atomically(folder / _LISTING_FILE, msgspec.json.encode(listing))
 
 
-def has_listing(folder: Path) -> bool:
-    return (folder / _LISTING_FILE).exists()
-
-
 def damaged_files(folder: Path) -> list[str]:
     """The files that are missing or changed. Added files do not count."""
     try:
@@ -32,25 +27,6 @@ def damaged_files(folder: Path) -> list[str]:
     except (OSError, msgspec.MsgspecError):
         return [_LISTING_FILE]
     return [name for name, before in listing.items() if _signature(f"{folder}/{name}") != before]
-
-
-def drop_damaged_downloads(folder: Path, damaged: list[str]) -> None:
-    """An installed file is a hard link into uv's cache, so a change to it has changed that too."""
-    linked = {
-        name.partition("site-packages/")[2]
-        for name in damaged
-        if (folder / name).is_file() and (folder / name).stat().st_nlink > 1
-    }
-    packages = [
-        record.parent.name.partition("-")[0]
-        for site in site_packages(folder)
-        for record in site.glob("*.dist-info/RECORD")
-        if linked.intersection(
-            line.partition(",")[0] for line in record.read_text(errors="replace").splitlines()
-        )
-    ]
-    if packages:
-        run_uv("cache", "clean", *packages)
 
 
 def _signature(path: str) -> str:

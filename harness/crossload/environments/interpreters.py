@@ -8,32 +8,39 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from crossload.environments.commands import clean_variables, run_command
-from crossload.environments.uv import UvFailed, run_uv
+from crossload.environments.commands import run_command
+from crossload.environments.uv import OTHER_PLATFORM_ADVICE, UvFailed, run_uv
+from crossload.environments.variables import clean_variables
 from crossload.errors import MissingInterpreter
 from crossload.matrix.environment import FREE_THREADED, PYPY, split_python
+from crossload.portable.platforms import APPLE_SILICON, this_platform
 from crossload.progress import Progress
 from crossload.reaper import marked
-from crossload.storage import digest, store_folder, write_atomically
+from crossload.storage import digest
+from crossload.storage.own_folders import cache_folder, store_folder
+from crossload.storage.writing import write_atomically
 
-_ALLOWED = re.compile(
-    r"PATH|LANG|LC_\w+|TZ|(DY)?LD_LIBRARY_PATH|OPENBLAS_(CORETYPE|L2_SIZE)|SYSTEMROOT|WINDIR|PATHEXT"
-    r"|GLIBC_TUNABLES"
-)
 #: The versions of which uv has no download.
 _NOT_FROM_UV = re.compile(r"3\.7(\.\d+)?")
 _PROBE = """
 import sys
 sys.path[:] = filter(None, sys.path)
-import json, platform
+import json, os, platform, re, site
+search = re.compile("PYTHON(PATH|HOME|NOUSERSITE|PLATLIBDIR)|(DY)?LD_.*")
+variables = {name: value for name, value in os.environ.items() if search.fullmatch(name)}
+variables["PYTHONUSERBASE"] = os.path.abspath(site.getuserbase())
+if variables.get("PYTHONPATH"):
+    entries = variables["PYTHONPATH"].split(os.pathsep)
+    variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, entries))
 print("\\n" + json.dumps({
     "version": platform.python_version(), "build": sys.version, "path": sys.path,
     "prefixes": [sys.prefix, sys.base_prefix], "implementation": sys.implementation.name,
-    "free_threaded": "t" in getattr(sys, "abiflags", ""),
+    "free_threaded": "t" in getattr(sys, "abiflags", ""), "program": sys.executable,
+    "variables": variables,
 }))
 """
 
@@ -46,22 +53,22 @@ class Interpreter:
     flavor: str  # "" for CPython with the GIL
     search_path: tuple[str, ...]
     prefixes: tuple[str, ...]
+    #: What `executable` starts. A shim may start another from another folder.
+    program: Path
+    #: The variables that make `program` find the same modules in any folder, with any home.
+    search_variables: tuple[tuple[str, str], ...]
 
 
-def guarded_variables(scratch: Path) -> dict[str, str]:
-    """For running other people's pickles: no token, no key, and an empty home folder."""
-    allowed = {name: value for name, value in os.environ.items() if _ALLOWED.fullmatch(name)}
-    return {**allowed, **dict.fromkeys(("HOME", "USERPROFILE", "TMPDIR", "TEMP"), str(scratch))}
+def probe(executable: Path, variables: Mapping[str, str] | None = None) -> Interpreter | None:
+    """`variables` are set besides those that any Python gets."""
+    answer = _ask(executable, variables or {})
+    return _described(executable, answer) if answer else None
 
 
-def probe(executable: Path) -> Interpreter | None:
-    return _described(executable, answer) if (answer := _ask(executable)) else None
-
-
-def _ask(executable: Path, *flags: str) -> bytes:
+def _ask(executable: Path, variables: Mapping[str, str], *flags: str) -> bytes:
     try:
         command: list[str | Path] = [executable, "-B", *flags, "-c", _PROBE]
-        ended = run_command(command, variables=clean_variables(), timeout=60)
+        ended = run_command(command, variables={**clean_variables(), **variables}, timeout=60)
         ended.check_returncode()
         answer = ended.stdout.splitlines()[-1]
         json.loads(answer)
@@ -81,11 +88,18 @@ def _described(executable: Path, answer: bytes) -> Interpreter:
         else facts["implementation"].replace("cpython", ""),
         search_path=tuple(facts["path"]),
         prefixes=tuple(facts["prefixes"]),
+        program=Path(facts["program"] or executable),
+        search_variables=tuple(sorted(facts["variables"].items())),
     )
 
 
 def find_interpreter(version: str, progress: Progress) -> Interpreter:
     found = installed_interpreter(version)
+    if found is None and _NOT_FROM_UV.fullmatch(version) and this_platform() == APPLE_SILICON:
+        raise MissingInterpreter(
+            f"Python {version} was not found, and Apple Silicon has no download of it.",
+            OTHER_PLATFORM_ADVICE,
+        )
     if found is None and os.environ.get("UV_PYTHON_DOWNLOADS") not in ("never", "manual"):
         found = _download(version, progress)
     if found is None:
@@ -117,10 +131,10 @@ def _probe_base(executable: Path) -> Interpreter | None:
     """Cached until the file changes, because starting Python would slow every unchanged run."""
     status = executable.stat()
     key = digest(_PROBE, executable, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    path = store_folder() / "cache" / "interpreters" / key
+    path = cache_folder() / "interpreters" / key
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         return _described(executable, path.read_bytes())
-    answer = _ask(executable, "-S")
+    answer = _ask(executable, {}, "-S")
     with contextlib.suppress(OSError), executable.open("rb") as file:
         if answer and file.read(2) != b"#!":  # a script may start another Python tomorrow
             write_atomically(path, answer)
@@ -163,6 +177,12 @@ def _python_in(prefix: Path) -> Path:
 
 def _conda_prefix(version: str) -> Path:
     return store_folder() / "pythons" / version
+
+
+def remove_downloaded_pythons() -> None:
+    for lock in (store_folder() / "pythons").glob("*.lock"):  # made before its Python
+        if re.fullmatch(r"(pypy)?3\.[\d.]+t?", lock.stem):
+            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
 
 
 def _download(version: str, progress: Progress) -> Interpreter | None:

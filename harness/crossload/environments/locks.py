@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import sys
-import tempfile
 from pathlib import Path
 from typing import Literal
 
@@ -13,16 +12,26 @@ from packaging.utils import canonicalize_name
 from crossload.environments import git, own_index
 from crossload.environments.index_settings import Settings, settings_for
 from crossload.environments.interpreters import Interpreter
-from crossload.environments.uv import CREDENTIALS_ADVICE, NETWORK_ADVICE, UvFailed, run_uv
+from crossload.environments.uv import (
+    CREDENTIALS_ADVICE,
+    NETWORK_ADVICE,
+    OTHER_PLATFORM_ADVICE,
+    UvFailed,
+    run_uv,
+)
 from crossload.environments.verification import lock_conflicts
 from crossload.environments.wheel_patches import patched_wheel_options
-from crossload.errors import BadInput, CrossloadError, NewerFormat
+from crossload.errors import BadInput, CrossloadError, NewerFormat, NoWheel
 from crossload.matrix.definition import Environment, LocalPackage, Matrix
+from crossload.portable.platforms import this_platform, title_of
 from crossload.portable.registry import libraries
 from crossload.progress import Progress
-from crossload.storage import digest, display, read_text, write_atomically
+from crossload.storage import digest, display, read_text
+from crossload.storage.temporary import temporary_folder
+from crossload.storage.writing import read_generated, write_generated
 
 FORMAT = 1
+_SIGNATURE = "# inputs: "
 
 #: The version of each package, and the commit of each one from git under its `key`.
 Pins = dict[str, str]
@@ -91,11 +100,22 @@ def read_lock(path: Path) -> tuple[str, Pins]:
 def write_lock(matrix: Matrix, environment: Environment, pins: Pins) -> Pins:
     header = (
         f"# Constraints for {environment.name}. Refresh them with `crossload lock`.\n"
-        f"# format: {FORMAT}\n# inputs: {_inputs(environment)}\n"
+        f"# format: {FORMAT}\n{_SIGNATURE}{_inputs(environment)}\n"
     )
     commits = "".join(f"# commit: {key} {pins[key]}\n" for key in sorted(pins) if "@" in key)
-    write_atomically(matrix.lock_path(environment), header + commits + as_requirements(pins))
+    write_generated(
+        matrix.lock_path(environment), header + commits + as_requirements(pins), _SIGNATURE
+    )
     return pins
+
+
+def remove_lock(path: Path) -> bool:
+    """Return whether there was one. Another file of that name stays."""
+    with contextlib.suppress(BadInput):
+        if read_generated(path, _SIGNATURE):
+            path.unlink()
+            return True
+    return False
 
 
 def moves(before: Pins, after: Pins) -> list[str]:
@@ -211,7 +231,7 @@ def _resolve(
 def _compile(
     wanted: list[str], options: list[str | Path], keep: Pins, cwd: Path, settings: Settings
 ) -> Pins:
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         source, resolved = Path(scratch, "wanted.in"), Path(scratch, "resolved.txt")
         source.write_text("\n".join(wanted), encoding="utf-8")
         resolved.write_text(as_requirements(keep))  # uv prefers what it finds there
@@ -234,6 +254,12 @@ def explain(
         return CrossloadError(problem, "Free some disk; `crossload clean --all` can help.")
     if status := failure.denied_status:
         return CrossloadError(f"{problem}\nAn index answered {status}.", CREDENTIALS_ADVICE)
+    if release := failure.release_without_wheel:
+        platform = title_of(this_platform())
+        return NoWheel(
+            f"{environment.name} needs {release}, which has no wheel for {platform}.",
+            f"{OTHER_PLATFORM_ADVICE} Or choose environments that do without it.",
+        )
     if failure.is_network_fault:
         return CrossloadError(problem, NETWORK_ADVICE)
     advice = (

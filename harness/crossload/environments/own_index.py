@@ -2,7 +2,6 @@
 
 import re
 import sys
-import tempfile
 from pathlib import Path
 
 from crossload.environments.index_settings import settings_for
@@ -11,6 +10,7 @@ from crossload.environments.uv import run_uv
 from crossload.errors import BadInput
 from crossload.matrix.definition import Environment, Matrix
 from crossload.storage import digest, display
+from crossload.storage.temporary import temporary_folder
 
 #: In place of a digest, where the index gives none.
 NO_HASHES = "unknown"
@@ -24,7 +24,7 @@ def served_files(
     options: list[str | Path] = ["--no-deps", "--no-header", "--no-annotate", "--quiet"]
     options += ["--generate-hashes", "--emit-index-annotation"]
     options += ["--python", python.executable if python else sys.executable]
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         source, resolved = Path(scratch, "wanted.in"), Path(scratch, "resolved.txt")
         source.write_text(requirements, encoding="utf-8")
         arguments = ["pip", "compile", source, "-o", resolved, *options]

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
-from crossload.errors import BadInput, NewerFormat
+from crossload.errors import BadInput, NewerFormat, NoWheel
 from crossload.matrix import release_lists
 from crossload.matrix.definition import Environment, Matrix, parse_matrix, read_matrix
 from crossload.matrix.release_lists import Release, ReleaseLists, ReleaseQuery
@@ -32,14 +32,15 @@ def open_matrix(path: Path, progress: Progress) -> Matrix:
 
 def take_in_releases(path: Path, progress: Progress) -> Matrix:
     """Ask the index for every list, and remove the locks of the releases that leave one."""
+    from crossload.environments.locks import remove_lock
+
     earlier: set[Path] = set()
     with contextlib.suppress(BadInput):  # its releases may not be locked yet
         before = read_matrix(path)
         earlier = set(map(before.lock_path, before.environments))
     matrix = _read(path, progress, take_in_new=True)
     for stale in sorted(earlier.difference(map(matrix.lock_path, matrix.environments))):
-        if stale.exists():
-            stale.unlink()
+        if remove_lock(stale):
             progress.note(f"{display(stale)}: removed, as its release is no longer listed")
     return matrix
 
@@ -122,7 +123,7 @@ def _describe(
         matrix = Matrix(folder / "matrix.toml", ())
         try:
             locks.resolve(matrix, trial, None, Progress(), wheels_only=True)
-        except BadInput:  # its dependencies had no wheels for that Python yet
+        except (BadInput, NoWheel):  # its dependencies had no wheels for that Python yet
             continue
         return Release(version, python, date)
     # With the matrix's other packages it may still resolve; if not, its own lock will say why.

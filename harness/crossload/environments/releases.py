@@ -11,11 +11,12 @@ from packaging.version import InvalidVersion, Version
 from crossload.environments import locks
 from crossload.environments.interpreters import installed_interpreter
 from crossload.environments.release_search import take_in_releases
-from crossload.errors import BadInput
+from crossload.errors import BadInput, NoWheel
 from crossload.matrix import release_lists
 from crossload.matrix.definition import Environment, Matrix, parse_matrix
 from crossload.progress import Progress
-from crossload.storage import display, read_text, write_atomically
+from crossload.storage import display, read_text
+from crossload.storage.writing import edit_text
 
 
 def add_release(
@@ -65,18 +66,19 @@ def add_release(
         as_of = template.as_of if template in newer else None
         like = replace(template, name=name, python=python or template.python, as_of=as_of)
         entry = _entry(like, release)
-        text = _inserted(read_text(matrix.path), entry, entries_before)
+        before = read_text(matrix.path)
+        text = _inserted(before, entry, entries_before)
         changed = parse_matrix(matrix.path, text)
         environment = changed.environment(name)
         try:
             pins = locks.resolve(
                 changed, environment, installed_interpreter(environment.python), progress
             )
-        except BadInput as failure:
+        except (BadInput, NoWheel) as failure:
             failures.append(failure)
             continue
         locks.write_lock(changed, environment, pins)
-        write_atomically(matrix.path, text)
+        edit_text(matrix.path, before, text)
         progress.note(f"added {name} to {display(matrix.path)}, with Python {environment.python}")
         return changed, environment
     raise BadInput(

@@ -5,9 +5,11 @@ a shared lock on each one that it uses; building or removing one takes that lock
 """
 
 import contextlib
+import functools
 import itertools
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable
@@ -36,17 +38,18 @@ from crossload.environments.own_index import NO_HASHES
 from crossload.environments.uv import UvFailed
 from crossload.environments.verification import install_conflicts
 from crossload.environments.waiting import holding
-from crossload.errors import CrossloadError, MissingInterpreter
+from crossload.environments.wheel_records import install_verified
+from crossload.errors import CrossloadError, MissingInterpreter, NoWheel
 from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, Matrix
 from crossload.progress import Progress
-from crossload.storage import digest, display, store_folder, write_atomically
+from crossload.storage import digest, display
+from crossload.storage.own_folders import entries_in, store_folder, store_location
+from crossload.storage.writing import write_atomically
 
-_LAYOUT = 1
+_LAYOUT = 2
 _READY_FILE = "ready.json"
-
-
-def environments_folder() -> Path:
-    return store_folder() / "environments"
+_ENVIRONMENTS = "environments"
+_BUILD_LOCK = ".build.lock"
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,8 @@ class _Recipe:
     environment: Environment
     python: Interpreter
     pins: Pins
-    #: A digest of the files on its own index, where no lock holds them still.
-    index_files: str = ""
+    #: A digest of the packages that no lock holds still: on its own index, or added by a path.
+    loose_files: str = ""
 
     @property
     def folder(self) -> Path:
@@ -68,10 +71,10 @@ class _Recipe:
             [(package.path, package.extras) for package in self.environment.local_packages],
             *self.environment.additions,
             *((p.extras, p.subdirectory) for p in self.environment.git_packages),
-            *filter(None, [self.environment.index_variable, self.index_files]),
+            *filter(None, [self.environment.index_variable, self.loose_files]),
             os.environ.get("UV_TORCH_BACKEND", ""),
         )
-        return environments_folder() / key[:16]
+        return store_folder() / _ENVIRONMENTS / key[:16]
 
     def conflicts(self, installed: Pins) -> list[str]:
         return install_conflicts(self.environment, self.python.version, self.pins, installed)
@@ -122,8 +125,9 @@ class Environments:
                 if environment.index_variable:
                     own_index_url(environment.index_variable)
                 if environment.interpreter:
-                    borrowed = borrow(name, environment.interpreter, self._matrix)
-                    self.ready[name] = borrowed.with_variables(environment.variables)
+                    self.ready[name] = borrow(
+                        name, environment.interpreter, self._matrix, environment.variables
+                    )
                 else:
                     self._pythons[name] = self.python_for(environment)
             except MissingInterpreter as error:
@@ -131,7 +135,13 @@ class Environments:
         return name not in self.missing
 
     def prepare(self, names: Iterable[str], *, recreate: bool = False) -> None:
-        recipes = [self._recipe(n) for n in names if self.is_available(n) and n not in self.ready]
+        recipes = []
+        for name in (n for n in names if self.is_available(n) and n not in self.ready):
+            try:  # so that it is known for all before any is built
+                recipes.append(self._installable_recipe(name))
+            except NoWheel as error:
+                self.missing[name] = error
+                self._progress.note(f"{error.problem} {error.next_step}")
         # Every run locks in this order, so two of them cannot wait for each other.
         for recipe in sorted(recipes, key=lambda recipe: recipe.folder):
             self.ready[recipe.environment.name] = self._hold(recipe, recreate=recreate)
@@ -170,10 +180,20 @@ class Environments:
         return None if _intact_state(recipe.folder) else self._download(recipe)
 
     def _download(self, recipe: _Recipe) -> disk.Download:
-        built = _built_packages(recipe.python)
-        return plan_download(
-            recipe.environment, recipe.python, recipe.pins, built, self._matrix.folder
-        )
+        environment, built = recipe.environment, _built_packages(recipe.python)
+        try:
+            return plan_download(
+                environment, recipe.python, recipe.pins, built, self._matrix.folder
+            )
+        except UvFailed as failure:
+            raise explain(failure, self._matrix, environment, "installed") from None
+
+    def _installable_recipe(self, name: str) -> _Recipe:
+        """A lock may come from another platform."""
+        recipe = self._recipe(name)
+        if not _state(recipe.folder):
+            self._download(recipe)
+        return recipe
 
     def _recipe(self, name: str) -> _Recipe:
         environment, python = self._environment(name), self._pythons[name]
@@ -183,7 +203,7 @@ class Environments:
         files = (
             "" if environment.is_locked else index_files(self._matrix, environment, python, pins)
         )
-        return _Recipe(environment, python, pins, files)
+        return _Recipe(environment, python, pins, files or _content_of(environment.additions))
 
     def require(self, name: str) -> ReadyEnvironment:
         self.prepare([name])
@@ -195,7 +215,7 @@ class Environments:
         self, recipe: _Recipe, *, recreate: bool = False, is_suspect: bool = False
     ) -> ReadyEnvironment:
         folder, name = recipe.folder, recipe.environment.name
-        may_have_changed = recipe.index_files == NO_HASHES
+        may_have_changed = recipe.loose_files == NO_HASHES
         recreate = recreate or (may_have_changed and name not in self.ready)
         if folder not in self._held_folders:
             folder.parent.mkdir(parents=True, exist_ok=True)
@@ -203,10 +223,6 @@ class Environments:
             self._held.callback(in_use.close)
             with holding(_build_lock(folder).acquire, self._progress, f"builds {name}"):
                 state = None if recreate else _intact_state(folder)
-                if state is not None and recipe.conflicts(state["packages"]):
-                    state = None  # an earlier crossload let uv's overrides apply
-                if state is not None and not integrity.has_listing(folder):
-                    integrity.record_files(folder)  # built before crossload kept one
                 trees = self._tree_digests(recipe, state)
                 is_stale = state is None or state["trees"] != trees
                 damaged = integrity.damaged_files(folder) if is_stale or is_suspect else []
@@ -247,13 +263,12 @@ class Environments:
         (folder / _READY_FILE).unlink(missing_ok=True)
         try:
             if is_new or damaged:
-                integrity.drop_damaged_downloads(folder, damaged)
                 shutil.rmtree(folder, ignore_errors=True)
                 needed = self._download(recipe).size
                 disk.check_room(environment.name, needed, folder.parent, self._matrix.folder)
-            builds = install(
-                self._matrix, environment, recipe.python, recipe.pins, folder, trees, self._progress
-            )
+            made_of = self._matrix, environment, recipe.python, recipe.pins
+            fill = functools.partial(install, *made_of, folder, trees, self._progress)
+            builds = install_verified(folder, fill, self._progress)
         except UvFailed as failure:
             shutil.rmtree(folder, ignore_errors=True)
             raise explain(failure, self._matrix, environment, "installed") from None
@@ -270,6 +285,15 @@ class Environments:
         write_atomically(folder / _READY_FILE, json.dumps(state))
 
 
+def _content_of(additions: tuple[str, ...]) -> str:
+    """What a URL gives can change unseen, unless it names a hash or a commit."""
+    if any("://" in text and not re.search(r"[=@][0-9a-f]{40}", text) for text in additions):
+        return NO_HASHES
+    paths = (Path(text.rpartition(" @ ")[2].partition("[")[0]) for text in additions)
+    found = [tree_digest(path) for path in paths if path.is_absolute() and path.exists()]
+    return digest(found) if found else ""
+
+
 def folders_of(matrix: Matrix) -> list[Path]:
     """The built environments that carry one of this matrix's names, in any version."""
     names = {environment.name for environment in matrix.environments}
@@ -280,7 +304,9 @@ def folders_of(matrix: Matrix) -> list[Path]:
 
 
 def built_folders() -> list[Path]:
-    return sorted(path for path in environments_folder().glob("*") if path.is_dir())
+    """Whole or not. Each has a lock that was made before it."""
+    folders = entries_in(store_location() / _ENVIRONMENTS)
+    return [folder for folder in folders if os.path.exists(f"{folder}{_BUILD_LOCK}")]
 
 
 def remove(folder: Path) -> bool:
@@ -298,7 +324,7 @@ def remove(folder: Path) -> bool:
 
 
 def _build_lock(folder: Path) -> filelock.BaseFileLock:
-    return filelock.FileLock(f"{folder}.build.lock")
+    return filelock.FileLock(f"{folder}{_BUILD_LOCK}")
 
 
 def _use_lock(folder: Path) -> filelock.ReadWriteLock:

@@ -4,19 +4,23 @@ import collections
 import re
 import subprocess
 import sys
-import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from crossload.environments.commands import log_command
 from crossload.environments.index_settings import Settings, index_settings, uv_settings
+from crossload.environments.retries import with_retries
 from crossload.errors import CrossloadError
 from crossload.reaper import marked
+from crossload.storage.temporary import temporary_folder
 
 NETWORK_ADVICE = "Check the network, and your index and certificate settings for uv or pip."
 CREDENTIALS_ADVICE = (
     "Give credentials for that index: in its URL, in ~/.netrc, or in UV_INDEX_<NAME>_USERNAME "
     "and UV_INDEX_<NAME>_PASSWORD."
+)
+OTHER_PLATFORM_ADVICE = (
+    "Run crossload on Linux on x86-64, such as in a container with --platform linux/amd64."
 )
 
 _UNREACHABLE = ("Failed to fetch", "error sending request", "network was disabled", "dns error")
@@ -36,6 +40,16 @@ class UvFailed(Exception):
         return "No space left on device" in str(self)
 
     @property
+    def is_forbidden(self) -> bool:
+        return self.denied_status == "403 Forbidden"
+
+    @property
+    def release_without_wheel(self) -> str | None:
+        """What has wheels for other platforms only, and no source to build from."""
+        found = re.search(r"(\S+) (?:has|have) no wheels with a matching platform tag", str(self))
+        return found[1] if found else None
+
+    @property
     def denied_status(self) -> str | None:
         """The HTTP status with which an index denied access."""
         found = re.search(r"401\s+Unauthorized|403\s+Forbidden", str(self))
@@ -47,6 +61,7 @@ def run_uv(
     cwd: Path | None = None,
     on_line: Callable[[str], None] | None = None,
     settings: Settings | None = None,
+    retries: bool = True,
 ) -> str:
     """Return the last lines of uv's output. `cwd` selects the project whose indexes apply."""
     import tomlkit
@@ -64,11 +79,27 @@ def run_uv(
     if backend := config.pop("torch-backend", None):
         config["pip"] = {"torch-backend": backend}
     # The folder is private to the user, which matters because index URLs can hold passwords.
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         config_file = Path(scratch, "uv.toml")  # with this file given, uv reads no other
         config_file.write_text(tomlkit.dumps(config), encoding="utf-8")
         options = ["--color=never", "--no-progress", f"--config-file={config_file}"]
-        return _run([find_uv_bin(), *options, *arguments], cwd, settings, on_line)
+        command = [find_uv_bin(), *options, *arguments]
+        # uv has tried again by itself after any other failure that may pass.
+        return with_retries(
+            lambda: _run(command, cwd, settings, on_line),
+            lambda error: retries and isinstance(error, UvFailed) and error.is_forbidden,
+        )
+
+
+def clean_downloads(packages: Iterable[str]) -> bool:
+    """Drop them from uv's cache. Return False if another uv is using it."""
+    settings = uv_settings(None)
+    settings.variables.setdefault("UV_LOCK_TIMEOUT", "5")
+    try:
+        run_uv("cache", "clean", *sorted(packages), settings=settings)
+    except UvFailed:
+        return False
+    return True
 
 
 def _check_credentials(settings: Settings, cwd: Path | None) -> None:
@@ -79,11 +110,13 @@ def _check_credentials(settings: Settings, cwd: Path | None) -> None:
             variables = {k: v for k, v in settings.variables.items() if not _is_index_variable(k)}
             alone = Settings({**config, "index-url": url}, {**variables, "UV_HTTP_RETRIES": "0"})
             try:
-                with tempfile.TemporaryDirectory() as scratch:
+                with temporary_folder() as scratch:
                     query = Path(scratch, "query.in")
                     query.write_text("pip==0")  # no release matches, so only the page is fetched
                     options = ["--python", sys.executable]
-                    run_uv("pip", "compile", query, *options, cwd=cwd, settings=alone)
+                    run_uv(
+                        "pip", "compile", query, *options, cwd=cwd, settings=alone, retries=False
+                    )
             except UvFailed as failure:
                 if failure.denied_status == "401 Unauthorized":  # 403 can mean "no such package"
                     host = url.split("/")[2].rpartition("@")[2]

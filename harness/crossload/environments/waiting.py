@@ -8,7 +8,8 @@ from pathlib import Path
 import filelock
 
 from crossload.progress import Progress
-from crossload.storage import digest, store_folder
+from crossload.storage import digest
+from crossload.storage.own_folders import store_folder
 
 
 @contextlib.contextmanager

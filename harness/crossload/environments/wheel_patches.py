@@ -4,7 +4,6 @@ import base64
 import hashlib
 import os
 import re
-import tempfile
 import zipfile
 from pathlib import Path
 
@@ -16,7 +15,10 @@ from crossload.environments.uv import UvFailed, run_uv
 from crossload.portable import registry
 from crossload.progress import Progress
 from crossload.reaper import marked
-from crossload.storage import store_folder, write_atomically
+from crossload.redaction import without_url_secrets
+from crossload.storage.own_folders import store_folder
+from crossload.storage.temporary import temporary_folder
+from crossload.storage.writing import write_atomically
 
 #: The last releases that accept a specifier such as `>=3.`.
 _OLD_TOOLS = ("pip==24.0", "setuptools==65.5.0", "wheel==0.38.4")
@@ -32,8 +34,8 @@ def patched_wheel_options(
     name, version = found
     folder = store_folder() / "wheels" / f"{name}-{version}"
     if not any(folder.glob("*.whl")):
-        with tempfile.TemporaryDirectory() as scratch, progress.step(f"patching {name} {version}"):
-            built = _build(f"{name}=={version}", python, project, Path(scratch))
+        with temporary_folder() as scratch, progress.step(f"patching {name} {version}"):
+            built = _build(f"{name}=={version}", python, project, scratch)
             write_atomically(folder / built.name, _patched(built).read_bytes())
     return ["--find-links", folder]
 
@@ -49,7 +51,8 @@ def _build(requirement: str, python: Interpreter, project: Path, scratch: Path) 
         variables=marked(_pip_variables(project)),
     )
     if built.returncode:
-        raise UvFailed(f"{requirement} could not be built:\n{os.fsdecode(built.stderr[-1500:])}")
+        said = without_url_secrets(os.fsdecode(built.stderr))[-1500:]
+        raise UvFailed(f"{requirement} could not be built:\n{said}")
     return next((scratch / "built").glob("*.whl"))
 
 

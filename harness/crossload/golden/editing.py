@@ -1,12 +1,11 @@
 """Renaming or removing a case's golden models on purpose. The caller holds the lock on `root`."""
 
-import shutil
 from collections.abc import Collection
 from pathlib import Path
 
 from crossload.errors import BadInput, suggest
 from crossload.golden.manifest import GoldenFolder, read_all
-from crossload.golden.writing import edited
+from crossload.golden.writing import edited, remove_model
 from crossload.storage import display
 
 
@@ -18,6 +17,11 @@ def rename(root: Path, old: str, new: str) -> list[str]:
             raise BadInput(
                 f"{display(folder.path)}: already has a model of {new}. Nothing was renamed.",
                 f"Keep one of the two: `crossload golden remove {new} --from {folder.name}`.",
+            )
+        if _model_in(folder.path, old) and _model_in(folder.path, new):
+            raise BadInput(
+                f"{display(folder.path / new)}: exists already. Nothing was renamed.",
+                "Move it out of the golden folder.",
             )
     for folder in folders:
         with edited(root, folder.name, folder.manifest.environment) as (copy, manifest):
@@ -32,9 +36,9 @@ def remove(root: Path, case: str, names: Collection[str]) -> list[str]:
     folders = _holding(root, case, names)
     for folder in folders:
         with edited(root, folder.name, folder.manifest.environment) as (copy, manifest):
+            model = manifest.cases.pop(case)
             if path := _model_in(copy, case):
-                shutil.rmtree(path)
-            del manifest.cases[case]
+                remove_model(path, model)
     return [folder.name for folder in folders]
 
 

@@ -9,7 +9,8 @@ import msgspec
 from crossload.errors import BadInput, NewerFormat
 from crossload.golden import case_sources
 from crossload.golden.order import by_version
-from crossload.storage import display, write_atomically
+from crossload.storage import display
+from crossload.storage.writing import write_atomically
 
 FORMAT = 2
 MANIFEST_FILE = "manifest.json"
@@ -92,6 +93,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     def is_imported(self) -> bool:
         return not self.environment
 
+    @property
+    def sources(self) -> set[str]:
+        """The files that keep the cases which described its models."""
+        return {model.description.sources for model in self.cases.values() if model.description}
+
     def place_of(self, provenance: Provenance) -> int:
         if provenance not in self.provenance:
             self.provenance.append(provenance)
@@ -137,7 +143,8 @@ def folders_in(root: Path) -> dict[str, Path]:
     found = {p.name: p for p in sorted(root.glob("*")) if p.is_dir() and not p.name.startswith(".")}
     # An add that was killed between its two renames left the folder, whole, in the staging area.
     for moved in (root / STAGING_FOLDER).glob("*.old"):
-        found.setdefault(moved.stem, moved)
+        if (moved / MANIFEST_FILE).is_file():
+            found.setdefault(moved.stem, moved)
     return {name: found[name] for name in sorted(found, key=by_version)}
 
 

@@ -21,7 +21,7 @@ from crossload.storage import display, file_digest, named_files_below
 
 _RESTORE = "Restore it from version control."
 WITHIN_BUDGET = "Make the largest models smaller, keep fewer, or raise the budget in the matrix."
-_LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db")
+LEFT_BY_FILE_MANAGERS = (".DS_Store", "Thumbs.db")
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ def verify_all(root: Path, budget: int | None = None) -> Verified:
         models += len(manifest.cases)
         for case, model in manifest.cases.items():
             problems += problems_of(folder / case, model)
-        kept = {m.description.sources for m in manifest.cases.values() if m.description}
+        kept = manifest.sources
         problems += [p for name in sorted(kept) for p in case_sources.problems_of(folder / name)]
         if over := over_budget(folder, size_of(folder, manifest), budget):
             problems.append(f"{over} {WITHIN_BUDGET}")
-        listed = {MANIFEST_FILE, *kept, *manifest.cases, *_LEFT_BY_FILE_MANAGERS}
+        listed = {MANIFEST_FILE, *kept, *manifest.cases, *LEFT_BY_FILE_MANAGERS}
         problems += [
             _unlisted(path) for path in sorted(folder.iterdir()) if path.name not in listed
         ]
@@ -66,12 +66,12 @@ def problems_of(folder: Path, model: GoldenModel) -> Iterator[str]:
         elif file_digest(present[name]) != record.sha256:
             yield f"{display(folder / name)}: {_diagnose(folder / name, record)}"
     for name, path in present.items():
-        if name not in model.files and os.path.basename(path) not in _LEFT_BY_FILE_MANAGERS:
+        if name not in model.files and os.path.basename(path) not in LEFT_BY_FILE_MANAGERS:
             yield _unlisted(folder / name)
 
 
 def _unlisted(path: Path) -> str:
-    return f"{display(path)}: is not listed in the manifest. Remove it; `golden add` adds models."
+    return f"{display(path)}: is not listed in the manifest. Move it out; `golden add` adds models."
 
 
 def _diagnose(path: Path, record: FileRecord) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import getpass
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,9 +25,12 @@ from crossload.golden.manifest import (
     folders_in,
     read_manifest,
 )
-from crossload.golden.verify import WITHIN_BUDGET, over_budget
+from crossload.golden.verify import LEFT_BY_FILE_MANAGERS, WITHIN_BUDGET, over_budget
 from crossload.portable.protocol import MODEL_FOLDER
-from crossload.storage import copy_folder, file_digest, files_below, write_atomically
+from crossload.storage import display, file_digest, files_below, named_files_below
+from crossload.storage.own_folders import make_own_folder, remove_own_folder
+from crossload.storage.permissions import limit_access
+from crossload.storage.writing import copy_folder, create_if_missing, staged, write_atomically
 
 _GIT_FILES = {
     ".gitattributes": (
@@ -50,6 +53,8 @@ class NewModel:
     #: Its `provenance` and `sources` are filled in from `describer` and the cases folder.
     description: Description
     describer: Provenance
+    #: The user's files that it is a copy of.
+    originals: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -87,24 +92,56 @@ def put(
     root = into.root
     check_budget(into, name, models)
     for file, content in _GIT_FILES.items():
-        if not (root / file).exists():
-            write_atomically(root / file, content)
+        create_if_missing(root / file, content)
     with edited(root, name, environment) as (new, manifest):
         manifest.format = FORMAT
         manifest.oldest_reader = oldest_reader or manifest.oldest_reader
         sources = case_sources.name_of(into.sources)
         write_atomically(new / sources, into.sources)
         for model in models:
-            shutil.rmtree(new / model.case, ignore_errors=True)
-            copy_folder(model.folder, new / model.case)
-            files = {
-                path.relative_to(new / model.case).as_posix(): _record(path)
-                for path in files_below(new / model.case)
-            }
+            files = {name: _record(Path(path)) for name, path in named_files_below(model.folder)}
+            _replace_files(model, files, new / model.case, root / name / model.case, manifest)
             writer, describer = map(manifest.place_of, (model.writer, model.describer))
             description = replace(model.description, provenance=describer, sources=sources)
             bytecode = holds_bytecode(model.folder / MODEL_FOLDER)
             manifest.cases[model.case] = GoldenModel(writer, bytecode, files, description)
+
+
+def _replace_files(
+    model: NewModel, names: Collection[str], copy: Path, target: Path, manifest: Manifest
+) -> None:
+    """In `copy`, which will become `target`."""
+    earlier = manifest.cases.get(model.case)
+    if earlier:
+        remove_model(copy, earlier)
+    originals = [*model.originals, *(target / name for name in (earlier.files if earlier else ()))]
+    for name in names:
+        path = copy / name
+        if os.path.lexists(path) or any(
+            (copy / folder).is_symlink() or (copy / folder).is_file()
+            for folder in Path(name).parents
+        ):
+            raise BadInput(
+                f"{display(target / name)}: would replace a file that the manifest does not list. "
+                "Nothing was written.",
+                "Move that file out of the golden folder.",
+            )
+    with staged(copy) as new:
+        copy_folder(model.folder, new)
+        limit_access(new, target, originals)
+        for name in names:
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            (new / name).rename(copy / name)
+
+
+def remove_model(folder: Path, model: GoldenModel) -> None:
+    """From a copy that `edited` made. Files that the manifest does not list stay."""
+    for name, path in list(named_files_below(folder)):
+        if name in model.files or os.path.basename(path) in LEFT_BY_FILE_MANAGERS:
+            os.unlink(path)
+    for parent, _, _ in os.walk(folder, topdown=False):
+        with contextlib.suppress(OSError):
+            os.rmdir(parent)
 
 
 def check_budget(into: Destination, name: str, models: list[NewModel]) -> None:
@@ -130,18 +167,19 @@ def edited(root: Path, name: str, environment: str) -> Iterator[tuple[Path, Mani
     _tidy(root)
     target, staging = root / name, root / STAGING_FOLDER
     new, old = staging / f"{name}.new", staging / f"{name}.old"
+    make_own_folder(staging, "Move it out of the golden folder.")
     try:
+        manifest = read_manifest(target) if target.exists() else Manifest(environment=environment)
         if target.exists():
-            manifest = read_manifest(target)
-            copy_folder(target, new)
-        else:
-            manifest = Manifest(environment=environment)
+            listed = [Path(case, f) for case, model in manifest.cases.items() for f in model.files]
+            listed.append(Path(MANIFEST_FILE))
+            _duplicate(target, new, {target / p for path in listed for p in (path, *path.parents)})
+        sources_before = manifest.sources
         yield new, manifest
         manifest.cases = dict(sorted(manifest.cases.items()))
         manifest.drop_unused_provenance()
-        kept = {m.description.sources for m in manifest.cases.values() if m.description}
         for path in new.glob(case_sources.PATTERN):
-            if path.name not in kept:
+            if path.name in sources_before - manifest.sources:
                 path.unlink()
         manifest.write(new)
         if target.exists():
@@ -154,6 +192,19 @@ def edited(root: Path, name: str, environment: str) -> Iterator[tuple[Path, Mani
         _tidy(root)
 
 
+def _duplicate(source: Path, copy: Path, own: Container[Path]) -> None:
+    """With modes and times. A link stays a link, unless it leads to one of the `own` files."""
+    if source.is_dir() and (source in own or not source.is_symlink()):
+        copy.mkdir()
+        for child in source.iterdir():
+            _duplicate(child, copy / child.name, own)
+        copy.chmod(source.stat().st_mode | 0o700)
+    else:
+        shutil.copy2(source, copy, follow_symlinks=source in own and source.exists())
+        if not copy.is_symlink():  # it may have another group now
+            limit_access(copy, source, [source])
+
+
 def _record(path: Path) -> FileRecord:
     return FileRecord(path.stat().st_size, file_digest(path))
 
@@ -162,4 +213,6 @@ def _tidy(root: Path) -> None:
     for name, path in folders_in(root).items():
         if path != root / name:
             path.rename(root / name)
-    shutil.rmtree(root / STAGING_FOLDER, ignore_errors=True)
+    remove_own_folder(root / STAGING_FOLDER)
+    with contextlib.suppress(OSError):
+        (root / STAGING_FOLDER).rmdir()

@@ -1,4 +1,4 @@
-"""What a case may read in its folder without importing it, which no job can report."""
+"""What a case may read without importing it. A job cannot report what compiled code opens."""
 
 import fnmatch
 import os
@@ -15,6 +15,29 @@ _LITTER = re.compile(
 )
 _PYTHON_FILE_NAME = re.compile(r"""([\w*?.-]*)\.py['"]""")
 _READS_ITSELF = re.compile(r"open\(\s*__file__\s*[,)]|\(__file__\)\.(read_|open)")
+#: A job runs in an empty folder, so code needs one of these to get at anything else.
+_WAYS_OUT = re.compile(
+    r"""['"](/[\w.~-]|~|[A-Za-z]:[\\/]|\\\\|\w+://)|Path\(['"]/|['"/\\]\.\.['"/\\]"""
+    r"|\b(__(file|path|spec)__|pardir|environb?|getenv|expand(user|vars)|home\(|getfile|resources"
+    r"|sys\.(path|prefix|executable)|subprocess|os\.(system|popen)|socket|urllib|platformdirs)"
+    r"(?![a-z_])"
+)
+#: These uses of `__file__` stay in the file's own folder.
+_BESIDE_ITSELF = re.compile(
+    r"Path\(__file__\)(\.resolve\(\))?\.(with_name|parent\b|read_|open)"
+    r"|dirname\(__file__\)|open\(__file__\s*[,)]"
+)
+
+
+def reaches_outside(source: str) -> bool:
+    """Whether it can name a file outside the cases folder, or a server."""
+    rest, uses = _BESIDE_ITSELF.subn("", source)
+    return bool(_WAYS_OUT.search(rest) or (uses and re.search(r"\.parent|dirname", rest)))
+
+
+def helpers_reach_outside(folder: Path, case_files: Collection[Path]) -> bool:
+    helpers = (p for p in _files(folder, ()) if p.suffix == ".py" and p not in case_files)
+    return any(reaches_outside(path.read_text("utf-8", "replace")) for path in helpers)
 
 
 def data_digests(folder: Path, case_files: Collection[Path]) -> list[tuple[str, str]]:

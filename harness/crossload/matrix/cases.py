@@ -20,7 +20,12 @@ from crossload.matrix.case_classes import (
     literal,
     setting,
 )
-from crossload.matrix.case_data import data_digests, read_as_text
+from crossload.matrix.case_data import (
+    data_digests,
+    helpers_reach_outside,
+    reaches_outside,
+    read_as_text,
+)
 from crossload.matrix.case_variants import variants_of
 from crossload.matrix.definition import NAME, NAME_RULE
 from crossload.matrix.requirements import alternatives
@@ -57,6 +62,8 @@ class CaseSource:
     settings: dict[str, object] = field(default_factory=dict)
     #: The files of other cases that it imports, and of its adapters.
     builds_on: tuple[Path, ...] = ()
+    #: False if its code may read things of which the cache would not know.
+    is_cacheable: bool = True
 
     @cached_property
     def definition(self) -> str:
@@ -85,16 +92,19 @@ def find_cases(folder: Path) -> list[CaseSource]:
     }
     case_files = {file.path for file, entries in found.items() if entries}
     data = digest(data_digests(folder, case_files)) if case_files else ""
+    has_open_helper = helpers_reach_outside(folder, case_files)
     cases: dict[str, CaseSource] = {}
     for file, entries in found.items():
         imported = [line for other in file.with_imports(files)[1:] for line in other.lines]
         read_by_imports = read_as_text("\n".join(imported), case_files)
+        has_open_import = has_open_helper or reaches_outside("\n".join(imported))
         for node, lineage in entries:
             source = "\n".join(file.text_for(node, [other for other, _ in entries]))
             read = read_as_text(source, case_files)
             builds_on = _builds_on(file, lineage, files)
+            is_cacheable = not (has_open_import or reaches_outside(source))
             for case in _cases(file, lineage, files, source, data, read, read_by_imports):
-                case = replace(case, builds_on=builds_on)
+                case = replace(case, builds_on=builds_on, is_cacheable=is_cacheable)
                 if (twin := cases.setdefault(case.name.lower(), case)) is not case:
                     raise BadInput(
                         f"{case.where}: the case name {case.name!r} is taken by {twin.where}.",

@@ -12,7 +12,8 @@ from packaging.version import InvalidVersion, Version
 
 from crossload.errors import BadInput
 from crossload.matrix.toml_tables import Table
-from crossload.storage import display, read_text, write_atomically
+from crossload.storage import display, read_text
+from crossload.storage.writing import write_generated
 
 FORMAT = 1
 KEY = "from-index"
@@ -118,4 +119,4 @@ def write_lists(path: Path, lists: ReleaseLists) -> None:
         table[query] = rows
     document = tomlkit.document().add(tomlkit.comment(_HEADER))
     document.update(format=FORMAT, releases=table)
-    write_atomically(path, tomlkit.dumps(document))
+    write_generated(path, tomlkit.dumps(document), signature="[releases]")

@@ -24,6 +24,8 @@ MIGRATED = "migrated"
 NATIVE = "native"
 #: The exit status of a job that had no room on the disk even to say so.
 DISK_FULL = 74
+#: The variable that gives a worker its `sys.path`, as JSON.
+SEARCH_PATH = "CROSSLOAD_SEARCH_PATH"
 
 #: The minor version of this process's Python.
 PYTHON = "{}.{}".format(*sys.version_info)
@@ -84,7 +86,7 @@ class FileCase:
     fields: Sequence[str] = ()
     #: From the library's `Identity`.
     settings: Mapping[str, Any] = field(default_factory=dict)
-    #: Folders to add to `sys.path`.
+    #: Folders to add to the end of `sys.path`.
     paths: Sequence[str] = ()
     #: Whether a library read it with `read_path`, so that it has no wrapping to take off.
     is_own_format: bool = False
@@ -104,6 +106,8 @@ class FileCase:
     moved: Mapping[str, str] = field(default_factory=dict)
     #: The file for `Rows`.
     inputs: str = ""
+    #: Folders for the start of `sys.path`: this side's own version of the user's code.
+    first_paths: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

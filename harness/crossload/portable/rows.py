@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any, Collection, Sequence
+from typing import Any, Collection, Iterator, Sequence
 
 _GAPS = ("", "na", "n/a", "nan", "null", "none", "#n/a")
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)")
@@ -67,9 +67,13 @@ class Rows:
             return found
         columns = self.columns(names, width)
         for name, values in columns.items():
-            word = next((v for v in values if isinstance(v, str) and self._number(v) is None), None)
-            if word is not None:
-                raise UnsuitableRows(f"its column {name!r} holds {word!r} where a number must be")
+            for at, value in enumerate(values):
+                if isinstance(value, str) and self._number(value) is None:
+                    place = self._place(len(self._rows()) - len(values) + at)
+                    column = repr(name) if names is not None else name + 1
+                    raise UnsuitableRows(
+                        f"its {place} has text in the column {column}, where a number must be"
+                    )
         return numpy.array(list(columns.values()), float).T.copy()
 
     def column_names(self) -> list[str]:
@@ -77,6 +81,21 @@ class Rows:
         below, rows = self._table(None)[1], self._rows()
         # Where no row stands out as the names, as in a table of words, it is the first.
         return [str(cell).strip() for cell in rows[max(len(rows) - len(below) - 1, 0)]]
+
+    def cells(self) -> Iterator[tuple[Any, str, str]]:
+        """Yield each value with its line and its column, which a message names instead of it."""
+        rows = self._rows()
+        header, start = self._header(None)
+        names = [str(name) for name in rows[start - 1]] if header else []
+        names += [str(at + 1) for at in range(len(names), max(map(len, rows)))]
+        # The first row of a csv of words names its columns, though nothing in it says so.
+        start = start or int(len(rows[0]) > 1 and "separator" in self._read)
+        for at in range(start, len(rows)):
+            place = self._place(at)
+            for value, name in zip(rows[at], names):
+                yield value, place, name
+        for line in self._read.get("lines", ()):
+            yield line, "a line", "1"
 
     def lines(self) -> list[str]:
         """Return one text for each row."""
@@ -96,8 +115,13 @@ class Rows:
             return list(found.reshape(len(found), -1).tolist())
         return list(self._read["rows"])
 
-    def _table(self, names: Sequence[Any] | None) -> tuple[list[str] | None, list[list[Any]]]:
-        """The row of column names, if there is one, and the rows below it."""
+    def _place(self, at: int) -> str:
+        if "line_numbers" in self._read:
+            return f"line {self._read['line_numbers'][at]}"
+        return f"row {at if self._read.get('has_header') else at + 1}"
+
+    def _header(self, names: Sequence[Any] | None) -> tuple[list[str] | None, int]:
+        """The row of column names, if there is one, and where the rows of values start."""
         rows, start = self._rows(), 0
         header = None
         wanted = {_key(name) for name in names or ()}
@@ -111,7 +135,12 @@ class Rows:
             start = next(n for n, count in enumerate(filled) if count > 1 or count == max(filled))
             while start < len(tops) and self._is_header(rows, start):
                 header, start = tops[start], start + 1
-        rows = rows[start:]
+        return header, start
+
+    def _table(self, names: Sequence[Any] | None) -> tuple[list[str] | None, list[list[Any]]]:
+        """The row of column names, if there is one, and the rows below it."""
+        header, start = self._header(names)
+        rows = self._rows()[start:]
         if not rows:
             raise UnsuitableRows("it has no rows below its column names")
         if header is not None:
@@ -120,10 +149,11 @@ class Rows:
                     how_many = "no" if _key(name) not in header else "more than one"
                     raise UnsuitableRows(f"it has {how_many} column {str(name)!r}")
         length = len(header or rows[0])
-        for row in rows:
+        for at, row in enumerate(rows, start):
             if len(row) != length:
-                shown = ", ".join(map(str, row))[:60]
-                raise UnsuitableRows(f"its row {shown!r} has {len(row)} cells, and not {length}")
+                raise UnsuitableRows(
+                    f"its {self._place(at)} has {len(row)} cells, and not {length}"
+                )
         return header, rows
 
     def _is_header(self, rows: list[list[Any]], at: int) -> bool:

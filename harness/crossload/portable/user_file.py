@@ -66,7 +66,9 @@ class UserFile(Case):
         self.remembered = {"class": file.class_name}
         self.declared_changes = file.changes
         self.rows = Rows(Path(file.inputs)) if file.inputs else None
-        sys.path += file.paths
+        sys.path[:] = [*file.first_paths, *sys.path, *file.paths]
+        if file.first_paths or file.paths or file.script:
+            sys.dont_write_bytecode = True  # those folders are the user's
         if file.script:
             user_code.Script(Path(file.script), file.main_names).run_as_main()
 

@@ -21,7 +21,7 @@ def render(results: Results) -> str:
     lines += ["", *(line for note in notes for line in wrap(note, 0, 2))]
     lines.append(f"{totals(results)} ({results.seconds:.1f} s)")
     if copies := [cell for cell in results.cells if cell.copy]:
-        earlier = sum(cell.cached for cell in copies)
+        earlier = sum(cell.is_earlier_copy for cell in copies)
         by_earlier_run = f", {earlier} of them by an earlier run" if earlier else ""
         lines.append(f"Verified and written: {len(copies)}{by_earlier_run}")
     colour = "red" if results.exit_status() else "green"

@@ -29,7 +29,7 @@ _MAX_CAUSES = {summary.SURVIVAL: 6, summary.CLEAR_FAILURE: 2}
 _MAX_DIFFERENCES = 3
 _MAX_SKIP_REASONS = 4
 _LINES_ON_SCREEN = 30
-_CODE = re.compile("`[^`]{1,200}`")
+_CODE = re.compile("`(?:crossload [^`]+|[^`]{1,200})`")
 
 
 def render(results: Results, *, everything: bool = False) -> str:

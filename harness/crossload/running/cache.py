@@ -1,13 +1,15 @@
 """Saves and cells from earlier runs.
 
 A key covers what is known before a job: crossload, the case, the environment and the file. Each
-entry also lists the modules that its job imported, and counts only while those are unchanged.
+entry also lists the modules, files and folders that its job read, and counts only while those are
+unchanged.
 """
 
 import contextlib
 import functools
 import hashlib
 import os
+import stat
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
@@ -18,27 +20,29 @@ import crossload
 from crossload.environments.installed import ReadyEnvironment
 from crossload.portable import registry
 from crossload.running.job_records import JobRecord
-from crossload.storage import digest, file_digest, path_digest, store_folder, write_atomically
+from crossload.storage import digest, file_digest, path_digest
+from crossload.storage.own_folders import cache_folder
+from crossload.storage.writing import write_atomically
 
 T = TypeVar("T")
 
 _OWN_FOLDER = Path(crossload.__file__).parent
+_LARGE = 20 * 10**6
 
 
 class _Entry(msgspec.Struct, Generic[T]):
-    imports: list[str]
+    file_lists: list[str]
     value: T
-
-
-def cache_folder() -> Path:
-    return store_folder() / "cache"
 
 
 @functools.cache
 def own_digest() -> str:
     """Of crossload's source and every plugin's."""
-    places = sorted({_OWN_FOLDER, *(Path(plugin.path) for plugin in registry.plugins())})
-    return digest([path_digest(place) for place in places])
+    return digest([path_digest(place) for place in _own_places()])
+
+
+def _own_places() -> list[Path]:
+    return sorted({_OWN_FOLDER, *(Path(plugin.path) for plugin in registry.plugins())})
 
 
 @functools.cache
@@ -49,10 +53,15 @@ def _entry_of(kind: Hashable) -> Any:
 class Cache:
     def __init__(self) -> None:
         self.folder = cache_folder()
+        #: A key has all of crossload, and whatever a job finds in these folders of the store.
+        self._in_keys = tuple(
+            f"{place}{os.sep}"
+            for place in (*_own_places(), self.folder / "saves", self.folder.with_name("scratch"))
+        )
         self._is_current: dict[str, bool] = {}
         self._listed: dict[tuple[int, int], str] = {}
         self._written: list[str] = []
-        #: The lists of imports of every entry that this run read or wrote.
+        #: The lists of files of every entry that this run read or wrote.
         self._relied_on: set[str] = set()
         self._signature = functools.cache(_signature)  # the lists have most files in common
 
@@ -62,9 +71,9 @@ class Cache:
 
     def get(self, key: str, kind: type[T]) -> T | None:
         entry: _Entry[T] | None = self._read(key, _entry_of(cast("Hashable", kind)))
-        if entry is None or not all(map(self._imports_are_current, entry.imports)):
+        if entry is None or not all(map(self._files_are_current, entry.file_lists)):
             return None
-        self._relied_on.update(entry.imports)
+        self._relied_on.update(entry.file_lists)
         return entry.value
 
     def put(
@@ -75,18 +84,17 @@ class Cache:
         environment: ReadyEnvironment,
         case_file: Path,
     ) -> None:
-        if not record.is_repeatable:
-            return
-        # The key has the case's own part of its file, which no warm worker imports.
-        warm, own = record.imported
-        imports = [
-            self._list_imports(files, record.started_ns, environment.prefixes)
-            for files in (warm, tuple(file for file in own if file != str(case_file)))
+        # The key has the case's own part of its file, which no warm worker imports, and its folder.
+        warm, own = record.used
+        in_key = str(case_file), str(case_file.parent)
+        lists = [
+            self._list_files(files, record.started_ns, environment.prefixes)
+            for files in (warm, tuple(file for file in own if file not in in_key))
         ]
-        if all(imports):
-            self._relied_on.update(imports)
+        if all(lists):
+            self._relied_on.update(lists)
             self._written.append(key)
-            self._write(key, _Entry(imports, value))
+            self._write(key, _Entry(lists, value))
 
     def put_summary(self, key: str, value: object) -> None:
         """An entry that counts while all those that this run read or wrote do."""
@@ -98,27 +106,25 @@ class Cache:
         for key in self._written:
             Path(self._path(key)).unlink(missing_ok=True)
 
-    def _list_imports(
-        self, files: tuple[str, ...], since_ns: int, prefixes: tuple[str, ...]
-    ) -> str:
+    def _list_files(self, files: tuple[str, ...], since_ns: int, prefixes: tuple[str, ...]) -> str:
         """Store the files' signatures under a name. Empty where one changed while the job ran."""
         memo = (hash(files), since_ns)
         if memo not in self._listed:
-            # The key has all of crossload.
-            files = tuple(file for file in files if not file.startswith(f"{_OWN_FOLDER}{os.sep}"))
             signatures = {
-                file: _signature(file, by_content=not file.startswith(prefixes)) for file in files
+                file: _signature(file, by_content=_is_known_by_content(file, prefixes))
+                for file in files
+                if not f"{file}{os.sep}".startswith(self._in_keys)
             }
             name = ""
-            if not any(_changed_since(file, since_ns) for file in files):
+            if not any(_changed_since(file, since_ns, prefixes) for file in signatures):
                 name = hashlib.sha256(msgspec.json.encode(signatures)).hexdigest()[:32]
-                if not self._imports_are_current(name):
+                if not self._files_are_current(name):
                     self._write(name, signatures)
                     self._is_current[name] = True
             self._listed[memo] = name
         return self._listed[memo]
 
-    def _imports_are_current(self, name: str) -> bool:
+    def _files_are_current(self, name: str) -> bool:
         if name not in self._is_current:
             signatures = self._read(name, dict[str, str])
             self._is_current[name] = signatures is not None and all(
@@ -152,18 +158,29 @@ def _checksum(key: str, body: bytes) -> bytes:
     return found.hexdigest().encode()
 
 
+def _is_known_by_content(file: str, prefixes: tuple[str, ...]) -> bool:
+    """Installed files and large ones are known by size and time, which is quicker."""
+    return not file.startswith(prefixes) and os.path.isfile(file) and os.path.getsize(file) < _LARGE
+
+
 def _signature(file: str, by_content: bool) -> str:
     try:
-        if by_content:
-            return file_digest(file)
         status = os.stat(file)
+        if stat.S_ISDIR(status.st_mode):
+            return digest(sorted(set(os.listdir(file)) - {"__pycache__"}))
+        if by_content and stat.S_ISREG(status.st_mode):
+            return file_digest(file)
     except OSError:
         return "no file"
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
-def _changed_since(file: str, since_ns: int) -> bool:
+def _changed_since(file: str, since_ns: int, prefixes: tuple[str, ...]) -> bool:
     try:
-        return os.stat(file).st_mtime_ns > since_ns
-    except OSError:
-        return False
+        status = os.stat(file)
+    except OSError:  # it may have been there when the job looked
+        folder = os.path.dirname(file)
+        return os.path.isdir(folder) and _changed_since(folder, since_ns, prefixes)
+    if stat.S_ISDIR(status.st_mode):  # an environment's own gains a __pycache__
+        return status.st_mtime_ns > since_ns and not file.startswith(prefixes)
+    return status.st_mtime_ns > since_ns or not stat.S_ISREG(status.st_mode)  # as a pipe may

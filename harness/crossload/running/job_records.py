@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,10 +38,11 @@ class JobRecord:
     trace: str
     output: str
     seconds: float
-    #: When its process began to import, and the modules' files: the worker's, then its own.
+    #: When its process began to import, and the files that it read: the worker's, then its own.
     started_ns: int
-    imported: tuple[tuple[str, ...], list[str]]
-    #: False where the machine, rather than the job, may have decided the outcome.
+    used: tuple[tuple[str, ...], list[str]]
+    #: False where the machine, rather than the job, may have decided the outcome, or where it
+    #: may have read what is not among those files.
     is_repeatable: bool
     lacked_disk: bool
 
@@ -51,17 +53,25 @@ class JobRecord:
 
 
 def read_job(
-    folder: Path, ending: Ending, seconds: float, started_ns: int, warm_imports: tuple[str, ...]
+    folder: Path,
+    ending: Ending,
+    seconds: float,
+    started_ns: int,
+    used_by_worker: tuple[str, ...],
+    redact: Callable[[str], str] = str,
 ) -> JobRecord:
     stage, calling, skipped, is_done = "start", "", "", False
-    exceptions, warnings, imported = [], [], []
+    exceptions, warnings, used, is_watched = [], [], [], True
     for line in _read(folder / JOURNAL_FILE).split(b"\n")[:-1]:  # a crash can cut the last short
         event = json.loads(line)
+        event.update({key: redact(event[key]) for key in ("message", "traceback") if key in event})
         match event.pop("event"):
             case "stage":
                 stage, calling = event["stage"], event["detail"]
-            case "imported":
-                imported += event["files"]
+            case "used":
+                used += event["files"]
+            case "unwatched":
+                is_watched = False
             case "warning":
                 warnings.append(Warned(**event))
             case "exception":
@@ -76,11 +86,11 @@ def read_job(
         Evidence(stage, calling, how, exceptions, warnings),
         skipped,
         trace=_read(folder / TRACE_FILE)[:_KEPT_BYTES].decode(errors="replace"),
-        output=_tail(folder / OUTPUT_FILE),
+        output=redact(_tail(folder / OUTPUT_FILE)),
         seconds=seconds,
         started_ns=started_ns,
-        imported=(warm_imports, imported),
-        is_repeatable=not is_starved and (not how or how in _OWN_FAULTS),
+        used=(used_by_worker, used),
+        is_repeatable=is_watched and not is_starved and (not how or how in _OWN_FAULTS),
         lacked_disk=ending.status == DISK_FULL
         or (bool(how or exceptions) and _is_disk_full(folder, exceptions)),
     )

@@ -26,13 +26,15 @@ class Jobs:
     limits: Limits
     case_names: list[str]
     progress: Progress
+    #: A digest of the environment variables that jobs inherit.
+    variables: str
     _keys: dict[tuple[str, str], str] = field(default_factory=dict)
     _references: dict[CaseSource, CaseReference] = field(default_factory=dict)
     _started: int = 0
 
     @property
     def setting(self) -> tuple[object, ...]:
-        return own_digest(), self.pool.isolation, self.limits.seconds, self.limits.memory
+        return own_digest(), self.pool.isolation, self.limits, self.variables
 
     @property
     def all_are_remembered(self) -> bool:
@@ -95,6 +97,10 @@ class Jobs:
     def remember(
         self, key: str, value: object, record: JobRecord, case: CaseSource, environment: str
     ) -> None:
-        # A case that was edited during the run is no longer the one that the key was made from.
-        if self.cache and case.file.stat().st_mtime_ns == case.modified_ns:
+        if self.cache and self.may_remember(case, record):
             self.cache.put(key, value, record, self.environments.ready[environment], case.file)
+
+    def may_remember(self, case: CaseSource, record: JobRecord) -> bool:
+        # A case that was edited during the run is no longer the one that the key was made from.
+        is_unedited = case.file.stat().st_mtime_ns == case.modified_ns
+        return case.is_cacheable and record.is_repeatable and is_unedited

@@ -10,7 +10,7 @@ from typing import Any
 from crossload.matrix.plan import Cell
 from crossload.portable.protocol import MODEL_FOLDER, LoadJob
 from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
-from crossload.results import CellResult, Outcome
+from crossload.results import CellResult, Outcome, Unchecked
 from crossload.running.failures import failure_of
 from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs
@@ -149,7 +149,10 @@ class Loader:
             summary,
             differences=judgement.differences,
             checked=checked_in(*snapshots),
-            unchecked=[*unchecked_in(*snapshots), *restated],
+            unchecked=[
+                Unchecked(part.what, self._jobs.pool.redact(part.reason))
+                for part in (*unchecked_in(*snapshots), *restated)
+            ],
             changes=list(dict.fromkeys(change.text for change in after.changes if change.text)),
             cause=cause,
             holds_bytecode=saved.holds_bytecode,

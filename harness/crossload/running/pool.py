@@ -27,7 +27,7 @@ from crossload.running.processes import (
     WorkerLost,
     run_in_new_process,
 )
-from crossload.storage import copy_folder
+from crossload.storage.writing import copy_folder
 
 WorkerKey = tuple[ReadyEnvironment, WarmUp]
 
@@ -53,7 +53,9 @@ class Pool:
         isolation: Isolation,
         variables: dict[str, str],
         keep_workers: bool,
+        redact: Callable[[str], str] = str,
     ) -> None:
+        self.redact = redact
         self._variables = variables
         self._keeps_all = keep_workers
         self._scratch = scratch
@@ -155,13 +157,13 @@ class Pool:
             started_ns, start = time.time_ns(), time.perf_counter()
             if worker:
                 ending = worker.run(folder, task.limits, self._stop)
-                started_ns, imported = worker.started_ns, worker.imported
+                started_ns, used = worker.started_ns, worker.used
             else:
                 ending = self._run_alone(task, folder)
-                imported = ()
+                used = ()
             if not self._stop.is_set():
                 seconds = time.perf_counter() - start
-                record = read_job(folder, ending, seconds, started_ns, imported)
+                record = read_job(folder, ending, seconds, started_ns, used, self.redact)
                 if record.lacked_disk:  # which says nothing of the model
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._scratch.parent)
                 task.finish(folder, record)

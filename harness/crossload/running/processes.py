@@ -102,7 +102,7 @@ class WarmWorker:
         self.started_ns = time.time_ns()
         self._title = f"{warm_up.adapter} in {environment.name}"
         self.can_fork = False
-        self.imported: tuple[str, ...] = ()
+        self.used: tuple[str, ...] = ()
         self._greeting: queue.Queue[dict[str, Any]] = queue.Queue()
         self._replies: dict[str, queue.Queue[dict[str, Any]]] = {}
         self._lock = threading.Lock()
@@ -127,7 +127,7 @@ class WarmWorker:
             with contextlib.suppress(queue.Empty):
                 greeting = self._greeting.get(timeout=0.1)
                 self.can_fork = greeting.get("can_fork", False)
-                self.imported = tuple(greeting.get("imported", ()))
+                self.used = tuple(greeting.get("used", ()))
                 for failure in greeting.get("failures", ()):
                     _log.debug("warming up %s failed:\n%s", self._title, failure.rstrip())
                 return
@@ -178,7 +178,8 @@ class WarmWorker:
 
 
 def worker_variables(environment: ReadyEnvironment, inherited: dict[str, str]) -> dict[str, str]:
-    variables = {"CUDA_VISIBLE_DEVICES": "", **inherited, **stack_variables(environment, inherited)}
+    variables = {"CUDA_VISIBLE_DEVICES": "", **inherited, **dict(environment.search_variables)}
+    variables.update(stack_variables(environment, inherited))
     variables.update({f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD})
     variables.update(PYTHONUNBUFFERED="1", PYTHONUTF8="1")
     variables.update(environment.variables)  # the matrix's `env`

@@ -20,7 +20,7 @@ class Saver:
     def __init__(self, jobs: Jobs, scratch: Path, progress: Progress) -> None:
         self._jobs = jobs
         self._progress = progress
-        self._folder = (jobs.cache.folder if jobs.cache else scratch) / "saves"
+        self._scratch = scratch
         self._known: dict[Save, SavedModel | NotSaved] = {}
         self._checked: set[Save] = set()
 
@@ -63,14 +63,18 @@ class Saver:
     def _task(self, save: Save, advance: Callable[[str], None]) -> Task:
         def finish(folder: Path, record: JobRecord) -> None:
             versions = self._jobs.environments.ready[save.writer].versions
-            saved = self._known[save] = collect(save, folder, record, self._folder, versions)
+            cache, file = self._jobs.cache, save.case.user_file
+            # Its snapshot would hold the user's rows, with columns that the model never reads.
+            is_kept = self._jobs.may_remember(save.case, record) and not (file and file.inputs)
+            into = (cache.folder if cache and is_kept else self._scratch) / "saves"
+            saved = self._known[save] = collect(save, folder, record, into, versions)
             self._checked.add(save)
             if isinstance(saved, SavedModel) and (names := saved.repeated):
                 self._progress.note(
                     f"{save.case.name} in {save.writer} saves {len(names)} parameters more than "
                     f"once, such as {names[0]}"
                 )
-            if isinstance(saved, SavedModel) or saved.is_skip:
+            if is_kept and (isinstance(saved, SavedModel) or saved.is_skip):
                 key = self._jobs.key(save.case, save.writer)
                 self._jobs.remember(key, saved, record, save.case, save.writer)
             advance(f"{save.case.name} in {save.writer}")

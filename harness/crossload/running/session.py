@@ -7,9 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crossload.environments.commands import clean_variables
-from crossload.environments.interpreters import guarded_variables
 from crossload.environments.store import Environments
+from crossload.environments.variables import (
+    clean_variables,
+    guarded_variables,
+    significant,
+    with_empty_home,
+)
 from crossload.errors import CrossloadError
 from crossload.golden.manifest import GoldenFolder
 from crossload.matrix.definition import Matrix
@@ -24,8 +28,9 @@ from crossload.running.pool import Pool
 from crossload.running.processes import Isolation, Limits, default_isolation
 from crossload.running.saver import Saver
 from crossload.running.saving import NotSaved, Save, SavedModel, from_golden
-from crossload.running.scratch import scratch_folder
 from crossload.running.traits import TraitFinder
+from crossload.storage import digest
+from crossload.storage.own_folders import scratch_folder
 
 
 def _cores() -> int:
@@ -44,6 +49,8 @@ class Options:
     keep_workers: bool = False
     #: For other people's files: workers get only an allow-list of environment variables.
     is_guarded: bool = False
+    #: Applied to all that a library says, before it is judged, cached or shown.
+    redact: Callable[[str], str] = str
     make_pool: Callable[..., Pool] = Pool
 
 
@@ -55,13 +62,21 @@ def open_session(
     plan, matrix = (source, source.matrix) if isinstance(source, Plan) else (None, source)
     limits = Limits(options.timeout or matrix.timeout, options.memory or matrix.memory)
     with Environments(matrix, progress) as environments, scratch_folder() as scratch:
-        variables = guarded_variables(scratch) if options.is_guarded else clean_variables()
+        inherited = guarded_variables() if options.is_guarded else clean_variables()
+        variables = with_empty_home(inherited, scratch) if options.is_guarded else inherited
         with options.make_pool(
-            scratch, options.jobs, options.isolation, variables, options.keep_workers
+            scratch,
+            options.jobs,
+            options.isolation,
+            variables,
+            options.keep_workers,
+            options.redact,
         ) as pool:
             cache = Cache() if options.use_cache else None
             names = [case.name for case in plan.cases] if plan else []
-            jobs = Jobs(environments, pool, cache, limits, names, progress)
+            jobs = Jobs(
+                environments, pool, cache, limits, names, progress, digest(significant(inherited))
+            )
             yield Session(plan.golden if plan else {}, jobs, scratch)
             try:
                 environments.check_unchanged()
@@ -105,7 +120,7 @@ class Session:
         self.environments.prepare(dict.fromkeys(name for names in possible for name in names))
 
     def inputs_of(self, cells: list[Cell]) -> list[object]:
-        """What their results rest on, besides the plan and the modules that their jobs import."""
+        """What their results rest on, besides the plan and the files that their jobs read."""
         golden = dict.fromkeys((cell.writer, cell.case.name) for cell in cells if cell.is_golden)
         return [
             self.jobs.setting,

@@ -25,6 +25,7 @@ from crossload.environments.release_search import open_matrix
 from crossload.errors import CrossloadError
 from crossload.matrix.definition import DEFAULT_LABEL, Matrix
 from crossload.progress import Progress
+from crossload.results import is_free_for_results
 from crossload.running.ci import in_ci
 from crossload.tox_plugin import GOLDEN, GRID
 
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
 else:
     _Installer = Installer  # its type parameters differ between releases of tox
 
+#: Tells an earlier report from a file of the user's.
+_PAGE_TITLE = b"<title>crossload report</title>"
 _EXEC = ("exec", "e")
 _OWN_KEYS = {
     *("commands", "deps", "dependency_groups", "extras", "package", "runner", "skip_install"),
@@ -187,7 +190,9 @@ class CrossloadToxEnv(RunToxEnv):
 
     @property
     def _page(self) -> list[str]:
-        return ["--html", str(self.matrix.results_path.with_name("report.html"))]
+        path = self.matrix.results_path.with_name("report.html")
+        is_free = not path.exists() or (path.is_file() and _PAGE_TITLE in path.read_bytes())
+        return ["--html", str(path)] if is_free else []
 
     def _extra_arguments(self) -> tuple[str, ...]:
         return self.state.conf.pos_args(None) or ()
@@ -199,7 +204,13 @@ class CrossloadToxEnv(RunToxEnv):
         ran = [self._results_of(name) for name in self._selected() if name in self._readers]
         if not ran:
             return ["report", self.matrix.results_path, *self._page]
-        return ["report", *ran, "--json", self.matrix.results_path, *self._page]
+        path = self.matrix.results_path
+        return [
+            "report",
+            *ran,
+            *(["--json", str(path)] if is_free_for_results(path) else []),
+            *self._page,
+        ]
 
     def _labels_of(self, name: str) -> list[str]:
         chosen = getattr(self.options, "labels", ())

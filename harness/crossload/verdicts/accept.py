@@ -11,7 +11,8 @@ from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import Matrix
 from crossload.matrix.patterns import GOLDEN_PREFIX, speaks_of
 from crossload.results import CellResult
-from crossload.storage import read_text, write_atomically
+from crossload.storage import read_text
+from crossload.storage.writing import edit_text
 from crossload.verdicts.expected import ENTRIES, FORMAT, Expected, differing_parts
 
 UNEXPLAINED = "Not explained yet."
@@ -33,6 +34,8 @@ def accept(
     reason: str,
     cases: Iterable[CaseSource] = (),
 ) -> Accepted:
+    path = matrix.expected_path
+    before = read_text(path) if path.exists() else None
     expected, accepted = Expected(matrix, cases), Accepted()
     known_ids = set(all_ids)
     changed = []
@@ -43,9 +46,7 @@ def accept(
         elif cell.finding and cell.id in known_ids:
             changed.append(cell)
 
-    path = matrix.expected_path
-    before = read_text(path) if path.exists() else f"format = {FORMAT}\n"
-    document = tomlkit.parse(before)
+    document = tomlkit.parse(f"format = {FORMAT}\n" if before is None else before)
     tables: Any = document.get(ENTRIES, tomlkit.aot())
     owner = {cell_id: expected.entry_for(cell_id) for cell_id in all_ids}
     changed_ids = {cell.id for cell in changed}
@@ -75,7 +76,7 @@ def accept(
     if ENTRIES not in document and tables:
         document[ENTRIES] = tables
     if changed or accepted.entries_removed:
-        write_atomically(path, tomlkit.dumps(document))
+        edit_text(path, before, tomlkit.dumps(document))
     return accepted
 
 

@@ -1,7 +1,8 @@
 """What to do about a failed cell, worked out from how the other loaders fared on its file."""
 
+import re
 import shlex
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from crossload.matrix.plan import NATIVE
@@ -9,6 +10,7 @@ from crossload.results import VERDICTS, CellResult, Explanation, Outcome
 
 #: Stands for the file where a cell has no path of its own.
 _ANY_FILE = "FILE"
+_ANY_MIGRATION = f"crossload migrate {_ANY_FILE} -o migrated"
 _OTHERWISE = "Otherwise:"
 _NOTHING_WORKS = "None of the loaders that were tried gives a working model."
 
@@ -20,15 +22,21 @@ class Loader:
     name: str
     #: What it does, for the key of a report.
     meaning: str
-    #: The call or the command. `{file}` is quoted for a shell, and `{path}` for Python.
+    #: The call or the command. `{file}` is quoted for a shell, and `{path}` for Python. `{migrate}`
+    #: is the whole command that migrates the file.
     usage: str
     #: What a reader must have for the name to mean this loader.
     reader: tuple[str, ...] = ()
 
-    def usage_for(self, path: str = "") -> str:
-        path = path or _ANY_FILE
+    def usage_for(self, file: "CheckedFile | None" = None) -> str:
+        path = file.path if file else _ANY_FILE
         as_argument = f"./{path}" if path.startswith("-") else path
-        return self.usage.replace("{path}", repr(path)).replace("{file}", shlex.quote(as_argument))
+        values = {
+            "path": lambda: repr(path),
+            "file": lambda: shlex.quote(as_argument),
+            "migrate": file.migrate_command if file else lambda: _ANY_MIGRATION,
+        }
+        return re.sub(r"\{(path|file|migrate)\}", lambda found: values[found[1]](), self.usage)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,8 @@ class CheckedFile:
     loaders: Collection[str] = ()
     #: The modules that its pickles name.
     modules: Collection[str] = ()
+    #: Gives a command that migrates it, with another target each time.
+    migrate_command: Callable[[], str] = lambda: _ANY_MIGRATION
 
 
 def loader_named(name: str, loaders: Mapping[str, Loader]) -> Loader:
@@ -80,12 +90,15 @@ def best_loader(verdict: str, outcomes: Mapping[str, Outcome], preferred: Iterab
 
 
 def workaround(
-    verdict: str, outcomes: Mapping[str, Outcome], loaders: Mapping[str, Loader], path: str
+    verdict: str,
+    outcomes: Mapping[str, Outcome],
+    loaders: Mapping[str, Loader],
+    file: CheckedFile | None,
 ) -> str:
     """Name the loader that was seen to work, with its call. Never name one that failed."""
     if name := best_loader(verdict, outcomes, loaders):
         how = "loads it exactly" if outcomes[name] == "exact" else "recovers part of it"
-        return f"The loader `{name}` {how}. {loader_named(name, loaders).usage_for(path)}"
+        return f"The loader `{name}` {how}. {loader_named(name, loaders).usage_for(file)}"
     if verdict != "degraded" and len(outcomes) > 1:
         return _NOTHING_WORKS
     return ""
@@ -106,7 +119,7 @@ def suggestion(
         if hint.loader in file.loaders and is_untried:
             loader = Loader(hint.loader, "", hint.text) if hint.text else loaders.get(hint.loader)
             if loader:
-                return f"Not tried yet: {loader.usage_for(file.path)}"
+                return f"Not tried yet: {loader.usage_for(file)}"
     return ""
 
 

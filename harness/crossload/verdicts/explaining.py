@@ -84,7 +84,7 @@ class Causes:
             file = (files or {}).get(cell.case)
             match = matcher.match(cell) or _unknown(cell, environments, file, find_modules)
             seen, offered = outcomes[cell.case, cell.writer, cell.reader], loaders(cell.reader)
-            steps = [advice.workaround(cell.verdict, seen, offered, file.path if file else "")]
+            steps = [advice.workaround(cell.verdict, seen, offered, file)]
             if file:
                 steps.append(advice.suggestion(match.hints, seen, offered, file, flags))
             workaround = " ".join(filter(None, steps))

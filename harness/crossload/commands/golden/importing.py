@@ -88,8 +88,8 @@ def import_files(plan: Plan, request: Request, options: Options, progress: Progr
         models: dict[str, list[writing.NewModel]] = defaultdict(list)
         for item, folder in staged.items():
             how = shared.description(item.case, request.reference, environment.name)
-            model = writing.NewModel(item.case.name, folder, request.writer, how, describer)
-            models[item.folder].append(model)
+            made = request.writer, how, describer, item.fixture.parts
+            models[item.folder].append(writing.NewModel(item.case.name, folder, *made))
         for name, group in models.items():
             writing.check_budget(into, name, group)
             if not request.keep_paths:

@@ -25,7 +25,8 @@ from crossload.results import CellResult
 from crossload.running.loader import Loader
 from crossload.running.saving import NotSaved, Save, SavedModel, from_golden
 from crossload.running.session import Options, Session, open_session
-from crossload.storage import copy_folder, display, files_below
+from crossload.storage import display, files_below
+from crossload.storage.writing import copy_folder
 from crossload.verdicts.growth import is_in_names_only
 from crossload.verdicts.snapshots import copy_snapshot, read_snapshot
 

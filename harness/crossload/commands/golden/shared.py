@@ -16,7 +16,8 @@ from crossload.matrix.definition import NAME, NAME_RULE, Environment, Matrix
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches
 from crossload.matrix.plan import Plan
 from crossload.running.session import Session
-from crossload.storage import display, store_folder
+from crossload.storage import display
+from crossload.storage.own_folders import store_location
 
 Reference = Literal["original", "load", "build"]
 _REFERENCES = {
@@ -90,7 +91,7 @@ def refuse_private_text(
     *,
     snapshots_only: bool = False,
 ) -> None:
-    private = [matrix.project_folder, store_folder(), ready.executable.parent.parent]
+    private = [matrix.project_folder, store_location(), ready.executable.parent.parent]
     for model in models:
         files = filter(Path.is_file, model.folder.glob("*" if snapshots_only else "**/*"))
         writing.refuse_private_text(model.case, files, [f for f in private if len(f.parts) > 2])

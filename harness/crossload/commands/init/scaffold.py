@@ -13,35 +13,34 @@ from crossload.environments.release_search import open_matrix
 from crossload.errors import CrossloadError
 from crossload.matrix.definition import DEFAULT_PATH, Matrix, parse_matrix
 from crossload.progress import Progress
-from crossload.storage import display, read_text, write_atomically
+from crossload.storage import display, read_text
+from crossload.storage.writing import edit_text
 
 
 @dataclass
 class _Changes:
     """Gathered before any is made, so that a mistake in the input leaves the project as it was."""
 
-    #: A file's new text, or None to keep it; and the line that says so.
-    files: dict[Path, tuple[str | None, str]] = field(default_factory=dict)
+    #: A file's text, if it is edited; its new text, or None to keep it; and the line that says so.
+    files: dict[Path, tuple[str | None, str | None, str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     def create(self, path: Path, text: str) -> None:
         if path.exists() or path.is_symlink():
             self.keep(path)
         else:
-            self.files[path] = text, f"wrote   {display(path)}"
+            self.files[path] = None, text, f"wrote   {display(path)}"
 
     def keep(self, path: Path) -> None:
-        self.files[path] = None, f"kept    {display(path)}"
+        self.files[path] = None, None, f"kept    {display(path)}"
 
     def edit(self, path: Path, text: str, what: str) -> None:
-        had_crlf = b"\r\n" in path.read_bytes()
-        text = text.replace("\n", "\r\n") if had_crlf else text
-        self.files[path] = text, f"edited  {display(path)}: {what}"
+        self.files[path] = read_text(path), text, f"edited  {display(path)}: {what}"
 
     def make(self) -> Iterator[str]:
-        for path, (text, line) in self.files.items():
-            if text is not None:
-                write_atomically(path, text)
+        for path, (before, after, line) in self.files.items():
+            if after is not None:
+                edit_text(path, before, after)
             yield line
 
 

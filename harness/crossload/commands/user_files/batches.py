@@ -11,14 +11,17 @@ import crossload
 from crossload.commands.user_files.discovery import Found, Inventory
 from crossload.commands.user_files.file_types import is_archive_of_other_files, is_placeholder
 from crossload.commands.user_files.models import Alike, Model, read_model
+from crossload.commands.user_files.next_commands import MigrateCommands
 from crossload.commands.user_files.reader import existing_environment, store_matrix
 from crossload.commands.user_files.references import (
     GIVEN,
     NO_WRITER,
+    Plans,
     Reference,
     References,
     plan_environments,
 )
+from crossload.commands.user_files.row_values import RowValues
 from crossload.commands.user_files.supplied import Supplied
 from crossload.environments.installed import ReadyEnvironment
 from crossload.matrix.definition import Environment
@@ -64,6 +67,7 @@ class Request:
     causes: Causes = field(default_factory=Causes)
     #: The options that were given, which advice must not suggest again.
     flags: frozenset[str] = frozenset()
+    commands: MigrateCommands = field(default_factory=MigrateCommands)
 
 
 class Files(NamedTuple):
@@ -182,9 +186,13 @@ def judge_files(
         models, request.packages, builds_from_source="--build-from-source" in request.flags
     )
     if request.from_python:
-        plans = {model: [Environment(GIVEN, interpreter=request.from_python)] for model in models}
-    matrix = store_matrix(tuple(dict.fromkeys(e for plan in plans.values() for e in plan)))
+        given = Environment(GIVEN, interpreter=request.from_python)
+        plans = Plans({model: [given] for model in models})
+    writers = (environment for plan in plans.environments.values() for environment in plan)
+    matrix = store_matrix(tuple(dict.fromkeys(writers)))
     options = replace(request.options, keep_workers=True, is_guarded=True)
+    if request.supplied.inputs:
+        options = replace(options, redact=RowValues(request.supplied.inputs).hide)
 
     with open_session(matrix, options, progress) as session:
         session.environments.ready[reader.name] = reader
@@ -219,7 +227,7 @@ def judge_files(
     request.causes.explain(
         [result for result in results if result.cause and not result.changes],
         described,
-        files={model.name: _as_checked_file(model, loader) for model in models},
+        files={model.name: _as_checked_file(model, loader, request.commands) for model in models},
         flags=request.flags,
     )
     return Results(
@@ -232,11 +240,12 @@ def judge_files(
     )
 
 
-def _as_checked_file(model: Model, loader: str) -> CheckedFile:
+def _as_checked_file(model: Model, loader: str, commands: MigrateCommands) -> CheckedFile:
     may_migrate = model.can_migrate and loader != MIGRATED
     own = [name for name in model.identity.case.fallbacks if name != MIGRATED]
     loaders = (*own, *([MIGRATED] if may_migrate else []))
-    return CheckedFile(display(model.path), loaders, model.origin.modules)
+    command = functools.partial(commands.for_model, model)
+    return CheckedFile(display(model.path), loaders, model.origin.modules, command)
 
 
 def _unread(context: Context, found: Found, error: Unreadable) -> CellResult:

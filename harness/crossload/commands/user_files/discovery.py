@@ -14,6 +14,7 @@ from crossload.portable import registry
 from crossload.portable.errors import Inaccessible, Unreadable, Unrecognized
 from crossload.portable.formats.containers import locate
 from crossload.results import OTHER_FILE, Ignored
+from crossload.storage.temporary import is_temporary
 
 _TOOL_FOLDERS = {
     *(".git", ".hg", ".svn", ".crossload", ".hypothesis"),
@@ -103,6 +104,8 @@ class _Search:
         """`parents` are the real paths of the folders that led here."""
         if self._is_output(path):
             self._ignore(path, "the output folder")
+        elif is_temporary(path.name):
+            self._ignore(path, "an unfinished write")
         elif self._is_excluded(path):
             self.inventory.excluded.append(path)
             self._ignore(path, "excluded")

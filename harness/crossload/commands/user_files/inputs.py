@@ -9,16 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from crossload.errors import BadInput
-from crossload.running.cache import cache_folder
-from crossload.storage import display, read_text, text_digest, write_atomically
+from crossload.storage import display, read_text, text_digest
 
 MAX_BYTES = 100 * 10**6
 MAX_ROWS = 100_000
 _FORMATS = "Give a csv, parquet or npy file, or lines of text."
 
 
-def read_inputs(path: Path) -> Path:
-    """Return the file for `Rows`. It is named by its content, which makes it a cache key."""
+def read_inputs(path: Path, folder: Path) -> Path:
+    """Write the file for `Rows` there. It is named by its content, which makes it a cache key."""
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(path, f"{MAX_BYTES // 10**6} MB")
     with path.open("rb") as file:
@@ -29,8 +28,8 @@ def read_inputs(path: Path) -> Path:
         table = _parquet(path) if head[:4] == b"PAR1" else _text(path, head)
         _check_count(path, len(table["rows"]) - table.get("has_header", 0))
         suffix, data = ".json", json.dumps(table, default=_plain).encode()
-    target = cache_folder() / "inputs" / f"{text_digest(data.decode('latin1'))}{suffix}"
-    write_atomically(target, data)
+    target = folder / f"{text_digest(data.decode('latin1'))}{suffix}"
+    target.write_bytes(data)
     return target
 
 
@@ -85,20 +84,23 @@ def _text(path: Path, head: bytes) -> dict[str, Any]:
     text = read_text(path)
     lines = [line for line in io.StringIO(text, None).read().split("\n") if line.strip()]
     if lines and lines[0].startswith("sep="):  # a spreadsheet's note on the separator
-        text = text.partition("\n")[2]
+        text = text.replace(lines[0], "", 1)
     try:
         tables = {mark: _cells(text, mark) for mark in ";\t|, "}
     except csv.Error as error:
         raise BadInput(f"{display(path)}: cannot be read ({error}).", _FORMATS) from None
     # The first that gives most rows one width above 1. A decimal comma would pass for one too.
-    separator = next((mark for mark, rows in tables.items() if _is_table(rows, mark)), ",")
-    table = {"rows": tables[separator], "separator": separator}
+    separator = next((m for m, rows in tables.items() if _is_table([*rows.values()], m)), ",")
+    rows = tables[separator]
+    table = {"rows": [*rows.values()], "line_numbers": [*rows], "separator": separator}
     return table if path.suffix.lower() in (".csv", ".tsv") else {**table, "lines": lines}
 
 
-def _cells(text: str, separator: str) -> list[list[str]]:
+def _cells(text: str, separator: str) -> dict[int, list[str]]:
+    """Each row by the number of the line on which it ends."""
     rows = csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
-    return [row for row in rows if any(cell.strip() for cell in row)]
+    numbered = ((rows.line_num, row) for row in rows)
+    return {number: row for number, row in numbered if any(cell.strip() for cell in row)}
 
 
 def _is_table(rows: list[list[str]], separator: str) -> bool:

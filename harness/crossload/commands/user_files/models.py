@@ -55,7 +55,16 @@ class Model:
     @property
     def copy_name(self) -> str:
         """The path of a migrated copy, below the output folder."""
-        suffix = self.identity.copy_suffix
+        return self.copy_name_for(self.identity)
+
+    @property
+    def runs_own_code(self) -> bool:
+        """Whether it runs code that no plugin knows, which may read anything at all."""
+        has_bytecode = self.origin.pythons and not self.origin.is_bytecode_unused
+        return bool(unknown_modules(self.origin) or self.file.model_class or has_bytecode)
+
+    def copy_name_for(self, identity: Identity) -> str:
+        suffix = identity.copy_suffix
         if suffix is None:
             return self.name
         return self.name.removesuffix(suffix if self.path.is_dir() else self.path.suffix) + suffix
@@ -63,9 +72,14 @@ class Model:
     def case(self, *, in_writer: bool = False, **changes: Any) -> CaseSource:
         """`changes` are attributes of `FileCase`."""
         own_paths = self.supplied.writer_paths if in_writer else self.supplied.reader_paths
-        paths = [str(path) for path in (*own_paths, *self.supplied.paths)]
-        moved = {} if in_writer else self.supplied.moved
-        case, file = self.identity.case, replace(self.file, paths=paths, moved=moved, **changes)
+        case = self.identity.case
+        file = replace(
+            self.file,
+            first_paths=list(map(str, own_paths)),
+            paths=list(map(str, self.supplied.paths)),
+            moved={} if in_writer else self.supplied.moved,
+            **changes,
+        )
         source = Path(inspect.getfile(case))
         return CaseSource(
             name=self.name,
@@ -75,7 +89,9 @@ class Model:
             requires=self.requires,
             loaders=(),
             warm_up=WarmUp(warm_up_owner(case), modules=(case.__module__,), packages=self.packages),
-            digest=digest(self.content, vars(file)),
+            # The file of rows is named by its content, and lies in another folder on each run.
+            digest=digest(self.content, {**vars(file), "inputs": Path(file.inputs).name}),
+            is_cacheable=not (self.runs_own_code or file.moved),
             modified_ns=source.stat().st_mtime_ns,
             user_file=file,
         )

@@ -14,11 +14,14 @@ from crossload.environments.interpreters import find_interpreter
 from crossload.environments.locks import compiled_distributions
 from crossload.environments.uv import NETWORK_ADVICE, UvFailed, run_uv
 from crossload.environments.waiting import alone_with
+from crossload.environments.wheel_records import install_verified
 from crossload.errors import BadInput, CrossloadError, MissingInterpreter
 from crossload.matrix.definition import Environment, Matrix
+from crossload.matrix.environment import CURRENT
+from crossload.portable import registry
 from crossload.progress import Progress
-from crossload.running.cache import cache_folder
-from crossload.storage import digest, display, store_folder
+from crossload.storage import digest, display
+from crossload.storage.own_folders import cache_folder, store_folder
 
 _VERSION = re.compile(r"\d\.\d+(\.\d+)?")
 
@@ -31,16 +34,8 @@ def store_matrix(environments: tuple[Environment, ...] = ()) -> Matrix:
 
 
 def existing_environment(name: str, python: Path | None) -> ReadyEnvironment:
-    """The environment of `python`; by default the active one."""
-    if python is None:
-        conda = (prefix := os.environ.get("CONDA_PREFIX")) and Path(
-            prefix, "python.exe" if os.name == "nt" else "bin/python"
-        )
-        python = (
-            python_of(Path(active))
-            if (active := os.environ.get("VIRTUAL_ENV"))
-            else conda or Path(sys.executable)
-        )
+    """The environment of `python`; by default, of the one that the user's shell would start."""
+    python = python or Path(shutil.which("python") or shutil.which("python3") or sys.executable)
     try:
         return borrow(name, Path(os.path.abspath(shutil.which(python) or python)), store_matrix())
     except (BadInput, MissingInterpreter):
@@ -51,6 +46,14 @@ def existing_environment(name: str, python: Path | None) -> ReadyEnvironment:
         ) from None
 
 
+def describe(reader: ReadyEnvironment, requirements: Path | None) -> str:
+    """One line: where it is, its Python, and its releases of the libraries that models need."""
+    main = [*(name for one in registry.libraries() for name in one.distributions.values()), "numpy"]
+    versions = [f"{n} {reader.packages[n]}" for n in dict.fromkeys(main) if n in reader.packages]
+    place = f"built from {display(requirements)}" if requirements else display(reader.executable)
+    return f"Reader: {place} ({', '.join([f'Python {reader.python}', *versions])})"
+
+
 @contextlib.contextmanager
 def reader_from_requirements(
     requirements: Path, python: Path | None, progress: Progress, *, builds_from_source: bool
@@ -59,21 +62,25 @@ def reader_from_requirements(
     if _VERSION.fullmatch(str(python)):
         base = find_interpreter(str(python), progress).executable
     else:
-        base = existing_environment("current", python).executable
+        base = existing_environment(CURRENT, python).executable
     folder = cache_folder() / "readers" / digest(requirements, base)[:16]
     options = [] if builds_from_source else [f"--only-binary={n}" for n in compiled_distributions()]
     with alone_with(folder, progress, "uses the same requirements"):
-        try:
+
+        def install(*more: str) -> None:
             with progress.step(f"installing {display(requirements)}") as advance:
                 if not python_of(folder).exists():
                     run_uv("venv", "--no-project", "--clear", "--python", base, folder)
                 run_uv(
-                    *("pip", "install", "--exact", "--upgrade", *options),
+                    *("pip", "install", "--exact", "--upgrade", *options, *more),
                     f"--python={python_of(folder)}",
                     f"--requirements={requirements}",
                     cwd=requirements.parent,
                     on_line=advance,
                 )
+
+        try:
+            install_verified(folder, install, progress)
         except UvFailed as failure:
             said = "\n".join(f"    {line}" for line in str(failure).splitlines())
             problem = f"{display(requirements)}: cannot be installed. uv says:\n{said}"

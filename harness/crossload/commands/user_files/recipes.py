@@ -10,8 +10,10 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from crossload.commands.user_files.origin import known_distributions
+from crossload.environments.locks import pins_in
 from crossload.portable import registry
 from crossload.portable.library import Library, Origin, Recipe, Release, as_version
+from crossload.portable.platforms import APPLE_SILICON, LINUX, PLATFORMS, this_platform, title_of
 
 #: The minor version of the Python to use, or to come closest to.
 _USUAL_MINOR = 11
@@ -28,20 +30,52 @@ def recipes_for(
     recipes = proposals.get(owner) if owner else None
     recipes = recipes or next(iter(proposals.values()), None)
     if recipes:
-        return [_completed(recipe, origin, set()) for recipe in recipes]
+        return [_dated_for_platform(_completed(recipe, origin, set())) for recipe in recipes]
     if not builds_from_source:
         origin = _with_installable_releases(origin)
     # A format of a library's own names no module.
     needed = origin.versions.keys() & set(known_distributions().values())
     needed.update(list(owner.distributions.values())[:1] if owner else ())
-    return [_completed(recipe, origin, needed) for recipe in _default_recipes(origin)]
+    return [_dated_for_platform(_completed(r, origin, needed)) for r in _default_recipes(origin)]
+
+
+def _dated_for_platform(recipe: Recipe) -> Recipe:
+    """No earlier than the first wheels for this machine."""
+    platform = PLATFORMS.get(this_platform())
+    if not (platform and recipe.as_of):
+        return recipe
+    return replace(
+        recipe,
+        as_of=max(recipe.as_of, datetime.date.fromisoformat(platform.since)),
+        substitute=recipe.substitute and _dated_for_platform(recipe.substitute),
+    )
+
+
+def obstacle_to(recipe: Recipe) -> str:
+    """Why this platform cannot install what Linux can; empty if nothing is known against it."""
+    here = this_platform()
+    for name, version in pins_in([*recipe.packages, *recipe.without_dependencies]).items():
+        on_linux, on_this = (
+            any(
+                Version(release.version) == Version(version) and recipe.python in release.pythons
+                for release in _releases(name, platform)[0]
+            )
+            for platform in (LINUX, here)
+        )
+        if on_linux and not on_this:
+            return f"{name} {version} has no wheel for Python {recipe.python} on {title_of(here)}"
+    if (here, recipe.python) == (APPLE_SILICON, "3.7"):
+        return f"it needs Python 3.7, for which there are no wheels on {title_of(here)}"
+    return ""
 
 
 @functools.cache
-def _releases(distribution: str) -> tuple[list[Release], bool]:
+def _releases(distribution: str, platform: str = "") -> tuple[list[Release], bool]:
     """Oldest first, and whether the distribution is too slow to build from source."""
     owners = [one for one in registry.libraries() if distribution in one.distributions.values()]
-    found = dict(registry.answers(lambda one: one in owners and one.releases(distribution)))
+    found = dict(
+        registry.answers(lambda one: one in owners and one.releases(distribution, platform))
+    )
     releases = next(iter(found.values()), None) or []
     return list(releases), any(distribution in owner.wheels_only for owner in owners)
 

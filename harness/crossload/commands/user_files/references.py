@@ -3,16 +3,18 @@
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from packaging.version import Version
 
 from crossload.commands.user_files.models import Model
-from crossload.commands.user_files.recipes import recipes_for
+from crossload.commands.user_files.reader import store_matrix
+from crossload.commands.user_files.recipes import obstacle_to, recipes_for
 from crossload.commands.user_files.requirement_files import with_pins_beside
 from crossload.environments import disk
 from crossload.environments.interpreters import installed_interpreter
-from crossload.errors import CrossloadError
+from crossload.environments.uv import OTHER_PLATFORM_ADVICE
+from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.definition import Environment
 from crossload.portable.library import Library, Recipe
 from crossload.portable.rows import UnsuitableRows
@@ -20,7 +22,7 @@ from crossload.progress import Progress
 from crossload.results import Raised
 from crossload.running.saving import Save, SavedModel
 from crossload.running.session import Session
-from crossload.storage import digest
+from crossload.storage import digest, display
 
 GIVEN = "from-python"
 #: The writer of a cell that has no reference.
@@ -45,20 +47,31 @@ class Reference:
     unsuitable: str = ""
 
 
+@dataclass(frozen=True)
+class Plans:
+    #: For each file, the environments to try in turn. The first is shared where it can be.
+    environments: dict[Model, list[Environment]] = field(default_factory=dict)
+    #: Why this platform can install none of a file's.
+    obstacles: dict[Model, str] = field(default_factory=dict)
+
+
 def plan_environments(
     models: list[Model], extra_packages: tuple[str, ...], *, builds_from_source: bool = False
-) -> dict[Model, list[Environment]]:
-    """For each file, the environments to try in turn. The first is shared where it can be."""
+) -> Plans:
     shared: dict[Library, list[Recipe]] = defaultdict(list)
-    plans = {}
+    plans, obstacle = Plans(), functools.cache(obstacle_to)
     is_installed = functools.cache(installed_interpreter)
     environment_of = functools.cache(lambda r: _environment(r, extra_packages, builds_from_source))
     # Files that pin their environment down choose first, the newest of them before the older.
     for model in sorted(models, key=_stated_release, reverse=True):
-        is_supplied = not model.unknown_modules or extra_packages or model.supplied.has_writer_code
-        own = [r for r in _recipes(model, builds_from_source) if r.is_usable] if is_supplied else []
+        own = _recipes(model, extra_packages, builds_from_source)
         missing = {r.python for r in own if r.substitute and not is_installed(r.python)}
         own = [r.substitute if r.substitute and r.python in missing else r for r in own]
+        if not builds_from_source:
+            own = [r.substitute if r.substitute and obstacle(r) else r for r in own]
+            if own and all(map(obstacle, own)):
+                plans.obstacles[model] = obstacle(own[0])
+            own = [recipe for recipe in own if not obstacle(recipe)]
         sharable = [
             other
             for other in shared[model.library]
@@ -69,11 +82,15 @@ def plan_environments(
         if own and not sharable:
             shared[model.library].append(own[0])
         recipes = list(dict.fromkeys([*sharable[:1], *own]))
-        plans[model] = [environment_of(recipe) for recipe in recipes]
+        plans.environments[model] = [environment_of(recipe) for recipe in recipes]
     return plans
 
 
-def _recipes(model: Model, builds_from_source: bool) -> list[Recipe]:
+def _recipes(
+    model: Model, extra_packages: tuple[str, ...], builds_from_source: bool
+) -> list[Recipe]:
+    if model.unknown_modules and not (extra_packages or model.supplied.has_writer_code):
+        return []
     pinned = with_pins_beside(model.origin, model.path)
     origins = [pinned, model.origin]
     if not model.identity.has_known_writer:
@@ -83,6 +100,7 @@ def _recipes(model: Model, builds_from_source: bool) -> list[Recipe]:
         recipe
         for origin in filter(None, origins)
         for recipe in recipes_for(origin, model.library, builds_from_source=builds_from_source)
+        if recipe.is_usable
     ]
 
 
@@ -109,13 +127,13 @@ class References:
     def __init__(
         self,
         session: Session,
-        plans: dict[Model, list[Environment]],
+        plans: Plans,
         reader: str,
         flags: Collection[str],
         progress: Progress,
     ) -> None:
         self._session = session
-        self._plans = plans
+        self._plans, self._obstacles = plans.environments, plans.obstacles
         self._reader = reader
         self._flags = flags
         self._progress = progress
@@ -123,7 +141,10 @@ class References:
         self._broken: dict[str, str] = {}
 
     def announce(self, models: list[Model]) -> Iterator[str]:
-        """Say what the first environment of each file will download."""
+        """Say what the first environment of each file will download, or that there is none."""
+        for why, files in Counter(self._obstacles.get(model) for model in models).items():
+            if why:
+                yield f"{files} of the files cannot be read as they were saved: {_elsewhere(why)}"
         first = Counter(self._plans[model][0] for model in models if self._plans[model])
         for environment, files in first.items():
             yield from self._describe(environment, files)
@@ -173,6 +194,8 @@ class References:
             result = contents[save]
             writer = CONTENTS if model.identity.is_own_reference else NO_WRITER
             advice = _advice(model, reasons[model], model in missing_module, self._flags)
+            if why := self._obstacles.get(model, ""):
+                advice = f"Its writer cannot be built here: {_elsewhere(why)}"
             if isinstance(result, SavedModel):
                 found[model] = Reference(writer, result, advice)
             else:
@@ -203,7 +226,17 @@ class References:
             try:
                 self._session.environments.require(environment.name)
             except CrossloadError as error:
-                self._broken[environment.name] = " ".join(str(error).split())[:400]
+                # The next step for bad input is about a matrix, which this user does not have.
+                said = error.problem if isinstance(error, BadInput) else str(error)
+                said = said.replace(f"{display(store_matrix().path)}: ", "")
+                self._broken[environment.name] = " ".join(said.split())[:600]
+
+
+def _elsewhere(obstacle: str) -> str:
+    return (
+        f"{obstacle}. {OTHER_PLATFORM_ADVICE} Or name the environment that wrote it with "
+        "--from-python EXE."
+    )
 
 
 def lacks_module(exceptions: list[Raised]) -> bool:

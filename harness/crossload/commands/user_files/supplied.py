@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crossload.errors import BadInput
 from crossload.portable.user_code import Script
-from crossload.storage import digest, display, file_digest
+from crossload.storage import display
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,6 @@ class Supplied:
     @property
     def has_writer_code(self) -> bool:
         return bool(self.paths or self.writer_paths or self.script or self.model_class)
-
-    def digest_of(self, modules: Collection[str]) -> str:
-        """Of the source of these modules' packages, and of those that names have moved to."""
-        packages = sorted({name.partition(".")[0] for name in (*modules, *self.moved.values())})
-        folders = (*self.paths, *self.writer_paths, *self.reader_paths)
-        places = [f / f"{name}{end}" for f in folders for name in packages for end in ("", ".py")]
-        files = [one for place in places for one in (place, *sorted(place.rglob("*.py")))]
-        return digest([file_digest(file) for file in files if file.is_file()])
 
     def script_for(self, names: Collection[str]) -> Script | None:
         if self.script is None or not names:

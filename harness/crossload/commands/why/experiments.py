@@ -26,7 +26,7 @@ from crossload.commands.why.versions import (
 from crossload.environments import locks
 from crossload.environments.index import published_versions
 from crossload.environments.installed import ReadyEnvironment, installed_sizes
-from crossload.errors import BadInput, MissingInterpreter
+from crossload.errors import BadInput, MissingInterpreter, NoWheel
 from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, LocalPackage
 from crossload.matrix.environment import join_python, split_python
 from crossload.matrix.plan import Cell, Plan
@@ -135,7 +135,7 @@ class Experiments:
         except (BadInput, MissingInterpreter) as error:
             reason = (
                 "that Python is missing"
-                if isinstance(error, MissingInterpreter)
+                if isinstance(error, MissingInterpreter) and not isinstance(error, NoWheel)
                 else "it cannot be installed"
             )
             trial = Trial(dict(moves), "untried", reason)

@@ -1,7 +1,6 @@
 """Write a stand-alone reproduction for a bug report, and check that it shows the failure."""
 
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,17 +14,19 @@ from crossload.commands.why.versions import (
     packages_in,
     variables_in,
 )
-from crossload.environments.commands import clean_variables, run_command
+from crossload.environments.commands import run_command
 from crossload.environments.executable_stack import (
     SETTING,
     TUNABLE,
     VARIABLE,
     needs_executable_stack,
 )
+from crossload.environments.variables import clean_variables
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.plan import NATIVE, Cell
 from crossload.reaper import marked
 from crossload.results import CellResult
+from crossload.storage.temporary import temporary_folder
 from crossload.verdicts.snapshots import Snapshot
 
 _SECONDS = 300
@@ -213,7 +214,7 @@ def _requirements(trial: Trial) -> str:
 def _shows_the_failure(
     good_files: dict[str, str], files: dict[str, str], writer: Trial | None, good: Trial, bad: Trial
 ) -> bool:
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
 
         def passes(trial: Trial, texts: dict[str, str], script: str) -> bool:
             assert trial.environment is not None
@@ -225,9 +226,7 @@ def _shows_the_failure(
             command = [str(trial.environment.executable), script]
             variables = marked({**clean_variables(), "PYTHONDONTWRITEBYTECODE": "1"})
             try:
-                ended = run_command(
-                    command, cwd=Path(scratch), variables=variables, timeout=_SECONDS
-                )
+                ended = run_command(command, cwd=scratch, variables=variables, timeout=_SECONDS)
             except subprocess.TimeoutExpired:
                 return False
             return ended.returncode == 0

@@ -11,6 +11,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from crossload.libraries.sb3 import Plugin
+from crossload.libraries.torch import Plugin as Torch
 from crossload.plugin import Origin, Recipe
 
 _SB3 = "stable-baselines3"
@@ -105,8 +106,7 @@ def _recipe(origin: Origin, release: Version, python: str) -> Recipe | None:
         stated = [name for name in ("gymnasium", "numpy") if name in origin.versions]
         packages += [origin.requirement(name) for name in stated]
         torch = origin.versions.get("torch")
-        # A nightly is on no index.
-        if torch and not torch.inferred_from and not Version(torch.version).is_prerelease:
+        if torch and not torch.inferred_from and _has_wheel(torch.version, python):
             packages.append(origin.requirement("torch"))
             as_of = None
     if python not in _WHEELS_SINCE:
@@ -126,6 +126,13 @@ def _recipe(origin: Origin, release: Version, python: str) -> Recipe | None:
         release=str(release),
         is_usable=release >= _OLDEST_DESCRIBED,
     )
+
+
+@functools.cache
+def _has_wheel(torch: str, python: str) -> bool:
+    """For this machine. A nightly has none; a release that is newer than our list is trusted."""
+    known = {Version(release.version): release.pythons for release in Torch().releases()}
+    return not Version(torch).is_prerelease and python in known.get(Version(torch), [python])
 
 
 def _with_retry(recipe: Recipe) -> Iterator[Recipe]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Iterable
 
 from crossload.portable.protocol import JOURNAL_FILE
+from crossload.portable.worker.reads import Reads
 
 _MAX_WARNINGS = 200
 _MAX_TEXT = 20_000
@@ -46,7 +47,18 @@ class Journal:
         new = _modules_beyond(self._told_modules)
         if new:
             self._told_modules.update(new)
-            self.write("imported", files=module_files(new))
+            self.write("used", files=module_files(new))
+
+    def follow(self, reads: Reads) -> None:
+        def report(path: str | None) -> None:
+            if path is None:
+                self.write("unwatched")
+            else:
+                self.write("used", files=[path])
+
+        reads.report = report
+        if not reads.are_all_known:
+            report(None)
 
     def failed(self, error: BaseException, *, case_at_fault: bool) -> None:
         frames = error.__traceback__

@@ -29,22 +29,28 @@ from crossload.portable.worker import journal
 from crossload.portable.worker.case_files import compiled
 from crossload.portable.worker.forking import prepare_to_fork
 from crossload.portable.worker.jobs import JobRunner
+from crossload.portable.worker.reads import Reads
 
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND
 
 
 def main(arguments: list[str]) -> None:
     plugins, mode, *rest = arguments
+    if protocol.SEARCH_PATH in os.environ:
+        sys.path[:] = json.loads(os.environ.pop(protocol.SEARCH_PATH))
     registry.mount(protocol.decode(plugins))
+    reads = Reads()
     if mode != "serve":
-        _run_job(Path(rest[0]), already_imported=set(), is_debugged=mode == "debug")
+        _run_job(Path(rest[0]), set(), reads, is_debugged=mode == "debug")
     gc.disable()  # collections take a tenth of the time that torch needs to import
-    failures = _warm_up(protocol.decode(rest[2]))
+    plan = protocol.decode(rest[2])
+    failures = _warm_up(plan)
+    reads.paths.difference_update(plan.files)  # they were only compiled
     gc.enable()
-    _serve(int(rest[0]), int(rest[1]), failures)
+    _serve(int(rest[0]), int(rest[1]), failures, reads)
 
 
-def _serve(requests: int, replies: int, failures: list[str]) -> NoReturn:
+def _serve(requests: int, replies: int, failures: list[str], reads: Reads) -> NoReturn:
     def reply(**message: Any) -> None:
         journal.write_whole(replies, json.dumps(message).encode() + b"\n")
 
@@ -52,7 +58,8 @@ def _serve(requests: int, replies: int, failures: list[str]) -> NoReturn:
     imported = set(sys.modules)
     # A child would inherit the other threads' locks, and nobody to release them.
     can_fork = threading.active_count() == 1
-    reply(can_fork=can_fork, imported=journal.module_files(imported), failures=failures)
+    used = sorted({*journal.module_files(imported), *reads.paths})
+    reply(can_fork=can_fork, used=used, failures=failures)
 
     child_ended, wake_up = os.pipe()
     os.set_blocking(wake_up, False)
@@ -77,7 +84,7 @@ def _serve(requests: int, replies: int, failures: list[str]) -> NoReturn:
             for folder in map(json.loads, lines):
                 child = _fork([requests, replies, child_ended, wake_up])
                 if child == 0:
-                    _run_job(Path(folder), imported)
+                    _run_job(Path(folder), imported, reads)
                 folders[child] = folder
                 reply(folder=folder, pid=child)
 
@@ -120,7 +127,9 @@ def _warm_up(plan: protocol.WarmUp) -> list[str]:
     return failures
 
 
-def _run_job(folder: Path, already_imported: set[str], is_debugged: bool = False) -> NoReturn:
+def _run_job(
+    folder: Path, already_imported: set[str], reads: Reads, is_debugged: bool = False
+) -> NoReturn:
     status = 1
     try:
         if is_debugged:
@@ -132,6 +141,8 @@ def _run_job(folder: Path, already_imported: set[str], is_debugged: bool = False
             record = journal.Journal(folder, already_imported)
         _isolate(folder)
         job = protocol.decode((folder / protocol.JOB_FILE).read_bytes())
+        reads.ignore(str(folder), getattr(job, "saved", ""))
+        record.follow(reads)
         JobRunner(folder, job, record).run()
         record.record_imports()
         record.write("done")

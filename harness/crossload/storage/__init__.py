@@ -1,27 +1,13 @@
-"""Where crossload keeps things, and how it reads, writes and fingerprints files."""
+"""How crossload reads and fingerprints files."""
 
 import codecs
-import contextlib
 import hashlib
 import json
 import os
-import shutil
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 from crossload.errors import BadInput
-
-STORE_VARIABLE = "CROSSLOAD_STORE"
-
-
-def store_folder() -> Path:
-    """The one place for environments and caches, shared by every project, tox and pytest."""
-    if chosen := os.environ.get(STORE_VARIABLE):
-        return Path(chosen).expanduser().resolve()
-    import platformdirs
-
-    return platformdirs.user_cache_path("crossload", appauthor=False).resolve()
 
 
 def display(path: Path) -> str:
@@ -37,9 +23,8 @@ def read_text(path: Path) -> str:
         raise BadInput(
             f"{display(path)}: cannot be read ({error.strerror}).", "Check the path."
         ) from None
-    is_utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+        text = raw.decode(encoding_of(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
         raise BadInput(
@@ -48,40 +33,11 @@ def read_text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def write_atomically(path: Path, content: bytes | str | Iterator[bytes]) -> None:
-    content = content.encode() if isinstance(content, str) else content
-    pieces = [content] if isinstance(content, bytes) else content
-    if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-        path.write_bytes(b"".join(pieces))
-        return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(pieces)
-        if path.exists():
-            partial.chmod(path.stat().st_mode)
-        partial.replace(path)
-    except OSError as error:
-        error.filename = str(path)  # a failed write names no file, and a failed open the wrong one
-        raise
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-
-
-def copy_folder(source: Path | str, target: Path) -> None:
-    """shutil.copytree would go on after a failure, and its error would not say of which kind."""
-    for parent, _, names in os.walk(source, onerror=_raise, followlinks=True):
-        folder = target / os.path.relpath(parent, source)
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            shutil.copyfile(os.path.join(parent, name), folder / name)
-
-
-def _raise(error: OSError) -> None:
-    raise error
+def encoding_of(raw: bytes) -> str:
+    """With the byte-order mark, if there is one."""
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if raw.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
 def digest(*parts: object) -> str:

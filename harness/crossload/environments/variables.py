@@ -1,0 +1,45 @@
+"""The environment variables that other Pythons are started with."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+#: What a library needs in order to start, and what holds no secret.
+_NEEDED = re.compile(
+    r"PATH|LANG|LC_\w+|TZ|USER(NAME)?|LOGNAME|GLIBC_TUNABLES|CONDA_PREFIX"
+    r"|(DYLD|LD|KMP|G?OMP|MKL|OPENBLAS|VECLIB)_\w+"
+    r"|SYSTEM(ROOT|DRIVE)|WINDIR|PATHEXT|COMSPEC|PROGRAM(FILES|DATA)|PROCESSOR_\w+"
+    r"|NUMBER_OF_PROCESSORS"
+)
+_FOLDERS = ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA", "TMPDIR", "TEMP", "TMP")
+#: These differ between shells, fronts and CI jobs, and say nothing to a library.
+_INCIDENTAL = re.compile(
+    r"_|(OLD)?PWD|SHLVL|PATH|PS\d|COLUMNS|LINES|COLORTERM|(FORCE|NO)_COLOR|STY|WINDOWID|DISPLAY"
+    r"|HOSTNAME|TMPDIR|TE?MP|INVOCATION_ID|JOURNAL_STREAM|CI|PKG_CONFIG_PATH|VIRTUAL_ENV_PROMPT"
+    r"|(TERM|TMUX|XDG_SESSION|SSH_|DBUS_|GNOME_|ITERM_|KITTY_|VSCODE_|WT_|WSL_|_+[A-Z])\w*"
+    r"|(GITHUB|RUNNER|ACTIONS|CI|BUILD|TOX|PYTEST|PIP|UV|CROSSLOAD)_\w+"
+)
+
+
+def clean_variables() -> dict[str, str]:
+    """The user's variables, without those that would make another Python import wrong packages."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("PYTHON") and name not in ("VIRTUAL_ENV", "__PYVENV_LAUNCHER__")
+    }
+
+
+def guarded_variables() -> dict[str, str]:
+    """For running other people's pickles: no token, and no key."""
+    return {name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)}
+
+
+def with_empty_home(variables: Mapping[str, str], folder: Path) -> dict[str, str]:
+    return {**variables, **dict.fromkeys(_FOLDERS, str(folder))}
+
+
+def significant(variables: Mapping[str, str]) -> dict[str, str]:
+    """Those that a result may rest on. Compiled code reads them unseen, so that is nearly all."""
+    return {name: value for name, value in variables.items() if not _INCIDENTAL.fullmatch(name)}
