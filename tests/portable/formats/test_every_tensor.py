@@ -6,6 +6,7 @@ import datetime
 import functools
 import io
 import pickle
+import re
 import sys
 import types
 from pathlib import Path
@@ -213,7 +214,8 @@ def test_a_joblib_file(written, tmp_path, writer, compression):
     (tmp_path / "sent.zip").write_bytes(zipped({"folder/model": data}))
     write_clean_copy(str(tmp_path / "sent.zip"), tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == data
-    for end in range(len(data) - 1, 500, -len(data) // 20):
+    inner_pickles = [found.start() + 2 for found in re.finditer(rb"ub\x80[\x02-\x05]", data)]
+    for end in (*range(len(data) - 1, 500, -len(data) // 20), *inner_pickles):
         with pytest.raises(crossload.LoadError, match="truncated"):
             crossload.load_parameters(io.BytesIO(data[:end]))
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import pickle
 from typing import IO, Any
 
-from crossload.portable.errors import Unreadable
+from crossload.portable.errors import Damaged, Unreadable, Unrecognized
 from crossload.portable.formats import dtypes, pickle_graph, tensors
 from crossload.portable.formats.pickle_graph import Call, Global
 
@@ -36,7 +36,10 @@ class FileUnpickler(pickle_graph.InertUnpickler):
     def _read_array(self, wrapper: dict[str, Any]) -> Any:
         dtype, shape = wrapper["dtype"], tensors.as_shape(wrapper["shape"])
         if dtypes.holds_objects(dtype):
-            return pickle_graph.InertUnpickler(self.source).graph()
+            try:
+                return pickle_graph.InertUnpickler(self.source).graph()
+            except Unrecognized:  # it ends where the array's own pickle should start
+                raise Damaged("its pickle is truncated or damaged") from None
         if wrapper.get("numpy_array_alignment_bytes") is not None:  # since joblib 1.2
             self.read(self.read(1)[0])
         try:
