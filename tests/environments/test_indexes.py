@@ -3,8 +3,10 @@
 import logging
 import shutil
 import sys
+from importlib.metadata import version
 
 import pytest
+from packaging.version import Version
 
 from package_index import installed, needing, write_wheel
 
@@ -117,6 +119,18 @@ def test_an_undated_wheel_of_pips_does_not_defeat_as_of(user, index, tmp_path):
     needing(user, "mylib", more="as-of = 2021-01-01")
     user.crossload("lock", PIP_FIND_LINKS=str(tmp_path / "wheels"))
     assert user.read("matrix/locks/new.txt").endswith("\nmylib==1.2\n")
+
+
+@pytest.mark.quick
+@pytest.mark.xfail(
+    Version(version("uv")) >= Version("0.14"),
+    reason="uv refuses such metadata. Once this passes, its upper bound can be raised.",
+)
+def test_an_old_release_with_sloppy_metadata_installs(user, index):
+    """As that of pytorch-lightning 1.5 to 1.8."""
+    index.add("old", "1.0", "Requires-Python: >=3.6.*", "Requires-Dist: helper (>=1.0.*)")
+    needing(user, "old").crossload("run")
+    assert installed(user) == {"old": "1.0", "helper": "2.0"}
 
 
 def test_the_disk_estimate_comes_from_the_index(user, index, other_index, tmp_path):
