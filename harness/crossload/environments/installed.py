@@ -149,7 +149,9 @@ def borrow(
     trees.update(tree for folder in folders for tree in _editable_projects(folder))
     content = [tree_digest(tree, matrix.own_folders) for tree in sorted(trees) if tree.exists()]
     packages = installed_packages(folders)
-    fingerprint = digest(python.program, python.build, python.search_path, packages, content)
+    fingerprint = digest(
+        python.program, python.build, python.search_path, python.search_variables, packages, content
+    )
     return ReadyEnvironment(
         name,
         python.program,
