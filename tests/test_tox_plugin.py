@@ -30,7 +30,8 @@ def test_a_bare_tox_runs_the_default_matrix_and_ends_with_the_grid(tox, lone_pro
     assert f"Report: {lone_project.folder}/.crossload/report.html" in output
     assert pairs(lone_project) == ["old>old", "old>new", "new>new"]
     assert "building" not in lone_project.crossload("run")  # one store, one cache
-    assert lone_project.ran() == set()
+    again = [name for name, cell in lone_project.cells().items() if not cell.get("cached")]
+    assert again == ["sound/old/old/native"]  # what Python 3.7 runs is never cached
 
 
 @pytest.mark.quick

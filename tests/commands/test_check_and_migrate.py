@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import shutil
 import signal
 import sys
@@ -162,7 +163,7 @@ def test_check_finds_the_same_model_and_the_crash(team):
     assert verdicts(cells) == {"1/model.zip": "exact", "2/model.zip": "exact"}
     add(team, "crashes.zip", "sb3_2.6/ppo")
     old = ["--from-python", real_python("sb3_2.6")]
-    active = {"VIRTUAL_ENV": str(real_python("sb3_2.9").parent.parent)}
+    active = {"PATH": os.pathsep.join([str(real_python("sb3_2.9").parent), os.environ["PATH"]])}
     assert team.crossload("check", "crashes", *old, status=1, **active).count("crashed") == 2
     assert "crashed" in team.crossload(
         "check", "crashes", *old, "-c", REPOSITORY, "-e", "sb3_2.9", status=1

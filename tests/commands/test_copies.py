@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import stat
+import struct
 
 import pytest
 
@@ -123,6 +124,22 @@ def test_a_copy_is_no_more_open_than_its_original(small_team):
     small_team.judge("migrate", "m", "-o", "out")
     copies = {name: mode_of(small_team.folder / f"out/{name}.pkl") for name in modes}
     assert copies == {**modes, "open": 0o644, "shut/in": 0o600}
+    (small_team.folder / "m/open.pkl").chmod(0o600)
+    small_team.judge("migrate", "m", "-o", "out")
+    assert mode_of(small_team.folder / "out/open.pkl") == 0o600
+
+
+@pytest.mark.linux
+def test_a_copy_does_not_inherit_readers_from_the_output_folder(small_team):
+    (small_team.train(TWO_MODELS).folder / "a/model.pkl").chmod(0o640)
+    (out := small_team.folder / "out").mkdir()
+    # The kernel's form of user::rwx, user:4242:rwx, group::r-x, mask::rwx, other::r-x.
+    entries = ((1, 7, -1), (2, 7, 4242), (4, 5, -1), (16, 7, -1), (32, 5, -1))
+    rules = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    os.setxattr(out, "system.posix_acl_default", rules)
+    small_team.judge("migrate", "a", "-o", "out")
+    assert "system.posix_acl_access" not in os.listxattr(out / "model.pkl")
+    assert mode_of(out / "model.pkl") == 0o640
 
 
 @pytest.mark.posix

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 
 import numpy
 import pyarrow
@@ -12,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crossload.commands.user_files import inputs
+from crossload.commands.user_files.row_values import RowValues
 from crossload.errors import BadInput
 from crossload.plugin import Rows, UnsuitableRows
 
@@ -151,3 +153,25 @@ def test_any_numbers_come_back_whatever_the_dialect(rows_of):
         assert not any(map(math.isnan, found.ravel()))
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("content", "said", "shown"),
+    [
+        ("0.3,Jane Doe\n0.4,Bob\n", "unknown ['Jane Doe', 'Bob']", "unknown ['<1>', '<2>']"),
+        ("n,who\n1,NET\\jane\n2,Jane\xa0Doe\n", r"['NET\\jane', 'Jane\xa0Doe']", "['<2>', '<3>']"),
+        (
+            "n;who\n73512,25;x\n0098765;y\n",
+            "[73512.25, 98765] in column 1",
+            "[<2>, <3>] in column 1",
+        ),
+        ("n,who\n1,ZebraTown\n", "Can't find 'zebratown' in 'who'", "Can't find '<2>' in 'who'"),
+        ("n,who\n1,Jane Doe\n2,error\n", "an error for Jane Doe", "an error for <2>"),
+        (f"n,text\n1,{'long ' * 30}\n", f"cannot read '{'long ' * 20}", "cannot read '<2>"),
+    ],
+    ids=range(6),
+)
+def test_a_value_in_a_message_is_replaced_by_its_place(tmp_path, content, said, shown):
+    (path := tmp_path / "rows.csv").write_text(content, encoding="utf-8")
+    hidden = RowValues(inputs.read_inputs(path, tmp_path)).hide(said)
+    assert re.sub(r"<line (\d), column \w+>", r"<\1>", hidden) == shown

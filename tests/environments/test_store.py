@@ -40,8 +40,9 @@ def test_a_lock_follows_its_entry_and_keeps_the_other_pins(project):
 
 
 def test_a_damaged_lock(project):
-    project.with_cases(SIX, sound="").write("matrix/locks/new.txt", "six==1.14.0\n<<<<<<< HEAD\n")
-    assert "matrix/locks/new.txt, line 2" in project.crossload("run", status=2)
+    project.with_cases(SIX, sound="").crossload("lock")
+    project.edit("matrix/locks/new.txt", "six==", "<<<<<<< HEAD\nsix==")
+    assert "matrix/locks/new.txt, line 4" in project.crossload("run", status=2)
     project.crossload("lock")
     project.crossload("run")
 

@@ -181,10 +181,10 @@ def test_a_note_among_golden_models(project, command):
     names = ("sound/NOTE.md", "sound/files/NOTE.md", "NOTE.md", "cases@mine.json")
     planted = plant(folder / name for name in names)
     (folder / "link").symlink_to("nowhere")
-    (folder / "empty").mkdir()
+    (folder / "sound/empty").mkdir()
     project.crossload("golden", *command.split())
     assert {path: state_of(path) for path in planted} == planted
-    assert (os.readlink(folder / "link"), os.listdir(folder / "empty")) == ("nowhere", [])
+    assert (os.readlink(folder / "link"), os.listdir(folder / "sound/empty")) == ("nowhere", [])
 
 
 def test_a_golden_model_takes_no_unlisted_files_place(project):

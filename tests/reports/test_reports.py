@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 from xml.etree import ElementTree
 
 import pytest
@@ -116,3 +118,17 @@ def test_the_compatibility_table(sharded):
     sharded.crossload("report", "whole.json", "--compatibility", "table.md", status=1)
     assert "| old, new, next | wrong 1/3 | wrong 1/3 | wrong 1/3 |" in sharded.read("table.md")
     assert "golden" not in sharded.read("table.md")
+
+
+def test_printed_commands_name_the_matrix_that_was_given(project):
+    project.with_cases(changes=CHANGES_RATE)
+    (project.folder / "matrix").rename(project.folder / "our matrix")
+    shown = project.crossload("run", "-c", "our matrix/matrix.toml", status=1)
+    show, accept = (
+        re.search(rf"`crossload ({name} .*?)`", shown)[1] for name in ("show", "accept")
+    )
+    again = re.search(
+        r"crossload (run .*)", project.crossload(*shlex.split(show.replace("CELL", "changes")))
+    )
+    project.crossload(*shlex.split(again[1]), status=1)
+    assert "1 cell recorded" in project.crossload(*shlex.split(accept))

@@ -213,7 +213,10 @@ def test_an_edit_to_data_outside_the_cases_that_compiled_code_reads(project, pla
     [
         ("float(open(DATA / 'rate.txt').read())", "rate.txt"),
         ("0.14 if len(os.listdir(DATA)) > 1 else 0.13", "another.txt"),
-        ("float(os.environ.get('LIBRARY_RATE', 0.13))", "LIBRARY_RATE"),
+        ("0.14 if (DATA / 'flag').exists() else 0.13", "flag"),
+        ("0.14 if os.path.isfile(DATA / 'flag') else 0.13", "flag"),
+        ("0.14 if importlib.util.find_spec('speedups') else 0.13", "speedups.py"),
+        ("float(os.environ.get('TERM_RATE', 0.13))", "TERM_RATE"),
         ("float(subprocess.check_output([sys.executable, '-c', CAT, DATA]))", "rate.txt"),
     ],
 )
@@ -223,7 +226,8 @@ def test_a_change_in_what_the_library_reads(project, expression, change, when):
     folder = project.write("data/rate.txt", "0.13").parent
     project.uv("venv", "--python", sys.executable, ".venv")
     (site_packages(project.folder / ".venv") / "library.py").write_text(
-        f"import os, pathlib, subprocess, sys\nDATA = pathlib.Path({str(folder)!r})\n"
+        "import importlib.util, os, pathlib, subprocess, sys\n"
+        f"DATA = pathlib.Path({str(folder)!r})\n"
         "CAT = 'import sys; print(open(sys.argv[1] + \"/rate.txt\").read())'\n"
         + when.format(expression)
     )
@@ -235,6 +239,8 @@ def test_a_change_in_what_the_library_reads(project, expression, change, when):
     assert project.ran() == ({"uses"} if "subprocess" in expression else set())
     if change.isupper():
         project.variables[change] = "0.14"
+    elif change.endswith(".py"):
+        (site_packages(project.folder / ".venv") / change).touch()
     else:
         project.write(f"data/{change}", "0.14")
     project.crossload("run", status=1)
@@ -246,3 +252,19 @@ def test_what_python_37_ran_is_not_cached(project):
         project.with_cases(PLAIN_MATRIX, sound="").crossload("run")
     cached = {name for name, cell in project.cells().items() if cell.get("cached")}
     assert cached == {"sound/old/new/native", "sound/new/new/native"}
+
+
+@pytest.mark.posix
+def test_a_pass_that_no_cache_disproved_does_not_come_back(project):
+    """`os.access` stands for whatever the cache cannot see."""
+    flag = project.folder / "flag"
+    project.uv("venv", "--python", sys.executable, ".venv")
+    library = f"import os\nrate = lambda: 0.13 + os.access({str(flag)!r}, os.F_OK)"
+    (site_packages(project.folder / ".venv") / "library.py").write_text(library)
+    matrix = '[[environment]]\nname = "new"\ninterpreter = "../.venv"'
+    project.with_cases(matrix, uses=USES.format("__import__('library').rate()"), other="")
+    project.crossload("run")
+    flag.touch()
+    project.crossload("run", "-k", "uses", "--no-cache", status=1)
+    project.crossload("run", status=1)
+    assert project.ran() == {"uses"}

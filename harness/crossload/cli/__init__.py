@@ -13,6 +13,7 @@ import click
 
 import crossload
 from crossload.cli import files, golden, init, maintenance, running, why
+from crossload.cli.output import echo
 from crossload.errors import BadInput, CrossloadError, ExitStatus
 from crossload.portable.errors import LoadError
 from crossload.redaction import without_url_secrets
@@ -101,5 +102,5 @@ def _fail(error: CrossloadError) -> NoReturn:
     from crossload.reports.summary import as_text
 
     text = as_text(without_url_secrets(str(error)))
-    click.echo(f"{click.style('error:', fg='red', bold=True)} {text}", err=True)
+    echo(f"{click.style('error:', fg='red', bold=True)} {text}", err=True)
     sys.exit(error.exit_status)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from crossload.cli import options
+from crossload.cli.output import echo
 from crossload.progress import Progress
 
 
@@ -36,5 +37,5 @@ def debug(cell: str, config: Path | None) -> int:
         for name in chosen.environments:  # now, while a progress bar can be shown
             environments.require(name)
     results = command.debug(plan, chosen, _Notes())
-    click.echo(f"\n{terminal.render_cell(results.cells[0], results)}")
+    echo(f"\n{terminal.render_cell(results.cells[0], results)}")
     return results.exit_status()

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from crossload.cli import options
+from crossload.cli.output import echo
 from crossload.errors import BadInput, ExitStatus, suggest
 
 _cases = click.option(
@@ -75,7 +76,7 @@ def add(
         added = add_golden_models(
             plan, environment, request, options.run_options(settings), progress
         )
-        click.echo(added_line(added))
+        echo(added_line(added))
 
 
 @golden.command("import")
@@ -143,7 +144,7 @@ def import_files(source: Path, config: Path | None, **given: Any) -> None:
     )
     plan = Plan(options.open_matrix(config))
     imported = importing.import_files(plan, request, options.run_options(given), ShownProgress())
-    click.echo("\n".join(imported_lines(imported, request, plan.matrix.golden_folder)))
+    echo("\n".join(imported_lines(imported, request, plan.matrix.golden_folder)))
 
 
 @golden.command()
@@ -177,11 +178,11 @@ def refresh(
         plan, request, options.run_options(settings), ShownProgress()
     ):
         for line in refreshed_lines(outcome):
-            click.echo(line)
+            echo(line)
         done, current = done + len(outcome.done), current + len(outcome.current)
         failed += len(outcome.failed)
     totals = f"{count(done, 'model')} refreshed, {current} up to date"
-    click.echo(f"FAILED: {totals}, {failed} left as before" if failed else f"OK: {totals}")
+    echo(f"FAILED: {totals}, {failed} left as before" if failed else f"OK: {totals}")
     return ExitStatus.FINDINGS if failed else ExitStatus.OK
 
 
@@ -206,7 +207,7 @@ def rename(old: str, new: str, config: Path | None) -> None:
         )
     with alone_with(matrix.golden_folder, ShownProgress(), "changes golden models"):
         changed = editing.rename(matrix.golden_folder, old, new)
-    click.echo(f"Renamed {old} to {new} in {', '.join(changed)}")
+    echo(f"Renamed {old} to {new} in {', '.join(changed)}")
 
 
 @golden.command()
@@ -222,7 +223,7 @@ def remove(case: str, config: Path | None, folders: tuple[str, ...]) -> None:
     root = options.open_matrix(config).golden_folder
     with alone_with(root, ShownProgress(), "changes golden models"):
         changed = editing.remove(root, case, folders)
-    click.echo(f"Removed {case} from {', '.join(changed)}")
+    echo(f"Removed {case} from {', '.join(changed)}")
 
 
 @golden.command()
@@ -237,15 +238,13 @@ def verify(config: Path | None) -> int:
     root = matrix.golden_folder
     verified = verify_all(root, matrix.golden_budget)
     if verified.problems:
-        click.echo(
-            "\n".join([*verified.problems, f"FAILED: {count(len(verified.problems), 'problem')}"])
-        )
+        echo("\n".join([*verified.problems, f"FAILED: {count(len(verified.problems), 'problem')}"]))
         return ExitStatus.FINDINGS
     if not verified.models:
         raise BadInput(
             f"{display(root)}: has no golden models.", "Add some with `crossload golden add ENV`."
         )
-    click.echo(f"OK: {count(verified.models, 'golden model')} in {display(root)}, all intact")
+    echo(f"OK: {count(verified.models, 'golden model')} in {display(root)}, all intact")
     return ExitStatus.OK
 
 
@@ -262,7 +261,7 @@ def list_folders(config: Path | None, everything: bool) -> None:
 
     matrix = options.open_matrix(config)
     if folders := read_all(matrix.golden_folder):
-        click.echo("\n".join(folder_lines(folders, matrix.golden_budget, everything=everything)))
+        echo("\n".join(folder_lines(folders, matrix.golden_budget, everything=everything)))
     else:
         root = display(matrix.golden_folder)
-        click.echo(f"{root} has no golden models. Add some with `crossload golden add ENV`.")
+        echo(f"{root} has no golden models. Add some with `crossload golden add ENV`.")

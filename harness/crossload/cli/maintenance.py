@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from crossload.cli import options
+from crossload.cli.output import echo
 from crossload.errors import ExitStatus
 
 
@@ -25,7 +26,7 @@ def lock(
     from crossload.matrix.definition import find_matrix
 
     for line in lock_environments(find_matrix(config), names, labels, new_only, ShownProgress()):
-        click.echo(line)
+        echo(line)
 
 
 @click.command()
@@ -60,23 +61,23 @@ def accept(
         raise BadInput(f"{display(path)}: no cell matches -k.", "`crossload list` shows the cells.")
     plan = Plan(matrix)
     done = accepting.accept(matrix, cells, plan.all_ids, reason, plan.cases)
-    click.echo(
+    echo(
         f"{display(matrix.expected_path)}: {count(done.recorded, 'cell')} recorded, "
         f"{done.cleared} now acceptable, {count(done.entries_removed, 'outcome')} removed."
     )
     if done.recorded and not reason:
-        click.echo(f"Replace each {accepting.UNEXPLAINED!r} there with the reason that you found.")
+        echo(f"Replace each {accepting.UNEXPLAINED!r} there with the reason that you found.")
     if errors := sum(cell.verdict == "error" for cell in cells):
-        click.echo(f"{count(errors, 'cell')} with an error cannot be accepted; fix the case.")
+        echo(f"{count(errors, 'cell')} with an error cannot be accepted; fix the case.")
     if done.demanded:
-        click.echo(
+        echo(
             f"{count(len(done.demanded), 'cell')} cannot be accepted: require-exact in "
             f"{display(matrix.path)} demands exact. "
             f"To exempt one, add '!{done.demanded[0]}' there."
         )
     gaps = [] if patterns else [*gaps_in(plan), *never_run(results.untried)]
     for gap in gaps:
-        click.echo(f"Cannot be accepted: {gap}")
+        echo(f"Cannot be accepted: {gap}")
     return ExitStatus.FINDINGS if errors or done.demanded or gaps else ExitStatus.OK
 
 
@@ -96,15 +97,15 @@ def clean(config: Path | None, everything: bool, cache_only: bool) -> None:
 
     matrix = None if everything or cache_only else options.open_matrix(config)
     if not store_location().exists():
-        click.echo(f"{store_location()} is empty.")
+        echo(f"{store_location()} is empty.")
         return
     free_before = shutil.disk_usage(store_location()).free
     with ShownProgress().step("cleaning"):
         cleaned = clean.clean(matrix, environments=not cache_only)
     freed = max(0, shutil.disk_usage(store_location()).free - free_before)
-    click.echo(f"Removed {count(cleaned.removed, 'environment')}; {format_size(freed)} freed.")
+    echo(f"Removed {count(cleaned.removed, 'environment')}; {format_size(freed)} freed.")
     for left in cleaned.left:
-        click.echo(f"Kept {left}.")
+        echo(f"Kept {left}.")
 
 
 COMMANDS = (lock, accept, clean)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from crossload.cli.output import remember_matrix
+
 if TYPE_CHECKING:
     from crossload.matrix.definition import Matrix
     from crossload.running.session import Options
@@ -62,6 +64,7 @@ config = click.option(
     "--config",
     type=click.Path(path_type=Path),
     metavar="FILE",
+    callback=remember_matrix,
     help="The matrix file.  [default: matrix/matrix.toml, here or above]",
 )
 patterns = click.option(

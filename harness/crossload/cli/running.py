@@ -8,6 +8,7 @@ import click
 
 from crossload.cli import options
 from crossload.cli.debug import debug
+from crossload.cli.output import echo
 from crossload.cli.triage import triage
 from crossload.errors import BadInput, suggest
 
@@ -70,7 +71,7 @@ def run(
     if shard:
         results.shard = Shard(*shard, selection=digest([cell.id for cell in cells]))
     results.write_as_latest(plan.matrix.results_path)
-    click.echo(
+    echo(
         terminal.render_brief(results) if brief else terminal.render(results, everything=everything)
     )
     if json_file:
@@ -85,7 +86,7 @@ def _write_page(path: Path, results: "Results", changes: "Changes | None") -> No
     from crossload.storage.writing import write_atomically
 
     write_atomically(path, html.render(results, changes))
-    click.echo(f"Report: {path.absolute()}")
+    echo(f"Report: {path.absolute()}")
 
 
 @click.command("list")
@@ -116,7 +117,7 @@ def list_cells(
     if count:
         click.echo(json.dumps(shards.as_jobs(cells, count)))
     else:
-        click.echo("\n".join(cell.id for cell in (shards.take(cells, *shard) if shard else cells)))
+        echo("\n".join(cell.id for cell in (shards.take(cells, *shard) if shard else cells)))
 
 
 @click.command()
@@ -153,7 +154,7 @@ def show(cell: str, config: Path | None, results_file: Path | None) -> None:
             f"{display(path)}: {cell!r} matches {len(found)} cells.",
             f"Name one, such as {found[0].id}.",
         )
-    click.echo(terminal.render_cell(found[0], results))
+    echo(terminal.render_cell(found[0], results))
 
 
 @click.command()
@@ -195,9 +196,9 @@ def report(
     results = merge_files(list(results_files) or [options.open_matrix(config).results_path])
     update_stored_advice(results)
     changes = changes_since(read_results(against), results) if against else None
-    click.echo(terminal.render(results, everything=everything))
+    echo(terminal.render(results, everything=everything))
     if changes:
-        click.echo(f"\n{terminal.render_changes(changes)}")
+        echo(f"\n{terminal.render_changes(changes)}")
     if json_file:
         results.write(json_file)
     if markdown_file:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from crossload.cli import options
+from crossload.cli.output import echo
 from crossload.errors import ExitStatus
 
 
@@ -50,7 +51,7 @@ def why(
     own = plan.matrix.results_path.parent / "why" / name
     places = itertools.chain([output], numbered(output / name)) if output else numbered(own)
     folder = write_to_free_folder(places, answer.reproduction)
-    click.echo(as_text(f"\n{render(answer, display(folder))}"))
+    echo(as_text(f"\n{render(answer, display(folder))}"))
     if json_file:
         write_atomically(json_file, msgspec.json.encode(answer) + b"\n")
     return ExitStatus.OK if answer.is_settled else ExitStatus.FINDINGS

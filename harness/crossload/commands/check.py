@@ -32,6 +32,7 @@ def check(request: Request, progress: Progress) -> Results:
             model = models[result.case]
             step = _next_step(model, lacking[result.case], result, request)
             result.next_step = " ".join([step, *model.identity.notes]).strip()
+    results.notes += request.commands.notes
     return results
 
 
@@ -68,9 +69,10 @@ def _next_step(model: Model, lacking: str, result: CellResult, request: Request)
         return lacking
     if missing:
         or_path = "" if "--path" in request.flags else ", or give --path DIR"
+        command = request.commands.for_model(model) + (" --writer-path OLD_CODE" if lacking else "")
         return (
             f"Install {', '.join(missing)} in the reader{or_path}. "
-            f"If it has moved, run `{request.commands.for_model(model)} --rename OLD=NEW`."
+            f"If it has moved, run `{command} --rename OLD=NEW`."
         )
     steps = [explanation.remedy]
     if result.fallbacks.get(MIGRATED) == "exact":

@@ -48,6 +48,7 @@ from crossload.running.job_records import JobRecord
 from crossload.running.pool import Task
 from crossload.running.saving import SavedModel
 from crossload.storage import digest, display, folder_digest
+from crossload.storage.permissions import limit_access
 from crossload.storage.temporary import tidy_once
 from crossload.storage.writing import copy_path
 from crossload.verdicts import user_files as rules
@@ -306,7 +307,9 @@ class _Migrator:
         fail = functools.partial(context.result, model.name, result.writer, "error")
         receipt = Receipt(str(model.path), self._made_of(model), protocol.encode(copy.migrated))
         try:
-            if model not in self._earlier:
+            if model in self._earlier:  # the original may have become more private since
+                limit_access(target, target, [model.path])
+            else:
                 write_copy(copy.file, target, receipt, self._replaceable.get(model), progress)
         except OSError as error:
             if isinstance(error, FileExistsError) and os.path.lexists(target):

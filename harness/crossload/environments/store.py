@@ -223,6 +223,8 @@ class Environments:
             self._held.callback(in_use.close)
             with holding(_build_lock(folder).acquire, self._progress, f"builds {name}"):
                 state = None if recreate else _intact_state(folder)
+                if state is not None and recipe.conflicts(state["packages"]):
+                    state = None
                 trees = self._tree_digests(recipe, state)
                 is_stale = state is None or state["trees"] != trees
                 damaged = integrity.damaged_files(folder) if is_stale or is_suspect else []

@@ -29,7 +29,7 @@ from crossload.golden.verify import LEFT_BY_FILE_MANAGERS, WITHIN_BUDGET, over_b
 from crossload.portable.protocol import MODEL_FOLDER
 from crossload.storage import display, file_digest, files_below, named_files_below
 from crossload.storage.own_folders import make_own_folder, remove_own_folder
-from crossload.storage.permissions import limit_access
+from crossload.storage.permissions import keep_access, limit_access
 from crossload.storage.writing import copy_folder, create_if_missing, staged, write_atomically
 
 _GIT_FILES = {
@@ -139,9 +139,9 @@ def remove_model(folder: Path, model: GoldenModel) -> None:
     for name, path in list(named_files_below(folder)):
         if name in model.files or os.path.basename(path) in LEFT_BY_FILE_MANAGERS:
             os.unlink(path)
-    for parent, _, _ in os.walk(folder, topdown=False):
+    for parent in sorted({p for name in model.files for p in Path(name).parents}, reverse=True):
         with contextlib.suppress(OSError):
-            os.rmdir(parent)
+            (folder / parent).rmdir()
 
 
 def check_budget(into: Destination, name: str, models: list[NewModel]) -> None:
@@ -200,9 +200,9 @@ def _duplicate(source: Path, copy: Path, own: Container[Path]) -> None:
             _duplicate(child, copy / child.name, own)
         copy.chmod(source.stat().st_mode | 0o700)
     else:
-        shutil.copy2(source, copy, follow_symlinks=source in own and source.exists())
-        if not copy.is_symlink():  # it may have another group now
-            limit_access(copy, source, [source])
+        shutil.copyfile(source, copy, follow_symlinks=source in own and source.exists())
+        if not copy.is_symlink():
+            keep_access(copy, source)
 
 
 def _record(path: Path) -> FileRecord:

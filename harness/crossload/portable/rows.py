@@ -88,8 +88,6 @@ class Rows:
         header, start = self._header(None)
         names = [str(name) for name in rows[start - 1]] if header else []
         names += [str(at + 1) for at in range(len(names), max(map(len, rows)))]
-        # The first row of a csv of words names its columns, though nothing in it says so.
-        start = start or int(len(rows[0]) > 1 and "separator" in self._read)
         for at in range(start, len(rows)):
             place = self._place(at)
             for value, name in zip(rows[at], names):

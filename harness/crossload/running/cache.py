@@ -10,6 +10,7 @@ import functools
 import hashlib
 import os
 import stat
+import uuid
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
@@ -19,6 +20,7 @@ import msgspec
 import crossload
 from crossload.environments.installed import ReadyEnvironment
 from crossload.portable import registry
+from crossload.portable.protocol import EXISTENCE_OF
 from crossload.running.job_records import JobRecord
 from crossload.storage import digest, file_digest, path_digest
 from crossload.storage.own_folders import cache_folder
@@ -27,6 +29,7 @@ from crossload.storage.writing import write_atomically
 T = TypeVar("T")
 
 _OWN_FOLDER = Path(crossload.__file__).parent
+_GENERATION_FILE = "generation"
 _LARGE = 20 * 10**6
 
 
@@ -101,6 +104,16 @@ class Cache:
         self._written.append(key)
         self._write(key, _Entry(sorted(self._relied_on), value))
 
+    @property
+    def generation(self) -> str:
+        """Changes when an entry is evicted, since a summary may repeat what that one said."""
+        return _signature(str(self.folder / _GENERATION_FILE), by_content=True)
+
+    def evict(self, key: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self._path(key))
+            (self.folder / _GENERATION_FILE).write_text(uuid.uuid4().hex)
+
     def take_back(self) -> None:
         """Remove the entries that this run made."""
         for key in self._written:
@@ -113,7 +126,7 @@ class Cache:
             signatures = {
                 file: _signature(file, by_content=_is_known_by_content(file, prefixes))
                 for file in files
-                if not f"{file}{os.sep}".startswith(self._in_keys)
+                if not f"{file.removeprefix(EXISTENCE_OF)}{os.sep}".startswith(self._in_keys)
             }
             name = ""
             if not any(_changed_since(file, since_ns, prefixes) for file in signatures):
@@ -165,20 +178,25 @@ def _is_known_by_content(file: str, prefixes: tuple[str, ...]) -> bool:
 
 def _signature(file: str, by_content: bool) -> str:
     try:
-        status = os.stat(file)
+        status = os.stat(file.removeprefix(EXISTENCE_OF))
+        if file.startswith(EXISTENCE_OF):
+            return str(stat.S_IFMT(status.st_mode))
         if stat.S_ISDIR(status.st_mode):
             return digest(sorted(set(os.listdir(file)) - {"__pycache__"}))
         if by_content and stat.S_ISREG(status.st_mode):
             return file_digest(file)
-    except OSError:
+    except (OSError, ValueError):
         return "no file"
     return f"{status.st_size} {status.st_mtime_ns}"
 
 
 def _changed_since(file: str, since_ns: int, prefixes: tuple[str, ...]) -> bool:
+    if file.startswith(EXISTENCE_OF):
+        file = file.removeprefix(EXISTENCE_OF)
+        return os.path.isfile(file) and _changed_since(file, since_ns, prefixes)
     try:
         status = os.stat(file)
-    except OSError:  # it may have been there when the job looked
+    except (OSError, ValueError):  # it may have been there when the job looked
         folder = os.path.dirname(file)
         return os.path.isdir(folder) and _changed_since(folder, since_ns, prefixes)
     if stat.S_ISDIR(status.st_mode):  # an environment's own gains a __pycache__

@@ -31,6 +31,7 @@ class Jobs:
     _keys: dict[tuple[str, str], str] = field(default_factory=dict)
     _references: dict[CaseSource, CaseReference] = field(default_factory=dict)
     _started: int = 0
+    _bypassed_cache: Cache = field(default_factory=Cache)
 
     @property
     def setting(self) -> tuple[object, ...]:
@@ -97,7 +98,9 @@ class Jobs:
     def remember(
         self, key: str, value: object, record: JobRecord, case: CaseSource, environment: str
     ) -> None:
-        if self.cache and self.may_remember(case, record):
+        if self.cache is None:  # what was just seen may disprove what an earlier run kept
+            self._bypassed_cache.evict(key)
+        elif self.may_remember(case, record):
             self.cache.put(key, value, record, self.environments.ready[environment], case.file)
 
     def may_remember(self, case: CaseSource, record: JobRecord) -> bool:

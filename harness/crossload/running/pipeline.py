@@ -50,7 +50,8 @@ def _recall_or_judge(session: Session, review: Review, cells: list[Cell], files:
     if cache := session.jobs.cache:
         key = digest(plan.matrix.path, review.selection, [cell.id for cell in cells])
         # The current folder decides how a finding spells a path.
-        inputs = digest(plan.inputs, session.inputs_of(cells), environments, files, Path.cwd())
+        rests_on = plan.inputs, session.inputs_of(cells), environments, files, cache.generation
+        inputs = digest(rests_on, Path.cwd())
         if recalled := last_run.recall(cache, key, inputs):
             return recalled
 

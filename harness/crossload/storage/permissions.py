@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -27,6 +28,8 @@ def limit_access(copy: Path, target: Path, originals: Iterable[Path]) -> None:
             groups.add(status.st_gid)
         allowed &= mode
     for path in _with_contents(copy):
+        if groups and _has_acl(path):  # inherited, and its users would get the group's rights
+            os.removexattr(path, _ACL)
         if len(groups) == 1 and allowed & 0o070:
             with contextlib.suppress(OSError):
                 os.chown(path, -1, *groups)
@@ -39,6 +42,16 @@ def limit_access(copy: Path, target: Path, originals: Iterable[Path]) -> None:
             mode |= 0o700
         if mode != status.st_mode:
             path.chmod(stat.S_IMODE(mode))
+
+
+def keep_access(new: Path, old: Path) -> None:
+    """Give a file the mode, the group and the access list of the one whose place it takes."""
+    if os.name == "posix":
+        with contextlib.suppress(OSError):
+            os.chown(new, -1, old.stat().st_gid)
+    shutil.copystat(old, new)
+    if new.stat().st_gid != old.stat().st_gid:
+        limit_access(new, old, [old])
 
 
 def _guards(original: Path, target: Path) -> Iterator[Path]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from crossload.errors import BadInput, CrossloadError
 from crossload.storage import display, encoding_of, read_text
-from crossload.storage.permissions import limit_access
+from crossload.storage.permissions import keep_access
 from crossload.storage.temporary import temporary_folder
 
 
@@ -31,8 +31,8 @@ def write_atomically(
             move_to_free_place(new, path)
             return
         if path.exists():
-            shutil.copymode(path, new)
-            limit_access(new, path, [path])
+            keep_access(new, path)
+            os.utime(new)
         new.replace(path)
 
 

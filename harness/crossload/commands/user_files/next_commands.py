@@ -15,7 +15,14 @@ class MigrateCommands:
     def __init__(self, options: Sequence[str] = ()) -> None:
         """`options` are those that chose the reader, the writer, the code and the rows."""
         self._options = [without_url_secrets(option) for option in options]
+        self._has_hidden_parts = self._options != list(options)
         self._taken: set[str] = set()
+
+    @property
+    def notes(self) -> list[str]:
+        if self._has_hidden_parts and self._taken:
+            return ["In the commands above, put the rest of your URL back in place of ***."]
+        return []
 
     def for_model(self, model: Model) -> str:
         """Each call gives an output folder in which the copy meets no file and no other copy."""

@@ -255,7 +255,9 @@ def _advice(
         names = ", ".join(model.file.main_names)
         return f"It needs {names} from the script that saved it: give that with --script FILE."
     if "--from-python" in flags and reasons:
-        return f"The Python of --from-python did not read it cleanly ({reasons[0]})."
+        lacks_code = is_module_missing and model.unknown_modules and "--writer-path" not in flags
+        advice = " Give the code as it was with --writer-path DIR." if lacks_code else ""
+        return f"The Python of --from-python did not read it cleanly ({reasons[0]}).{advice}"
     ways = [way for way in ("--with PACKAGE", "--path DIR") if way.split()[0] not in flags]
     # Where no environment was tried, nothing shows that what was supplied falls short.
     if model.unknown_modules and (is_module_missing or (not reasons and len(ways) == 2)):

@@ -13,6 +13,7 @@ _WORD = re.compile(r"[\w@+-]+(?:[./:][\w@+-]+)*")
 _MOST_WORDS, _MOST_PLACES = 8, 3
 #: Without quotes, a short or plain word is more likely the message's own.
 _DISTINCTIVE = re.compile(r"(?=.*[A-Z\d@ ]).{5,}")
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?(e[+-]?\d+)?")
 _NO_VALUES = ("", "none", "nan", "true", "false")
 
 
@@ -51,10 +52,12 @@ class RowValues:
             return {}
         places: dict[str, dict[str, str]] = {}
         for value, line, column in rows.cells():
-            if (key := _key(str(value))).lower() not in _NO_VALUES:
+            for key in {_key(str(value)), _key(repr(str(value))[1:-1])}.difference(_NO_VALUES):
                 places.setdefault(key, {}).setdefault(column, line)
         return places
 
 
 def _key(value: str) -> str:
-    return " ".join(value.split())[:_KNOWN_BY]
+    """The same for a value and for what reading or cleaning it usually makes of it."""
+    text = " ".join(value.split()).casefold()
+    return repr(float(text.replace(",", "."))) if _NUMBER.fullmatch(text) else text[:_KNOWN_BY]

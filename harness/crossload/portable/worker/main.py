@@ -143,6 +143,8 @@ def _run_job(
         job = protocol.decode((folder / protocol.JOB_FILE).read_bytes())
         reads.ignore(str(folder), getattr(job, "saved", ""))
         record.follow(reads)
+        if not already_imported:  # no warm worker has told of them
+            record.write("used", files=sorted(reads.paths))
         JobRunner(folder, job, record).run()
         record.record_imports()
         record.write("done")

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
+from pathlib import Path
 from typing import Any, Callable
+
+from crossload.portable.protocol import EXISTENCE_OF
 
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
 _LISTINGS = ("os.listdir", "os.scandir")
@@ -19,7 +23,8 @@ class Reads:
     """The files and folders that Python opens. What compiled code opens by itself is not seen."""
 
     def __init__(self) -> None:
-        self.paths: set[str] = set()
+        # Python listed its search path before this could watch.
+        self.paths = set(map(os.path.abspath, sys.path))
         #: False once it has used what no file stands for, such as a server. 3.7 cannot be watched.
         self.are_all_known = hasattr(sys, "addaudithook")
         #: Called with each new path, or with None when `are_all_known` turns false.
@@ -33,6 +38,29 @@ class Reads:
                     note(event, arguments)
 
             sys.addaudithook(hook)
+            self._watch_existence_tests()
+
+    def _watch_existence_tests(self) -> None:
+        """They raise no audit event."""
+
+        def watched(test: Callable[..., bool]) -> Callable[..., bool]:
+            @functools.wraps(test)
+            def wrapper(*arguments: Any, **options: Any) -> bool:
+                found = test(*arguments, **options)
+                if arguments and isinstance(arguments[0], (str, os.PathLike)):
+                    path = os.path.abspath(os.fsdecode(arguments[0]))
+                    if not path.startswith((sys.prefix, sys.base_prefix)):
+                        self._add(path, EXISTENCE_OF)
+                return found
+
+            return wrapper
+
+        for name in ("exists", "isfile", "isdir"):
+            wrapper = watched(getattr(os.path, name))
+            for module in (os.path, sys.modules[wrapper.__module__]):  # where pickle looks for it
+                setattr(module, name, wrapper)
+        for name in ("exists", "is_file", "is_dir"):
+            setattr(Path, name, watched(getattr(Path, name)))
 
     def ignore(self, *folders: str) -> None:
         self._ignored += tuple(os.path.join(folder, "") for folder in folders if folder)
@@ -41,20 +69,23 @@ class Reads:
         if event in _OPENINGS:
             is_written = event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
             if isinstance(arguments[0], (str, bytes, os.PathLike)) and not is_written:
-                self._add(os.path.abspath(os.fsdecode(arguments[0])), event in _LISTINGS)
+                path = os.path.abspath(os.fsdecode(arguments[0]))
+                is_import = sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
+                if not (is_import and _is_covered(path, event in _LISTINGS)):
+                    self._add(path)
         elif self.are_all_known and not _is_harmless(event, arguments):
             self.are_all_known = False
             self.report(None)
 
-    def _add(self, path: str, is_listing: bool) -> None:
-        if path in self.paths or f"{path}{os.sep}".startswith(self._ignored):
-            return
-        # The journal has each module's own file, and the cache knows each installed version.
-        is_import = sys._getframe(3).f_code.co_filename.startswith("<frozen importlib")
-        is_installed = path.startswith((sys.prefix, sys.base_prefix)) and path not in sys.path
-        if not (is_import and (is_installed if is_listing else path.endswith(".pyc"))):
-            self.paths.add(path)
-            self.report(path)
+    def _add(self, path: str, mark: str = "") -> None:
+        if mark + path not in self.paths and not f"{path}{os.sep}".startswith(self._ignored):
+            self.paths.add(mark + path)
+            self.report(mark + path)
+
+
+def _is_covered(path: str, is_listing: bool) -> bool:
+    """For an import: the journal has each module's file, and the cache each installed version."""
+    return path.startswith((sys.prefix, sys.base_prefix)) if is_listing else path.endswith(".pyc")
 
 
 def _is_harmless(event: str, arguments: tuple[Any, ...]) -> bool:
