@@ -22,9 +22,9 @@ _WAYS_OUT = re.compile(
     r"|sys\.(path|prefix|executable)|subprocess|os\.(system|popen)|socket|urllib|platformdirs)"
     r"(?![a-z_])"
 )
-#: These uses of `__file__` stay in the file's own folder.
+#: These uses of `__file__` stay in the folder of the case, or of a package that it imports.
 _BESIDE_ITSELF = re.compile(
-    r"Path\(__file__\)(\.resolve\(\))?\.(with_name|parent\b|read_|open)"
+    r"Path\([\w.]*__file__\)(\.resolve\(\))?\.(with_name|parent\b|read_|open)"
     r"|dirname\(__file__\)|open\(__file__\s*[,)]"
 )
 

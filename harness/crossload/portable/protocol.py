@@ -24,8 +24,8 @@ MIGRATED = "migrated"
 NATIVE = "native"
 #: The exit status of a job that had no room on the disk even to say so.
 DISK_FULL = 74
-#: Marks a path that a job did not read, but asked whether it exists.
-EXISTENCE_OF = "?"
+#: Mark a path of which a job asked only whether it exists, or only which modules it holds.
+EXISTENCE_OF, MODULES_IN = "?", "+"
 #: The variable that gives a worker its `sys.path`, as JSON.
 SEARCH_PATH = "CROSSLOAD_SEARCH_PATH"
 

@@ -9,6 +9,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 import stat
 import uuid
 from collections.abc import Hashable
@@ -20,7 +21,7 @@ import msgspec
 import crossload
 from crossload.environments.installed import ReadyEnvironment
 from crossload.portable import registry
-from crossload.portable.protocol import EXISTENCE_OF
+from crossload.portable.protocol import EXISTENCE_OF, MODULES_IN
 from crossload.running.job_records import JobRecord
 from crossload.storage import digest, file_digest, path_digest
 from crossload.storage.own_folders import cache_folder
@@ -30,6 +31,7 @@ T = TypeVar("T")
 
 _OWN_FOLDER = Path(crossload.__file__).parent
 _GENERATION_FILE = "generation"
+_MODULE = re.compile(r"\w+|.*\.(pyc?|so|pyd|pth)")
 _LARGE = 20 * 10**6
 
 
@@ -126,7 +128,7 @@ class Cache:
             signatures = {
                 file: _signature(file, by_content=_is_known_by_content(file, prefixes))
                 for file in files
-                if not f"{file.removeprefix(EXISTENCE_OF)}{os.sep}".startswith(self._in_keys)
+                if not f"{_unmarked(file)}{os.sep}".startswith(self._in_keys)
             }
             name = ""
             if not any(_changed_since(file, since_ns, prefixes) for file in signatures):
@@ -171,6 +173,10 @@ def _checksum(key: str, body: bytes) -> bytes:
     return found.hexdigest().encode()
 
 
+def _unmarked(file: str) -> str:
+    return file.lstrip(EXISTENCE_OF + MODULES_IN)
+
+
 def _is_known_by_content(file: str, prefixes: tuple[str, ...]) -> bool:
     """Installed files and large ones are known by size and time, which is quicker."""
     return not file.startswith(prefixes) and os.path.isfile(file) and os.path.getsize(file) < _LARGE
@@ -178,11 +184,12 @@ def _is_known_by_content(file: str, prefixes: tuple[str, ...]) -> bool:
 
 def _signature(file: str, by_content: bool) -> str:
     try:
-        status = os.stat(file.removeprefix(EXISTENCE_OF))
+        status = os.stat(_unmarked(file))
         if file.startswith(EXISTENCE_OF):
             return str(stat.S_IFMT(status.st_mode))
         if stat.S_ISDIR(status.st_mode):
-            return digest(sorted(set(os.listdir(file)) - {"__pycache__"}))
+            names = sorted(set(os.listdir(_unmarked(file))) - {"__pycache__"})
+            return digest([n for n in names if _MODULE.fullmatch(n) or file[0] != MODULES_IN])
         if by_content and stat.S_ISREG(status.st_mode):
             return file_digest(file)
     except (OSError, ValueError):
@@ -191,9 +198,9 @@ def _signature(file: str, by_content: bool) -> str:
 
 
 def _changed_since(file: str, since_ns: int, prefixes: tuple[str, ...]) -> bool:
-    if file.startswith(EXISTENCE_OF):
-        file = file.removeprefix(EXISTENCE_OF)
-        return os.path.isfile(file) and _changed_since(file, since_ns, prefixes)
+    is_only_asked_for, file = file.startswith(EXISTENCE_OF), _unmarked(file)
+    if is_only_asked_for and not os.path.isfile(file):
+        return False
     try:
         status = os.stat(file)
     except (OSError, ValueError):  # it may have been there when the job looked

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable
 
-from crossload.portable.protocol import EXISTENCE_OF
+from crossload.portable.protocol import EXISTENCE_OF, MODULES_IN
 
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/")
 _LISTINGS = ("os.listdir", "os.scandir")
@@ -24,7 +24,7 @@ class Reads:
 
     def __init__(self) -> None:
         # Python listed its search path before this could watch.
-        self.paths = set(map(os.path.abspath, sys.path))
+        self.paths = {MODULES_IN + os.path.abspath(entry) for entry in sys.path}
         #: False once it has used what no file stands for, such as a server. 3.7 cannot be watched.
         self.are_all_known = hasattr(sys, "addaudithook")
         #: Called with each new path, or with None when `are_all_known` turns false.
@@ -72,7 +72,7 @@ class Reads:
                 path = os.path.abspath(os.fsdecode(arguments[0]))
                 is_import = sys._getframe(2).f_code.co_filename.startswith("<frozen importlib")
                 if not (is_import and _is_covered(path, event in _LISTINGS)):
-                    self._add(path)
+                    self._add(path, MODULES_IN if is_import and event in _LISTINGS else "")
         elif self.are_all_known and not _is_harmless(event, arguments):
             self.are_all_known = False
             self.report(None)
