@@ -180,9 +180,9 @@ def _conda_prefix(version: str) -> Path:
 
 
 def remove_downloaded_pythons() -> None:
-    for lock in (store_folder() / "pythons").glob("*.lock"):  # made before its Python
-        if re.fullmatch(r"(pypy)?3\.[\d.]+t?", lock.stem):
-            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+    for prefix in (store_folder() / "pythons").glob("*"):
+        if re.fullmatch(r"(pypy)?3\.[\d.]+t?", prefix.name) and (prefix / "conda-meta").is_dir():
+            shutil.rmtree(prefix, ignore_errors=True)
 
 
 def _download(version: str, progress: Progress) -> Interpreter | None:

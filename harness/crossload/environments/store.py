@@ -49,7 +49,7 @@ from crossload.storage.writing import write_atomically
 _LAYOUT = 2
 _READY_FILE = "ready.json"
 _ENVIRONMENTS = "environments"
-_BUILD_LOCK = ".build.lock"
+_USE_LOCK = ".use.lock"
 
 
 @dataclass(frozen=True)
@@ -308,7 +308,7 @@ def folders_of(matrix: Matrix) -> list[Path]:
 def built_folders() -> list[Path]:
     """Whole or not. Each has a lock that was made before it."""
     folders = entries_in(store_location() / _ENVIRONMENTS)
-    return [folder for folder in folders if os.path.exists(f"{folder}{_BUILD_LOCK}")]
+    return [folder for folder in folders if os.path.exists(f"{folder}{_USE_LOCK}")]
 
 
 def remove(folder: Path) -> bool:
@@ -326,11 +326,11 @@ def remove(folder: Path) -> bool:
 
 
 def _build_lock(folder: Path) -> filelock.BaseFileLock:
-    return filelock.FileLock(f"{folder}{_BUILD_LOCK}")
+    return filelock.FileLock(f"{folder}.build.lock")
 
 
 def _use_lock(folder: Path) -> filelock.ReadWriteLock:
-    path = Path(f"{folder}.use.lock")
+    path = Path(f"{folder}{_USE_LOCK}")
     # It is an SQLite database that stays empty, and SQLite would refuse to open a damaged one.
     if path.is_file() and path.stat().st_size:
         os.truncate(path, 0)
