@@ -6,7 +6,7 @@ import dataclasses
 import json
 import sys
 from dataclasses import dataclass, field
-from typing import Any, Mapping, Sequence, Union
+from typing import Any, ClassVar, Mapping, Sequence, Union
 
 #: The files of a job's folder.
 JOB_FILE = "job.json"
@@ -197,6 +197,22 @@ class Traits:
     requires: Sequence[str]
     loaders: Sequence[str]
     suite: str
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A part of a model that a snapshot does not cover."""
+
+    #: Left out by design, or beyond what can be described. The result only lists it.
+    LEFT_OUT: ClassVar[str] = "left out"
+    #: An output, with all below it, that this reader cannot compute again. It is not compared.
+    NOT_REPEATED: ClassVar[str] = "not repeated"
+    #: Evidence that a pass needs. A cell with such a gap is `unverified` at best.
+    NO_EVIDENCE: ClassVar[str] = "no evidence"
+
+    what: str
+    reason: str
+    kind: str = LEFT_OUT
 
 
 @dataclass(frozen=True)
