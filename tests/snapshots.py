@@ -17,5 +17,8 @@ def write(folder, parts):
             parts[name] = writer.encode_inputs(part)
     if is_called:
         describer.call_functions(lambda field: None)
+    gaps = parts.pop("gaps", [])
     writer.put(**parts)
-    return read_snapshot(folder)
+    snapshot = read_snapshot(folder)
+    snapshot.gaps += gaps
+    return snapshot

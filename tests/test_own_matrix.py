@@ -8,9 +8,9 @@ from crossload.golden.content_search import find
 from crossload.golden.manifest import read_all
 from crossload.golden.verify import verify_all
 from crossload.matrix.definition import read_matrix
+from crossload.matrix.environment import unmet
 from crossload.matrix.patterns import matches
 from crossload.matrix.plan import Plan
-from crossload.matrix.requirements import unmet
 from crossload.storage import files_below
 from crossload.verdicts.expected import Expected
 from support import REPOSITORY, Project

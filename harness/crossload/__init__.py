@@ -9,7 +9,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crossload import schedules
     from crossload.libraries.gym.cases import GymCase
     from crossload.libraries.lightgbm.cases import LightGBMCase, LightGBMFileCase
     from crossload.libraries.lightning.cases import LightningCase

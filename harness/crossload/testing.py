@@ -24,7 +24,6 @@ from crossload.progress import Progress
 from crossload.results import CellResult
 from crossload.running.session import Options, Session, open_session
 from crossload.verdicts.snapshots import Snapshot, read_snapshot
-from crossload.verdicts.user_files import require_evidence
 
 __all__ = ["ConformanceError", "assert_conforms"]
 
@@ -106,9 +105,6 @@ class _Suite:
             return
         cell = self._cell(replace(model.case(), warm_up=self.case.warm_up))
         (result,) = self.session.judge([cell])
-        if result.is_judged:
-            reference = read_snapshot(Path(self.session.model_of(cell).folder))
-            require_evidence(result, reference, has_writer=True, is_data=model.identity.is_data)
         if self._record("file/unchanged", _not_exact(result)):
             spoilable = self._spoilable("file", protocol.encode(model.case().user_file))
             self._check_spoilt("file", self._cell(spoilable))
@@ -162,7 +158,7 @@ def _parts_of(snapshot: Snapshot) -> dict[str, set[str]]:
     return {
         "parameter": {tensor.name for tensor in snapshot.parameters or () if tensor.size},
         "field": (snapshot.fields or {}).keys() - snapshot.internal.keys(),
-        "output": {tensor.name for tensor in snapshot.outputs or () if tensor.size},
+        "output": {tensor.title for tensor in snapshot.outputs or () if tensor.size},
     }
 
 

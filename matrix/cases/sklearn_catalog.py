@@ -18,7 +18,7 @@ class Model(SklearnCase):
         "ClassicalMDS": {}, "ClassifierChain": {}, "ColumnTransformer": {}, "ComplementNB": {},
         "CountVectorizer": {}, "DBSCAN": {}, "DecisionTreeClassifier": {},
         "DecisionTreeRegressor": {}, "DecisionTreeRegressor_missing": {}, "DictVectorizer": {},
-        "DictionaryLearning": {}, "DummyClassifier": {}, "DummyRegressor": {}, "ElasticNet": {},
+        "DictionaryLearning": {}, "DummyClassifier": {}, "ElasticNet": {},
         "ElasticNetCV": {}, "EllipticEnvelope": {}, "EmpiricalCovariance": {},
         "ExtraTreeClassifier": {}, "ExtraTreeRegressor": {}, "ExtraTreesClassifier": {},
         "ExtraTreesRegressor": {}, "FactorAnalysis": {}, "FastICA": {}, "FeatureAgglomeration": {},
@@ -101,3 +101,15 @@ class Model(SklearnCase):
             return _sklearn_models.build(self.variant)
         except _sklearn_models.Unavailable as reason:
             raise SkipCase(str(reason)) from None
+
+
+class Constant(SklearnCase):
+    """Its answer is the same for any rows, so derived ones would leave it unverified."""
+
+    name = "sk_DummyRegressor"
+
+    def build(self):
+        return _sklearn_models.build("DummyRegressor")
+
+    def inputs(self, model):
+        return [[0.0] * 4]

@@ -1,12 +1,9 @@
 """Every layer that the oldest torch has in torch.nn, saved whole, with unusual settings."""
 
-from pathlib import Path
-
 import torch
 from torch import nn
 
 from crossload import TorchCase
-from crossload.libraries.torch import copies, loading
 
 
 class Scaled(nn.Module):
@@ -195,10 +192,3 @@ class Layer(TorchCase):
             if tensor.is_floating_point():
                 tensor.add_(torch.rand_like(tensor) / 4)
         return layer
-
-    def load_with_trusted(self, path):
-        return loading.load_trusted(path)
-
-    def load_with_migrated(self, path):
-        self.declared_changes = copies.write(path, Path("migrated.pt"), "").changes
-        return loading.load_trusted(Path("migrated.pt"))

@@ -3,8 +3,7 @@ import shutil
 import pytest
 
 from crossload.matrix.definition import read_matrix
-from crossload.matrix.gaps import gaps_in
-from crossload.matrix.golden_choice import left_out_notes
+from crossload.matrix.gaps import gaps_in, left_out_notes
 from crossload.matrix.plan import Plan, Selection
 from support import PYTHON, Project
 

@@ -3,8 +3,8 @@ import pytest
 from crossload.errors import BadInput
 from crossload.matrix import shards
 from crossload.matrix.definition import read_matrix
+from crossload.matrix.environment import unmet
 from crossload.matrix.plan import Plan, Selection
-from crossload.matrix.requirements import unmet
 
 
 def environments(**labels):

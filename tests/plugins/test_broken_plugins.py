@@ -52,7 +52,7 @@ def test_its_own_models_do_not_drop_out_of_a_folder(plugged, statement):
     "statement",
     [
         "import sys\nif 'click' not in sys.modules: raise RuntimeError('broken')",
-        "Plugin.normalize = lambda self, value, snapshot_format: 1 / 0",
+        "Plugin.normalize = lambda self, value: 1 / 0",
         "Plugin.output_labels = lambda self, output: 1 / 0",
         "Plugin.seed = lambda self, seed: __import__('os')._exit(0)",
     ],

@@ -33,7 +33,7 @@ ALLOWED = {
         "xgboost",
     },
     # torch's tensor.
-    **{f"portable/snapshot/{name}.py": {"torch"} for name in ("arrays", "describe", "probes")},
+    **{f"portable/snapshot/{name}.py": {"torch"} for name in ("arrays", "describe", "functions")},
     "verdicts/tensors.py": {"torch"},
     # torch's file format.
     **{
@@ -45,18 +45,12 @@ ALLOWED = {
 }
 
 
-def test_the_public_names():
-    names = """
-        POINTS PYTHON WHOLE_FILE Case CaseError Change Component Contents Damaged Field FileCase
-        Identity Inventory Library LoadError Members Migrated Migration MigrationOptions NoInputs
-        Normalized NotMigratable Objects Origin PickleCase PickleFile Recipe Refusal Release Rows
-        SavedFile Storage Unpickler Unreadable UnsuitableRows Upgrader UserFile arrays as_fields
-        as_version attributes_of bytecode children_of containers describe_error flatten
-        hides_model identify_pickle objects_for open_saved parts_of pickle_graph rows_around
-        set_state tensors unreadable_on_error warn zip_members
-    """
-    assert crossload.plugin.__all__ == names.split()
-    assert all(getattr(crossload.plugin, name) for name in crossload.plugin.__all__)
+def test_the_public_names_are_few_and_documented():
+    page = (REPOSITORY / "docs/plugins.md").read_text("utf-8")
+    names = crossload.plugin.__all__
+    assert len(names) <= 25
+    assert [name for name in names if not re.search(rf"`{name}\b", page)] == []
+    assert all(getattr(crossload.plugin, name) for name in names)
     assert crossload.testing.__all__ == ["ConformanceError", "assert_conforms"]
 
 

@@ -11,9 +11,9 @@ import pickle
 import numpy as np
 import pytest
 
+from crossload.portable.contents import PathFinder
 from crossload.portable.formats.inventory import named_tensors
 from crossload.portable.formats.pickle_graph import read_pickle
-from crossload.portable.path_finder import PathFinder
 
 KEYS = [
     *("text", 3, True, None, 0.5, (1, "a"), b"raw", frozenset({1}), dict, len),

@@ -6,7 +6,7 @@ import pickletools
 import numpy
 import pytest
 
-from crossload.plugin import Storage
+from crossload.portable.pickled.storage import Storage
 
 
 @pytest.mark.parametrize("compression", ["", "gzip"])

@@ -4,7 +4,7 @@ import numpy
 import pytest
 
 from crossload.portable.snapshot import arrays
-from crossload.portable.snapshot.outputs import as_arrays
+from crossload.portable.snapshot.writer import as_arrays
 
 PAIRS = {
     "same": ([1, "a", None, {"k": [2.5, 10**30]}], [1, "a", None, {"k": [2.5, 10**30]}], "exact"),

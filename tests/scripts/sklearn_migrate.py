@@ -9,8 +9,9 @@ import sys
 import warnings
 from pathlib import Path
 
-from crossload.plugin import PYTHON, NotMigratable
+from crossload.plugin import NotMigratable
 from crossload.portable.pickled.migration import migrate_pickle
+from crossload.portable.protocol import PYTHON
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "matrix/cases"))  # for the users' classes
 folder, copies = map(Path, sys.argv[1:3])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from crossload.portable.protocol import Change
+from crossload.portable.protocol import Change, Gap
 from crossload.verdicts.classify import Evidence, judge
 from crossload.verdicts.declared import without_declared
 from crossload.verdicts.snapshots import Resumed, Snapshot, Tensor
@@ -86,9 +86,8 @@ def test_a_changed_key_excuses_no_other_key_of_its_dict(tmp_path, rate, verdict)
 )
 def test_only_a_skipped_output_may_be_missing(tmp_path, outputs, verdict):
     before = {"outputs": {"run.a": b"1", "runs": b"2"}}
-    after = {"outputs": outputs, "skipped_outputs": {"run": "it is random"}}
-    found, unchecked = compared(tmp_path, before, after)
-    assert (found, [item.reason for item in unchecked]) == (verdict, ["it is random"])
+    after = {"outputs": outputs, "gaps": [Gap("run", "it is random", Gap.NOT_REPEATED)]}
+    assert compared(tmp_path, before, after)[0] == verdict
 
 
 def test_a_restated_field_is_listed_and_nothing_else_is(tmp_path):

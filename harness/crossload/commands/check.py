@@ -9,8 +9,7 @@ from crossload.commands.user_files.batches import (
 )
 from crossload.commands.user_files.models import Model
 from crossload.commands.user_files.references import Reference, lacks_module
-from crossload.matrix.plan import NATIVE
-from crossload.portable.protocol import MIGRATED
+from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.progress import Progress
 from crossload.results import CellResult, Results
 

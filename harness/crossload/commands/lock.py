@@ -8,7 +8,8 @@ from crossload.environments.index_settings import own_index_url
 from crossload.environments.interpreters import find_interpreter, installed_interpreter
 from crossload.environments.release_search import open_matrix, take_in_releases
 from crossload.errors import BadInput, MissingInterpreter
-from crossload.matrix.definition import Environment, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import Environment
 from crossload.progress import Progress
 from crossload.storage import display
 

@@ -29,19 +29,21 @@ from crossload.commands.user_files.references import NO_WRITER, Reference
 from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.plan import Cell
 from crossload.portable import protocol, registry
+from crossload.portable.case import overrides
 from crossload.portable.errors import UNRECOGNIZED, LoadError
 from crossload.portable.formats.saved import open_saved
 from crossload.portable.protocol import (
     ANSWER_FILE,
     MIGRATED,
     MODEL_FOLDER,
+    NO_REFERENCE,
     Migrated,
     MigrateJob,
     MigrationOptions,
     Refusal,
 )
 from crossload.progress import Progress
-from crossload.results import CellResult, Outcome, Results
+from crossload.results import CellResult, Outcome, Results, Unchecked
 from crossload.running.cache import own_digest
 from crossload.running.failures import failure_of, has_failed
 from crossload.running.job_records import JobRecord
@@ -51,7 +53,7 @@ from crossload.storage import digest, display, folder_digest
 from crossload.storage.permissions import limit_access
 from crossload.storage.temporary import tidy_once
 from crossload.storage.writing import copy_path
-from crossload.verdicts import user_files as rules
+from crossload.verdicts.classify import Evidence, describe_exception
 from crossload.verdicts.snapshots import copy_snapshot, read_snapshot
 
 _KEEP = "Keep the environment that wrote it."
@@ -111,7 +113,8 @@ def _prepared(model: Model, to: str | None) -> Model:
         model.file,
         case=registry.reference_to(identity.case),
         settings=identity.settings,
-        exports=identity.case.defines("export"),
+        is_own_reference=identity.is_own_reference,
+        exports=overrides(identity.case, "export"),
     )
     return dataclasses.replace(model, identity=identity, file=file)
 
@@ -187,7 +190,12 @@ class _Migrator:
     ) -> list[CellResult]:
         results = {
             model: _no_copy(
-                context, model, reference, *rules.judge_missing_reference(), reference.lacking
+                context,
+                model,
+                reference,
+                "unverified",
+                f"it was not migrated: {NO_REFERENCE}",
+                reference.lacking,
             )
             for model, reference in references.items()
             if reference.lacking and not (reference.saved and model.identity.is_own_reference)
@@ -264,12 +272,21 @@ class _Migrator:
             if failure and failure.was_killed:
                 raise CrossloadError(failure.summary, "The copies so far are kept.")
             answer = None if failure else protocol.decode((folder / ANSWER_FILE).read_bytes())
-            if isinstance(answer, Migrated) and (folder / MIGRATED / name).exists():
-                place = (folder / MIGRATED / name).rename
-                copies[model] = self._staged(model, reference, scratch, place, answer)
+            written = folder / MIGRATED / name
+            is_written = written.exists()
+            if (
+                is_written
+                and isinstance(answer, Migrated)
+                and (unwanted := _unwanted_packages(written, answer))
+            ):
+                answer = Refusal(
+                    f"the copy would need {min(unwanted)}", f"No copy was kept. {_KEEP}"
+                )
+            if is_written and isinstance(answer, Migrated):
+                copies[model] = self._staged(model, reference, scratch, written.rename, answer)
             else:
                 refusal = answer if isinstance(answer, Refusal) else None
-                judged = rules.judge_failed_migration(record.evidence, refusal)
+                judged = _judge_failed_migration(record.evidence, refusal)
                 advice = refusal.next_step if refusal else _KEEP
                 failures[model] = _no_copy(context, model, reference, *judged, advice)
                 failures[model].exceptions = record.evidence.exceptions
@@ -288,11 +305,7 @@ class _Migrator:
         if result.verdict == "error":
             result.next_step = "No copy was kept, as it could not be compared with the original."
             return result
-        harmless = [
-            library.own_warnings for library in registry.libraries() if library.own_warnings
-        ]
-        rules.require_clean_copy(result, _unwanted_packages(copy), harmless)
-        if result.verdict in rules.WORKING:
+        if result.verdict in ("exact", "degraded"):
             return self._write(context, model, copy, result)
         if model not in self._earlier:
             result.next_step = f"No copy was kept. {_KEEP}"
@@ -353,10 +366,10 @@ def _verification_cell(context: Context, model: Model, reference: Reference, cop
     return context.cell(model, reference, changes=copy.migrated.changes, is_copy=True)
 
 
-def _unwanted_packages(copy: _Copy) -> set[str]:
+def _unwanted_packages(copy: Path, migrated: Migrated) -> set[str]:
     try:
-        with open_saved(copy.file) as file:
-            return origin_of(file).packages & {"crossload", *copy.migrated.unwanted_modules}
+        with open_saved(copy) as file:
+            return origin_of(file).packages & {"crossload", *migrated.unwanted_modules}
     except LoadError as error:
         if error.kind != UNRECOGNIZED:
             raise
@@ -378,7 +391,18 @@ def _no_copy(
         summary,
         stage="migrate",
         next_step=next_step,
-        cause=rules.cause_of_no_copy(verdict, summary),
+        cause="" if verdict in ("unverified", "error") else summary.partition("; ")[0],
         unverified=bool(reference.lacking),
-        unchecked=[rules.NO_REFERENCE] if reference.lacking else [],
+        unchecked=[Unchecked("outputs", NO_REFERENCE)] if reference.lacking else [],
     )
+
+
+def _judge_failed_migration(evidence: Evidence, refusal: Refusal | None) -> tuple[Outcome, str]:
+    """For a migration that left no copy."""
+    if evidence.ending:
+        return "crashed", f"the migration ended with {evidence.ending}"
+    if refusal:
+        return "refused", refusal.problem
+    if evidence.exceptions:
+        return "obscure", describe_exception(evidence.exceptions[0])
+    return "error", "the plugin's `migrate` wrote no copy, or did not return `Migrated`"

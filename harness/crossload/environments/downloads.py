@@ -11,7 +11,7 @@ from crossload.environments.interpreters import Interpreter
 from crossload.environments.locks import Pins, as_requirements, git_wheels
 from crossload.environments.uv import UvFailed, run_uv
 from crossload.environments.wheel_patches import patched_wheel_options
-from crossload.matrix.definition import Environment
+from crossload.matrix.environment import Environment
 from crossload.progress import Progress
 from crossload.storage.temporary import temporary_folder
 

@@ -1,10 +1,11 @@
-"""Build a package from a commit, in a checkout of our own. A user's repository is only read."""
+"""Run git, and build a package from a commit in a clone. A user's repository is only read."""
 
 import contextlib
 import os
+import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import filelock
@@ -23,13 +24,8 @@ from crossload.storage.temporary import temporary_folder
 from crossload.storage.writing import write_atomically
 
 #: git sets these for a hook, and they would point every command at the user's repository.
-_REPOSITORY_VARIABLES = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_OBJECT_DIRECTORY",
-    "GIT_PREFIX",
+_REPOSITORY_VARIABLES = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX)"
 )
 _EVERY_REF = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
 
@@ -43,31 +39,32 @@ def git_folder() -> Path:
 
 
 def run_git(folder: Path, *arguments: str | Path) -> str:
-    variables = {k: v for k, v in os.environ.items() if k not in _REPOSITORY_VARIABLES}
-    # Without the first, `git status` would rewrite the user's index.
-    variables.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
-    if not shutil.which("git"):
-        raise GitFailed("git is not on PATH")
-    # Under safe.bareRepository=explicit, git uses a bare repository only if it is named.
-    named = ["--git-dir=."] if _is_bare(folder) else []
-    command = ["git", "-C", folder, *named, "-c", f"core.hooksPath={os.devnull}", *arguments]
-    ended = run_command(command, variables=marked(variables))
-    if ended.returncode:
-        raise GitFailed(without_url_secrets(ended.stderr.decode(errors="replace").strip()))
-    return ended.stdout.decode(errors="replace").rstrip()
-
-
-def _is_bare(folder: Path) -> bool:
-    has_own_files = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
-    return has_own_files and not (folder / ".git").exists()
+    """The output. A failure raises GitFailed."""
+    return _git(folder, arguments, marked(os.environ)).decode(errors="replace").rstrip()
 
 
 def ask_git(folder: Path, *arguments: str | Path) -> str:
-    """The answer, which is empty where git has none."""
+    """For a query. The answer is empty without git, outside a repository, or where it has none."""
     try:
-        return run_git(folder, *arguments)
+        return os.fsdecode(_git(folder, arguments, os.environ)).rstrip()
     except GitFailed:
         return ""
+
+
+def _git(folder: Path, arguments: Iterable[str | Path], inherited: Mapping[str, str]) -> bytes:
+    if not shutil.which("git"):
+        raise GitFailed("git is not on PATH")
+    variables = {k: v for k, v in inherited.items() if not _REPOSITORY_VARIABLES.fullmatch(k)}
+    # Without the first, `git status` would rewrite the user's index.
+    variables.update(GIT_OPTIONAL_LOCKS="0", GIT_TERMINAL_PROMPT="0")
+    command: list[str | Path] = ["git", "-C", folder, "-c", f"core.hooksPath={os.devnull}"]
+    has_own_files = (folder / "HEAD").is_file() and (folder / "objects").is_dir()
+    if has_own_files and not (folder / ".git").exists():
+        command.append("--git-dir=.")  # safe.bareRepository=explicit demands it
+    ended = run_command([*command, *arguments], variables=variables)
+    if ended.returncode:
+        raise GitFailed(without_url_secrets(ended.stderr.decode(errors="replace").strip()))
+    return ended.stdout
 
 
 def commit_named(repository: Path, ref: str) -> str:

@@ -15,8 +15,7 @@ from crossload.environments.interpreters import probe
 from crossload.environments.local_trees import tree_digest
 from crossload.errors import BadInput, MissingInterpreter
 from crossload.matrix.definition import Matrix
-from crossload.matrix.environment import CURRENT, join_python
-from crossload.matrix.requirements import unmet
+from crossload.matrix.environment import CURRENT, join_python, unmet
 from crossload.portable.protocol import SEARCH_PATH
 from crossload.storage import digest, display
 from crossload.storage.own_folders import cache_folder

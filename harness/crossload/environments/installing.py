@@ -12,7 +12,8 @@ from crossload.environments.local_trees import Packaged, edited_since, packaged_
 from crossload.environments.locks import Pins, as_requirements, git_wheels
 from crossload.environments.uv import run_uv
 from crossload.environments.wheel_patches import patched_wheel_options
-from crossload.matrix.definition import Environment, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import Environment
 from crossload.progress import Progress
 from crossload.storage.temporary import temporary_folder
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from crossload.environments.commands import run_command
+from crossload.environments.git import ask_git
 from crossload.storage import digest, file_digest
 
 _LARGE_FILE = 20 * 10**6
@@ -93,8 +93,8 @@ def _version_inputs(root: Path) -> object:
     except (OSError, ValueError, KeyError):
         pass
     forced = {name: value for name, value in os.environ.items() if "PRETEND_VERSION" in name}
-    is_dirty = bool(_git(root, "--no-optional-locks", "status", "--porcelain", "-uno"))
-    return _git(root, "show-ref", "--head", "--tags"), forced, is_dirty
+    is_dirty = bool(ask_git(root, "status", "--porcelain", "-uno"))
+    return ask_git(root, "show-ref", "--head", "--tags"), forced, is_dirty
 
 
 def _watched_files(root: Path, leave_out: Iterable[Path], packaged: Packaged | None) -> list[str]:
@@ -139,7 +139,7 @@ def _is_tool_folder(name: str) -> bool:
 
 def _visible_files(root: Path) -> Iterator[str]:
     """The files that git does not ignore; outside a repository, all files."""
-    listed = _git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    listed = ask_git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     for name in filter(None, listed.split("\0")) if listed else os.listdir(root):
         if not os.path.isdir(os.path.join(root, name)):
             yield name
@@ -158,11 +158,3 @@ def _walk(root: Path, folder: str) -> Iterator[str]:
         folders[:] = sorted(name for name in folders if not _is_tool_folder(name))
         prefix = Path(parent).relative_to(root).as_posix()
         yield from (f"{prefix}/{name}" for name in names)
-
-
-def _git(root: Path, *arguments: str) -> str:
-    """The output, which is empty without git or outside a repository."""
-    try:
-        return os.fsdecode(run_command(["git", *arguments], cwd=root).stdout)
-    except OSError:
-        return ""

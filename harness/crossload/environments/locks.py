@@ -22,7 +22,8 @@ from crossload.environments.uv import (
 from crossload.environments.verification import lock_conflicts
 from crossload.environments.wheel_patches import patched_wheel_options
 from crossload.errors import BadInput, CrossloadError, NewerFormat, NoWheel
-from crossload.matrix.definition import Environment, LocalPackage, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import Environment, LocalPackage
 from crossload.portable.platforms import this_platform, title_of
 from crossload.portable.registry import libraries
 from crossload.progress import Progress

@@ -8,7 +8,8 @@ from crossload.environments.index_settings import settings_for
 from crossload.environments.interpreters import Interpreter
 from crossload.environments.uv import run_uv
 from crossload.errors import BadInput
-from crossload.matrix.definition import Environment, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import Environment
 from crossload.storage import digest, display
 from crossload.storage.temporary import temporary_folder
 

@@ -12,7 +12,8 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from crossload.errors import BadInput, NewerFormat, NoWheel
 from crossload.matrix import release_lists
-from crossload.matrix.definition import Environment, Matrix, parse_matrix, read_matrix
+from crossload.matrix.definition import Matrix, parse_matrix, read_matrix
+from crossload.matrix.environment import Environment
 from crossload.matrix.release_lists import Release, ReleaseLists, ReleaseQuery
 from crossload.progress import Progress
 from crossload.storage import display, read_text

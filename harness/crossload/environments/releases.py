@@ -13,7 +13,8 @@ from crossload.environments.interpreters import installed_interpreter
 from crossload.environments.release_search import take_in_releases
 from crossload.errors import BadInput, NoWheel
 from crossload.matrix import release_lists
-from crossload.matrix.definition import Environment, Matrix, parse_matrix
+from crossload.matrix.definition import Matrix, parse_matrix
+from crossload.matrix.environment import Environment
 from crossload.progress import Progress
 from crossload.storage import display, read_text
 from crossload.storage.writing import edit_text

@@ -40,7 +40,8 @@ from crossload.environments.verification import install_conflicts
 from crossload.environments.waiting import holding
 from crossload.environments.wheel_records import install_verified
 from crossload.errors import CrossloadError, MissingInterpreter, NoWheel
-from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import EXPERIMENT_PREFIX, Environment
 from crossload.progress import Progress
 from crossload.storage import digest, display
 from crossload.storage.own_folders import entries_in, store_folder, store_location

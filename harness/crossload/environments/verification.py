@@ -6,8 +6,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from crossload.matrix.definition import Environment
-from crossload.matrix.environment import PYPY, split_python
+from crossload.matrix.environment import PYPY, Environment, split_python
 
 
 def lock_conflicts(environment: Environment, python: str, pins: Mapping[str, str]) -> list[str]:

@@ -2,13 +2,13 @@
 
 import ast
 import builtins
-import functools
 import importlib.util
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import crossload
 from crossload.errors import BadInput
@@ -17,27 +17,22 @@ from crossload.portable.case import Case
 from crossload.storage import display
 
 _OWN_ADAPTERS = [name for name in crossload.__all__ if name.endswith("Case") and name != "SkipCase"]
-#: In a lineage, a base whose source is not here to read, such as one from an installed package.
-UNREAD = "unread"
-Class = tuple["CaseFile", ast.ClassDef]
-#: A class, its bases in the folder, and for each other base an adapter or UNREAD.
-Lineage = list[Class | type[Case] | str]
 
 
 class CaseFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, folder: dict[str, "CaseFile"]) -> None:
+        """`folder` will hold every file beside it, and itself, by module name."""
+        self.path, self.folder = path, folder
         self.modified_ns = path.stat().st_mtime_ns
         try:
-            text = importlib.util.decode_source(path.read_bytes())
-            self.tree = ast.parse(text)
+            self.text = importlib.util.decode_source(path.read_bytes())
+            self.tree = ast.parse(self.text)
         except (SyntaxError, ValueError) as error:
             raise BadInput(
                 f"{display(path)}:{getattr(error, 'lineno', None) or 1}: does not import: "
                 f"{type(error).__name__}: {getattr(error, 'msg', error)}.",
                 "Fix the syntax error on that line.",
             ) from None
-        self.lines = text.split("\n")
         self.classes = list(_top_level_classes(self.tree))
         #: What each imported name stands for, as (module, name in it or "").
         self.imported: dict[str, tuple[str, str]] = {}
@@ -53,39 +48,28 @@ class CaseFile:
                     self.imported[alias.asname or alias.name] = target
                 self.modules.update([module] if module else (alias.name for alias in node.names))
 
-    @functools.cached_property
-    def words(self) -> Counter[str]:
-        return words_in(self.tree)
-
-    def text_for(self, case: ast.ClassDef, cases: list[ast.ClassDef]) -> list[str]:
-        """The file's lines, less the cases that nothing in the rest of them mentions."""
-        left_out = [other for other in cases if other is not case]
-        while True:
-            spans = [range(_first_line(node), (node.end_lineno or 0) + 1) for node in left_out]
-            dropped = {number for span in spans for number in span}
-            kept = [line for n, line in enumerate(self.lines, 1) if n not in dropped]
-            words = set(re.findall(r"\w+", "\n".join(kept)))
-            if not any(node.name in words for node in left_out):
-                return [case.name, *(line for line in kept if line.strip())]
-            left_out = [node for node in left_out if node.name not in words]
-
-    def with_imports(self, files: dict[str, "CaseFile"]) -> list["CaseFile"]:
-        """This file, then the siblings that it imports, however indirectly."""
+    @cached_property
+    def imported_files(self) -> list["CaseFile"]:
+        """The files beside it that it imports, however indirectly."""
         reached = [self]
         for file in reached:
-            packages = sorted({module.partition(".")[0] for module in file.modules} & files.keys())
-            reached += [files[package] for package in packages if files[package] not in reached]
-        return reached
+            names = sorted({name.partition(".")[0] for name in file.modules} & self.folder.keys())
+            reached += [self.folder[name] for name in names if self.folder[name] not in reached]
+        return reached[1:]
+
+    def text_for(self, case: ast.ClassDef, cases: list[ast.ClassDef]) -> str:
+        """The file's text, less the other cases that nothing in the rest of it mentions."""
+        left_out = [other for other in cases if other is not case]
+        while True:
+            dropped = {number for node in left_out for number in _lines_of(node)}
+            kept = [line for n, line in enumerate(self.text.split("\n"), 1) if n not in dropped]
+            words = set(re.findall(r"\w+", "\n".join(kept)))
+            if not any(node.name in words for node in left_out):
+                return "\n".join([case.name, *filter(str.strip, kept)])
+            left_out = [node for node in left_out if node.name not in words]
 
     def error(self, node: ast.AST, problem: str, next_step: str) -> BadInput:
         return BadInput(f"{display(self.path)}:{getattr(node, 'lineno', 1)}: {problem}.", next_step)
-
-
-def words_in(tree: ast.AST) -> Counter[str]:
-    """Names, attributes, methods, and strings too, since `getattr` takes those."""
-    fields = ("id", "attr", "name", "value")
-    found = (getattr(node, field, None) for node in ast.walk(tree) for field in fields)
-    return Counter(word for word in found if isinstance(word, str) and word.isidentifier())
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
@@ -104,89 +88,132 @@ def _top_level_classes(node: ast.AST) -> Iterator[ast.ClassDef]:
             yield from _top_level_classes(child)
 
 
-def _first_line(node: ast.ClassDef) -> int:
-    return min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
+def _lines_of(node: ast.ClassDef) -> range:
+    first = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+    return range(first, (node.end_lineno or 0) + 1)
 
 
-def lineage_of(start: Class, files: dict[str, CaseFile], depth: int = 0) -> Lineage:
-    lineage: Lineage = [start]
-    for parent in (_resolve(start, base, files) for base in start[1].bases):
-        if isinstance(parent, str | type):
-            lineage.append(parent)
-        elif parent is not None and depth < 20:
-            lineage += lineage_of(parent, files, depth + 1)
-    return lineage
+class Setting(NamedTuple):
+    """The value that a class gives an attribute, as it is written."""
+
+    file: CaseFile
+    node: ast.expr
+
+    def followed(self) -> "Setting":
+        """The value of a constant at the top of the file, if that is what this names."""
+        if isinstance(self.node, ast.Name):
+            for line in reversed(self.file.tree.body):
+                if isinstance(line, ast.Assign) and ast.unparse(line.targets[0]) == self.node.id:
+                    return Setting(self.file, line.value)
+        return self
+
+    def literal(self) -> object:
+        node = self.followed().node
+        try:
+            return ast.literal_eval(node)
+        except (ValueError, TypeError):
+            for inner in node.values if isinstance(node, ast.Dict) else ():
+                if not isinstance(inner, ast.Name):
+                    Setting(self.file, inner).literal()  # to name the part that is at fault
+            raise self.file.error(
+                node,
+                f"`{ast.unparse(node)}` is not a literal",
+                "Write `name`, `requires`, `suite` and `variants` in full: they are read without "
+                "running the file.",
+            ) from None
+
+    def error(self, problem: str, next_step: str) -> BadInput:
+        return self.file.error(self.node, problem, next_step)
 
 
-def _resolve(
-    child: Class, base: ast.expr, files: dict[str, CaseFile]
-) -> Class | type[Case] | str | None:
-    """None for a class of Python's own."""
-    file, node = child
-    head, _, name = ast.unparse(base).partition("[")[0].rpartition(".")
-    if not head:
-        for earlier in reversed(file.classes[: file.classes.index(node)]):
-            if earlier.name == name:
-                return file, earlier
-        module, name = file.imported.get(name, ("", name))
-    else:
-        module = file.imported.get(head, (head, ""))[0]
-    if (sibling := files.get(module)) and sibling is not file:
-        for other in sibling.classes:
-            if other.name == name:
-                return sibling, other
-    package = module.partition(".")[0]
-    if package in {plugin.package for plugin in registry.plugins()} | {"crossload"}:
-        return _adapter(module, name)
-    if package in sys.stdlib_module_names or (not module and hasattr(builtins, name)):
+class Lineage:
+    """A class and its bases, as far as they can be known without running it."""
+
+    def __init__(self, file: CaseFile, node: ast.ClassDef) -> None:
+        self.file, self.node = file, node
+        #: The class, then its bases in the folder.
+        self.classes: list[tuple[CaseFile, ast.ClassDef]] = []
+        #: Its bases in crossload or in a plugin.
+        self.adapters: list[type[Case]] = []
+        #: Whether the source of a base is not here to read, as with one from an installed package.
+        self.has_unread_base = False
+        self._add(file, node, ())
+
+    def _add(self, file: CaseFile, node: ast.ClassDef, heirs: tuple[ast.ClassDef, ...]) -> None:
+        self.classes.append((file, node))
+        for base in node.bases:
+            head, _, name = ast.unparse(base).partition("[")[0].rpartition(".")
+            earlier = {other.name: other for other in file.classes[: file.classes.index(node)]}
+            home, parent = file, None if head else earlier.get(name)
+            if head:
+                module = file.imported.get(head, (head, ""))[0]
+            else:
+                module, name = file.imported.get(name, ("", name))
+            if not parent and (home := file.folder.get(module, file)) is not file:
+                parent = next((other for other in home.classes if other.name == name), None)
+            if not parent:
+                self._add_outside(module, name, is_sibling=module in file.folder)
+            elif parent not in heirs:
+                self._add(home, parent, (*heirs, node))
+
+    def _add_outside(self, module: str, name: str, is_sibling: bool) -> None:
+        package = module.partition(".")[0]
+        if package not in {plugin.package for plugin in registry.plugins()} | {"crossload"}:
+            if package in sys.stdlib_module_names or (not module and hasattr(builtins, name)):
+                return
+            if name not in _OWN_ADAPTERS or (module and not is_sibling):
+                self.has_unread_base = True
+                return
+            module = "crossload"  # from `import *`, or through a sibling
+        try:
+            found = registry.resolve(f"{module}:{name}")  # a plugin's module imports no library
+        except (ImportError, AttributeError):
+            self.has_unread_base = True  # the worker reports it
+        else:
+            if isinstance(found, type) and issubclass(found, Case):
+                self.adapters.append(found)
+
+    def setting(self, name: str) -> Setting | None:
+        # A base that two parents share comes after both, as in Python's own order.
+        for file, node in reversed(dict.fromkeys(reversed(self.classes))):
+            if value := _assigned(node, name):
+                return Setting(file, value)
         return None
-    is_passed_on = name in _OWN_ADAPTERS and (not module or sibling)
-    return _adapter("crossload", name) if is_passed_on else UNREAD
 
-
-def _adapter(module: str, name: str) -> type[Case] | str | None:
-    """A plugin's module imports no library, so it is safe to import here."""
-    try:
-        found = registry.resolve(f"{module}:{name}")
-    except (ImportError, AttributeError):
-        return UNREAD  # the worker reports it
-    return found if isinstance(found, type) and issubclass(found, Case) else None
-
-
-def is_case(lineage: Lineage, files: dict[str, CaseFile]) -> bool:
-    """Whether to plan the first class. Where a base is unread, a worker has the last word."""
-    classes = [item for item in lineage if isinstance(item, tuple)]
-    file, node = classes[0]
-    if not any(isinstance(item, type) for item in lineage):
-        if UNREAD not in lineage:
+    def is_case(self) -> bool:
+        """Whether to plan it. Where a base is unread, a worker has the last word."""
+        if not (self.adapters or (self.has_unread_base and self._looks_like_a_case())):
             return False
-        bases = [_base_name(home, base) for home, other in classes for base in other.bases]
-        is_plain = any(base.endswith("Case") for base in bases) or any(
-            setting(other, "requires") for _, other in classes
-        )
-        if not is_plain and not _may_be_a_case(node, files):
+        if _assigned(self.node, "name"):
+            return True
+        # A class with no name is a base for others. One that nothing uses is a forgotten name.
+        name = self.node.name
+        texts = [file.text for file in self.file.folder.values() if name in file.text]
+        uses = len(re.findall(rf"\b{name}\b", "\n".join(texts)))
+        if uses == 1 and not name.startswith("_") and not self.file.path.name.startswith("_"):
+            raise self.file.error(
+                self.node,
+                f"the case {name} has no `name`, so it would never run",
+                f'Add name = "{name.lower()}", or start the class name with _ if it is a base.',
+            )
+        return False
+
+    def _looks_like_a_case(self) -> bool:
+        node = self.node
+        bases = [(file, ast.unparse(base)) for file, each in self.classes for base in each.bases]
+        if any((f.imported.get(base, ("", ""))[1] or base).endswith("Case") for f, base in bases):
+            return True
+        methods = {item.name for item in node.body if isinstance(item, ast.FunctionDef)}
+        if self.setting("requires") or ("build" in methods and {"save", "load"} & methods):
+            return True
+        may_be = "build" in methods or (_assigned(node, "name") and not node.decorator_list)
+        if not may_be or node.name.startswith("_"):
             return False
-    return _is_named(file, node, files)
-
-
-def _base_name(file: CaseFile, base: ast.expr) -> str:
-    text = ast.unparse(base)
-    return file.imported.get(text, ("", ""))[1] or text
-
-
-def _may_be_a_case(node: ast.ClassDef, files: dict[str, CaseFile]) -> bool:
-    """A model's own class may have a `name` too. But some code uses that, and none uses a case."""
-    methods = {item.name for item in node.body if isinstance(item, ast.FunctionDef)}
-    if {"build", "save"} <= methods or {"build", "load"} <= methods:
-        return True
-    if setting(node, "name") is None and "build" not in methods:
-        return False
-    if node.name.startswith("_") or (node.decorator_list and "build" not in methods):
-        return False
-    trees = [item for file in files.values() for item in ast.walk(file.tree)]
-    heirs = [item for item in trees if isinstance(item, ast.ClassDef) and setting(item, "name")]
-    no_uses = {*ast.walk(node), *(base for heir in heirs for base in heir.bases)}
-    return not any(_refers_to(item, node.name) for item in trees if item not in no_uses)
+        # A model's own class may have a `name` too. But some code uses that, and none uses a case.
+        nodes = [item for file in self.file.folder.values() for item in ast.walk(file.tree)]
+        heirs = [n for n in nodes if isinstance(n, ast.ClassDef) and _assigned(n, "name")]
+        no_uses = {*ast.walk(node), *(base for heir in heirs for base in heir.bases)}
+        return not any(_refers_to(item, node.name) for item in nodes if item not in no_uses)
 
 
 def _refers_to(node: ast.AST, name: str) -> bool:
@@ -198,7 +225,7 @@ def _refers_to(node: ast.AST, name: str) -> bool:
     return False
 
 
-def setting(node: ast.ClassDef, name: str) -> ast.expr | None:
+def _assigned(node: ast.ClassDef, name: str) -> ast.expr | None:
     found = None
     for statement in node.body:
         if isinstance(statement, ast.Assign | ast.AnnAssign):
@@ -206,60 +233,3 @@ def setting(node: ast.ClassDef, name: str) -> ast.expr | None:
             if any(isinstance(target, ast.Name) and target.id == name for target in targets):
                 found = statement.value
     return found
-
-
-def inherited(lineage: Lineage, name: str) -> tuple[CaseFile, ast.expr] | None:
-    classes = [item for item in lineage if isinstance(item, tuple)]
-    # A base that two parents share comes after both, as in Python's own order.
-    for file, node in reversed(dict.fromkeys(reversed(classes))):
-        if (value := setting(node, name)) is not None:
-            return file, value
-    return None
-
-
-def named_value(file: CaseFile, value: ast.expr) -> ast.expr:
-    """The value of a constant at the top of the file, if that is what this names."""
-    if isinstance(value, ast.Name):
-        for statement in reversed(file.tree.body):
-            if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == value.id:
-                return statement.value
-    return value
-
-
-def literal(file: CaseFile, value: ast.expr) -> object:
-    value = named_value(file, value)
-    try:
-        return ast.literal_eval(value)
-    except (ValueError, TypeError):
-        while isinstance(value, ast.Dict) and (inner := _first_not_literal(value.values)):
-            value = inner
-        raise file.error(
-            value,
-            f"`{ast.unparse(value)}` is not a literal",
-            "Write `name`, `requires`, `suite` and `variants` in full: they are read without "
-            "running the file.",
-        ) from None
-
-
-def _first_not_literal(values: list[ast.expr]) -> ast.expr | None:
-    for value in values:
-        try:
-            ast.literal_eval(value)
-        except (ValueError, TypeError):
-            return value
-    return None
-
-
-def _is_named(file: CaseFile, node: ast.ClassDef, files: dict[str, CaseFile]) -> bool:
-    """A class with no name is a base for others. One that nothing uses is a forgotten name."""
-    if setting(node, "name") is not None:
-        return True
-    mention = re.compile(rf"\b{node.name}\b")
-    uses = sum(len(mention.findall("\n".join(other.lines))) for other in files.values())
-    if uses == 1 and not node.name.startswith("_") and not file.path.name.startswith("_"):
-        raise file.error(
-            node,
-            f"the case {node.name} has no `name`, so it would never run",
-            f'Add name = "{node.name.lower()}", or start the class name with _ if it is a base.',
-        )
-    return False

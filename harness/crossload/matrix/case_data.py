@@ -1,6 +1,7 @@
 """What a case may read without importing it. A job cannot report what compiled code opens."""
 
 import fnmatch
+import functools
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -13,7 +14,7 @@ _LITTER = re.compile(
     r"__pycache__|\.(git|tox|crossload|DS_Store|ipynb_checkpoints|(mypy|ruff|pytest)_cache)"
     r"|\..*\.sw[a-p]|\.#.*|#.*#|.*~"
 )
-_PYTHON_FILE_NAME = re.compile(r"""([\w*?.-]*)\.py['"]""")
+_PYTHON_FILE_NAME = re.compile(r"""(?<![\w*?.-])([\w*?.-]*)\.py['"]""")
 _READS_ITSELF = re.compile(r"open\(\s*__file__\s*[,)]|\(__file__\)\.(read_|open)")
 #: A job runs in an empty folder, so code needs one of these to get at anything else.
 _WAYS_OUT = re.compile(
@@ -29,24 +30,11 @@ _BESIDE_ITSELF = re.compile(
 )
 
 
+@functools.cache
 def reaches_outside(source: str) -> bool:
     """Whether it can name a file outside the cases folder, or a server."""
     rest, uses = _BESIDE_ITSELF.subn("", source)
     return bool(_WAYS_OUT.search(rest) or (uses and re.search(r"\.parent|dirname", rest)))
-
-
-def helpers_reach_outside(folder: Path, case_files: Collection[Path]) -> bool:
-    helpers = (p for p in _files(folder, ()) if p.suffix == ".py" and p not in case_files)
-    return any(reaches_outside(path.read_text("utf-8", "replace")) for path in helpers)
-
-
-def data_digests(folder: Path, case_files: Collection[Path]) -> list[tuple[str, str]]:
-    """Every file but those with cases, so that an edit to one case leaves the others cached."""
-    return [
-        (path.relative_to(folder).as_posix(), file_digest(path))
-        for path in _files(folder, ())
-        if path not in case_files
-    ]
 
 
 def read_as_text(source: str, case_files: Collection[Path]) -> list[tuple[str, str]]:
@@ -54,14 +42,11 @@ def read_as_text(source: str, case_files: Collection[Path]) -> list[tuple[str, s
     stems = {f"*{stem}" for stem in _PYTHON_FILE_NAME.findall(source)}
     if _READS_ITSELF.search(source):
         stems.add("*")
-    return [
-        (path.name, file_digest(path))
-        for path in sorted(case_files)
-        if any(fnmatch.fnmatchcase(path.stem, stem) for stem in stems)
-    ]
+    named = {path for stem in stems for path in case_files if fnmatch.fnmatchcase(path.stem, stem)}
+    return [(path.name, file_digest(path)) for path in sorted(named)]
 
 
-def _files(folder: Path, above: tuple[str, ...]) -> Iterator[Path]:
+def data_files(folder: Path, above: tuple[str, ...] = ()) -> Iterator[Path]:
     """Through links too, but not round a loop."""
     if (real := os.path.realpath(folder)) in above:
         return
@@ -69,6 +54,6 @@ def _files(folder: Path, above: tuple[str, ...]) -> Iterator[Path]:
         if _LITTER.fullmatch(path.name):
             continue
         if path.is_dir():
-            yield from _files(path, (*above, real))
+            yield from data_files(path, (*above, real))
         elif path.is_file():
             yield path

@@ -1,8 +1,11 @@
 """Find cases by reading their source: importing it would import the library under test."""
 
 import ast
+import contextlib
 import inspect
+import re
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,32 +13,17 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement
 
 from crossload.errors import BadInput, suggest
-from crossload.matrix.case_classes import (
-    UNREAD,
-    CaseFile,
-    Lineage,
-    inherited,
-    is_case,
-    lineage_of,
-    literal,
-    setting,
-)
-from crossload.matrix.case_data import (
-    data_digests,
-    helpers_reach_outside,
-    reaches_outside,
-    read_as_text,
-)
-from crossload.matrix.case_variants import variants_of
-from crossload.matrix.definition import NAME, NAME_RULE
-from crossload.matrix.requirements import alternatives
+from crossload.matrix.case_classes import CaseFile, Lineage, Setting
+from crossload.matrix.case_data import data_files, reaches_outside, read_as_text
+from crossload.matrix.environment import NAME, NAME_RULE, alternatives
 from crossload.portable.case import Case, variant_name
 from crossload.portable.protocol import FileCase, WarmUp
 from crossload.portable.registry import reference_to
-from crossload.storage import digest, display, text_digest
+from crossload.storage import digest, display, file_digest, text_digest
 
 _LOADER_PREFIX = "load_with_"
 _SUITES = ("models", "damaged")
+_SHAPE = 'Write it as in variants = {"small": {"size": 2}, "large": {"size": 9}}.'
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,133 +68,114 @@ def _text_of(path: Path) -> str:
 
 
 def find_cases(folder: Path) -> list[CaseSource]:
-    paths = sorted(path for path in folder.glob("*.py") if not path.name.startswith("."))
-    files = {path.stem: CaseFile(path) for path in paths}
-    found = {
-        file: [
-            (node, lineage)
-            for node in file.classes
-            if is_case(lineage := lineage_of((file, node), files), files)
-        ]
-        for file in files.values()
-    }
-    case_files = {file.path for file, entries in found.items() if entries}
-    data = digest(data_digests(folder, case_files)) if case_files else ""
-    has_open_helper = helpers_reach_outside(folder, case_files)
-    cases: dict[str, CaseSource] = {}
-    for file, entries in found.items():
-        imported = [line for other in file.with_imports(files)[1:] for line in other.lines]
-        read_by_imports = read_as_text("\n".join(imported), case_files)
-        has_open_import = has_open_helper or reaches_outside("\n".join(imported))
-        for node, lineage in entries:
-            source = "\n".join(file.text_for(node, [other for other, _ in entries]))
-            read = read_as_text(source, case_files)
-            builds_on = _builds_on(file, lineage, files)
-            is_cacheable = not (has_open_import or reaches_outside(source))
-            for case in _cases(file, lineage, files, source, data, read, read_by_imports):
-                case = replace(case, builds_on=builds_on, is_cacheable=is_cacheable)
-                if (twin := cases.setdefault(case.name.lower(), case)) is not case:
-                    raise BadInput(
-                        f"{case.where}: the case name {case.name!r} is taken by {twin.where}.",
-                        "Rename one of them.",
-                    )
-    if not cases:
+    files: dict[str, CaseFile] = {}
+    files.update({path.stem: CaseFile(path, files) for path in sorted(folder.glob("[!.]*.py"))})
+    lineages = [Lineage(file, node) for file in files.values() for node in file.classes]
+    if not (found := [lineage for lineage in lineages if lineage.is_case()]):
         raise BadInput(
             f"{display(folder)}: has no case.",
             "Add a .py file there with a class that derives from crossload.Case and has a `name`.",
         )
+    # Files with cases are left out, so that an edit to one case leaves the others cached.
+    case_files = {lineage.file.path for lineage in found}
+    others = [path for path in data_files(folder) if path not in case_files]
+    data = digest([(path.relative_to(folder).as_posix(), file_digest(path)) for path in others])
+    helpers = [path.read_text("utf-8", "replace") for path in others if path.suffix == ".py"]
+    cases: dict[str, CaseSource] = {}
+    for lineage in found:
+        file = lineage.file
+        source = file.text_for(lineage.node, [other.node for other in found if other.file is file])
+        imported = "\n".join(other.text for other in file.imported_files)
+        rests_on = data, read_as_text(source, case_files), read_as_text(imported, case_files)
+        is_cacheable = not any(map(reaches_outside, (source, imported, *helpers)))
+        for case in _cases(lineage, source, rests_on, is_cacheable):
+            if (twin := cases.setdefault(case.name.lower(), case)) is not case:
+                raise BadInput(
+                    f"{case.where}: the case name {case.name!r} is taken by {twin.where}.",
+                    "Rename one of them.",
+                )
     return _with_shared_warm_ups(sorted(cases.values(), key=lambda case: case.name), files)
 
 
-def _builds_on(file: CaseFile, lineage: Lineage, files: dict[str, CaseFile]) -> tuple[Path, ...]:
-    adapters = [base for item in lineage if isinstance(item, type) for base in item.__mro__]
-    paths = [
-        inspect.getfile(base) for base in adapters if issubclass(base, Case) and base is not Case
-    ]
-    imported = (other.path for other in file.with_imports(files)[1:])
-    return tuple(dict.fromkeys([*imported, *map(Path, paths)]))
-
-
 def _cases(
-    file: CaseFile, lineage: Lineage, files: dict[str, CaseFile], source: str, *more: object
-) -> list[CaseSource]:
-    """One for each variant. `more` is what else they depend on, besides their `source`."""
-    variants = variants_of(lineage, files)
-    if variants is None:
-        return [_case(file, lineage, digest(source, *more))]
-    shared = digest(variants.cut_from(source), *more)
-    return [
-        _case(
-            file,
-            lineage,
-            digest(shared, suffix, {name: ast.unparse(value) for name, value in entry.items()}),
-            suffix,
-            {name: (variants.file, value) for name, value in entry.items()},
+    lineage: Lineage, source: str, rests_on: tuple[object, ...], is_cacheable: bool
+) -> Iterator[CaseSource]:
+    """One for each of its `variants`. `rests_on` is what they depend on besides their source."""
+    file, node = lineage.file, lineage.node
+    adapter = next((base for base in lineage.adapters if base is not Case), Case)
+    loaders, owner = _loaders(lineage, adapter), warm_up_owner(adapter)
+    bases = [base for each in lineage.adapters for base in each.__mro__ if base is not Case]
+    builds_on = [other.path for other in file.imported_files]
+    builds_on += [Path(inspect.getfile(base)) for base in bases if issubclass(base, Case)]
+    inherited = {key: s for key in ("name", "requires", "suite") if (s := lineage.setting(key))}
+    variants: dict[str | None, dict[str, Setting]] = {}
+    if given := lineage.setting("variants"):  # an empty one takes back those of a base
+        variants.update(_variants(given, lineage))
+        source = _without(given.followed(), source) if variants else source
+    shared = digest(source, *rests_on)
+    for variant, own in (variants or {None: {}}).items():
+        settings = {**inherited, **own}
+        name = settings["name"].literal()
+        if isinstance(name, str) and variant is not None:
+            name = variant_name(name, variant)
+        if not (isinstance(name, str) and NAME.fullmatch(name)):
+            raise file.error(node, f"{name!r} cannot be the name of a case", NAME_RULE)
+        requires = _requires(settings["requires"]) if "requires" in settings else adapter.requires
+        packages = {option.name for r in requires for option in alternatives(r)} - {"python"}
+        written = {key: ast.unparse(value.node) for key, value in own.items()}
+        yield CaseSource(
+            name,
+            file.path,
+            node.lineno,
+            node.name,
+            tuple(requires),
+            tuple(loader for loader in loaders if _LOADER_PREFIX + loader not in own),
+            WarmUp(owner, tuple(sorted(packages))),
+            shared if variant is None else digest(shared, variant, written),
+            file.modified_ns,
+            suite=_suite(settings["suite"]) if "suite" in settings else None,
+            has_unread_base=lineage.has_unread_base,
+            variant=variant,
+            settings={key: value.literal() for key, value in own.items()},
+            builds_on=tuple(dict.fromkeys(builds_on)),
+            is_cacheable=is_cacheable,
         )
-        for suffix, entry in variants.entries.items()
-    ]
 
 
-def _case(
-    file: CaseFile,
-    lineage: Lineage,
-    source: str,
-    variant: str | None = None,
-    overrides: dict[str, tuple[CaseFile, ast.expr]] | None = None,
-) -> CaseSource:
-    node = next(item[1] for item in lineage if isinstance(item, tuple))
-    overrides = overrides or {}
-    name = literal(file, setting(node, "name") or ast.Constant(None))
-    if isinstance(name, str) and variant is not None:
-        name = variant_name(name, variant)
-    if not (isinstance(name, str) and NAME.fullmatch(name)):
-        raise file.error(node, f"{name!r} cannot be the name of a case", NAME_RULE)
-    adapter = next((item for item in lineage if isinstance(item, type) and item is not Case), Case)
-    requires = tuple(adapter.requires)
-    if found := overrides.get("requires") or inherited(lineage, "requires"):
-        requires = _requires(*found)
-    names = sorted({option.name for r in requires for option in alternatives(r)} - {"python"})
-    warm_up = WarmUp(warm_up_owner(adapter), tuple(names))
-    suite = overrides.get("suite") or inherited(lineage, "suite")
-    return CaseSource(
-        name,
-        file.path,
-        node.lineno,
-        node.name,
-        requires,
-        tuple(n for n in _loaders(lineage, adapter) if _LOADER_PREFIX + n not in overrides),
-        warm_up,
-        source,
-        file.modified_ns,
-        suite=_suite(*suite) if suite else None,
-        has_unread_base=UNREAD in lineage,
-        variant=variant,
-        settings={key: literal(*value) for key, value in overrides.items()},
-    )
-
-
-def _suite(file: CaseFile, value: ast.expr) -> str:
-    suite = literal(file, value)
+def _suite(setting: Setting) -> str:
+    suite = setting.literal()
     if not (isinstance(suite, str) and suite in _SUITES):
-        raise file.error(value, f"suite = {suite!r} is not a suite", suggest(str(suite), _SUITES))
+        raise setting.error(f"suite = {suite!r} is not a suite", suggest(str(suite), _SUITES))
     return suite
 
 
-def _loaders(lineage: Lineage, base: type[Case]) -> tuple[str, ...]:
+def _requires(setting: Setting) -> tuple[str, ...]:
+    requires = setting.literal()
+    if isinstance(requires, list | tuple):
+        with contextlib.suppress(InvalidRequirement):
+            if all(isinstance(item, str) and alternatives(item) for item in requires):
+                return tuple(requires)
+    raise setting.error(
+        f"requires = {requires!r} is not a list of requirements",
+        'Write it as in requires = ["mylib>=1.2"].',
+    )
+
+
+def _loaders(lineage: Lineage, adapter: type[Case]) -> list[str]:
     """`load_with_NAME = None` takes back one that a base offers."""
-    offered = {name: getattr(base, name) is not None for name in dir(base)}
-    for node in (item[1] for item in reversed(lineage) if isinstance(item, tuple)):
-        for statement in node.body:
-            if isinstance(statement, ast.FunctionDef):
-                offered[statement.name] = True
-            elif isinstance(statement, ast.Assign):
-                offered.update(
-                    dict.fromkeys(
-                        map(ast.unparse, statement.targets), ast.unparse(statement.value) != "None"
-                    )
-                )
+    offered = {name: getattr(adapter, name) is not None for name in dir(adapter)}
+    for statement in (item for _, node in reversed(lineage.classes) for item in node.body):
+        if isinstance(statement, ast.FunctionDef):
+            offered[statement.name] = True
+        elif isinstance(statement, ast.Assign):
+            for target in statement.targets:
+                offered[getattr(target, "id", "")] = not _is_none(statement.value)
     names = [name for name in sorted(offered) if name.startswith(_LOADER_PREFIX) and offered[name]]
-    return tuple(name.removeprefix(_LOADER_PREFIX) for name in names)
+    return [name.removeprefix(_LOADER_PREFIX) for name in names]
+
+
+def _is_none(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and node.value is None
 
 
 def warm_up_owner(adapter: type[Case]) -> str:
@@ -214,34 +183,78 @@ def warm_up_owner(adapter: type[Case]) -> str:
     return reference_to(next(base for base in adapter.__mro__ if "warm_up" in vars(base)))
 
 
-def _requires(file: CaseFile, value: ast.expr) -> tuple[str, ...]:
-    requires = literal(file, value)
-    if isinstance(requires, list | tuple) and all(isinstance(item, str) for item in requires):
-        try:
-            for item in requires:
-                alternatives(item)
-        except InvalidRequirement:
-            pass
-        else:
-            return tuple(requires)
-    raise file.error(
-        value,
-        f"requires = {requires!r} is not a list of requirements",
-        'Write it as in requires = ["mylib>=1.2"].',
-    )
-
-
 def _with_shared_warm_ups(cases: list[CaseSource], files: dict[str, CaseFile]) -> list[CaseSource]:
+    """Each gets the third-party modules that its cases import, themselves or through siblings."""
     modules: dict[WarmUp, set[str]] = {}
-    for warm_up, stem in {(case.warm_up, case.file.stem) for case in cases}:
-        modules.setdefault(warm_up, set()).update(_libraries(files[stem], files))
+    known = {*sys.stdlib_module_names, "crossload"}
+    for warm_up, file in {(case.warm_up, files[case.file.stem]) for case in cases}:
+        imported = {name for each in (file, *file.imported_files) for name in each.modules}
+        modules.setdefault(warm_up, set()).update(
+            name for name in imported if name.partition(".")[0] not in known
+        )
     paths = tuple(str(file.path) for file in files.values())
     shared = {w: replace(w, modules=tuple(sorted(m)), files=paths) for w, m in modules.items()}
     return [replace(case, warm_up=shared[case.warm_up]) for case in cases]
 
 
-def _libraries(start: CaseFile, files: dict[str, CaseFile]) -> set[str]:
-    """The third-party modules that a file imports, itself or through its siblings."""
-    modules = {module for file in start.with_imports(files) for module in file.modules}
-    known = {*sys.stdlib_module_names, "crossload"}
-    return {module for module in modules if module.partition(".")[0] not in known}
+def _variants(given: Setting, lineage: Lineage) -> list[tuple[str, dict[str, Setting]]]:
+    given.literal()
+    given = given.followed()
+    variants = [(key, _items(entry)) for key, entry in _items(given).items()]
+    # A misspelt attribute would leave the class's own value, and test one model many times.
+    bases = [base for adapter in lineage.adapters for base in adapter.__mro__]
+    known = {name for b in bases for name in (*vars(b), *getattr(b, "__annotations__", ()))}
+    files = [lineage.file, *lineage.file.folder.values()]
+    words = (word for file in files for word in _words(file.tree, besides=given.node))
+    for name, value in (item for _, entry in variants for item in entry.items()):
+        if name in ("name", "variant", "variants"):
+            raise value.error(
+                f"a variant cannot set `{name}`", "Its name is the case's and its key."
+            )
+        if name.startswith(_LOADER_PREFIX) and not _is_none(value.node):
+            raise value.error(f"a variant cannot define `{name}`", "Set it to None to drop it.")
+        while name not in known and not lineage.has_unread_base:  # read no further than needed
+            if (word := next(words, None)) is None:
+                raise value.error(
+                    f"a variant sets `{name}`, which nothing uses",
+                    suggest(name, sorted(word for word in known if word[0] != "_")),
+                )
+            known.add(word)
+    return variants
+
+
+def _items(setting: Setting) -> dict[str, Setting]:
+    file, node = setting
+    if not isinstance(node, ast.Dict):
+        raise setting.error(f"`{ast.unparse(node)}` in `variants` is not a dict", _SHAPE)
+    items: dict[str, Setting] = {}
+    for key, value in zip(node.keys, node.values, strict=True):
+        if not (isinstance(key, ast.Constant) and isinstance(key.value, str)):
+            raise file.error(value, "a key in `variants` is not a string", _SHAPE)
+        if key.value in items:
+            raise file.error(
+                key, f"`variants` has {key.value!r} twice, so one is lost", "Rename one of them."
+            )
+        items[key.value] = Setting(file, value)
+    return items
+
+
+def _words(node: ast.AST, besides: ast.AST) -> Iterator[str]:
+    """Names, attributes, methods, and strings too, since `getattr` takes those."""
+    found = (getattr(node, field, None) for field in ("id", "attr", "name", "value"))
+    yield from (word for word in found if isinstance(word, str) and word.isidentifier())
+    for child in ast.iter_child_nodes(node):
+        if child is not besides:
+            yield from _words(child, besides)
+
+
+def _without(variants: Setting, source: str) -> str:
+    """The source less that literal, so that an edit to one entry leaves the others cached."""
+    file, node = variants
+    text = ast.get_source_segment(file.text, node) or ""
+    rest = source.replace("\n".join(filter(str.strip, text.split("\n"))), "", 1)
+    constants = [s for s in file.tree.body if isinstance(s, ast.Assign) and s.value is node]
+    names = ["variants", *(ast.unparse(constant.targets[0]) for constant in constants)]
+    # Each name occurs where it is set, and a constant once more. Any other use may read it.
+    uses = sum(len(re.findall(rf"\b{re.escape(name)}\b", rest)) for name in names)
+    return rest if uses < 2 * len(names) else source

@@ -7,12 +7,7 @@ from pathlib import Path
 
 from crossload.errors import BadInput, suggest
 from crossload.matrix.entries import read_entry
-from crossload.matrix.environment import CURRENT as CURRENT
-from crossload.matrix.environment import EXPERIMENT_PREFIX as EXPERIMENT_PREFIX
-from crossload.matrix.environment import NAME as NAME
-from crossload.matrix.environment import NAME_RULE as NAME_RULE
-from crossload.matrix.environment import Environment as Environment
-from crossload.matrix.environment import LocalPackage as LocalPackage
+from crossload.matrix.environment import Environment
 from crossload.matrix.release_lists import ReleaseSource, locked_releases
 from crossload.matrix.toml_tables import Table
 from crossload.storage import display, read_text
@@ -175,8 +170,9 @@ def _environments(document: Table, folder: Path, releases: ReleaseSource) -> lis
             name = environment.name
             if (other := found.get(name.lower())) and other.entry == number:  # they name files
                 raise entry.error(
-                    f"two combinations of its factors have the same name, {name!r}",
-                    'Put each factor in `name`, as in "lib_{release}_py{py}", and repeat no value.',
+                    f"two of its environments have the same name, {name!r}",
+                    'Put each factor in `name`, as in "lib_{release}_py{py}", and repeat no value '
+                    "or variant.",
                 )
             if other:
                 raise document.error(
@@ -223,3 +219,11 @@ def _timeout(table: Table) -> float:
     if not re.fullmatch(r"\d+(\.\d+)?", text) or not float(text):
         raise table.wrong_value("timeout", "a number of seconds above 0")
     return float(text)
+
+
+from crossload.matrix.environment import CURRENT as CURRENT  # MOVED  # noqa
+from crossload.matrix.environment import EXPERIMENT_PREFIX as EXPERIMENT_PREFIX  # MOVED  # noqa
+from crossload.matrix.environment import NAME as NAME  # MOVED  # noqa
+from crossload.matrix.environment import NAME_RULE as NAME_RULE  # MOVED  # noqa
+from crossload.matrix.environment import Environment as Environment  # MOVED  # noqa
+from crossload.matrix.environment import LocalPackage as LocalPackage  # MOVED  # noqa

@@ -4,6 +4,7 @@ import datetime
 import os
 import re
 import urllib.parse
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,18 +27,36 @@ from crossload.storage import display
 
 _OLDEST_PYTHON = (3, 7)
 _BUILD_KEYS = ("python", "packages", "as-of", "lock", "prerelease", "no-deps", "index-variable")
-_KEYS = ("name", "labels", "cases", "needs", "role", "env", "interpreter", *_BUILD_KEYS)
+_KEYS = (
+    *("name", "labels", "cases", "needs", "role", "env", "interpreter"),
+    *_BUILD_KEYS,
+    *factors.KEYS,
+)
+_LIST_KEYS = ("packages", "no-deps", "cases", "labels")
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 #: These would make a worker import other packages than the environment's own.
 _RESERVED_VARIABLES = ("PATH", "PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 
 
-def read_entry(entry: Table, folder: Path, releases: ReleaseSource) -> list[Environment]:
-    """One environment, or one for each combination of its factors."""
-    _named(entry).allow_only([*_KEYS, *factors.KEYS])
-    _index_variable(_named(entry))  # before any message could show a URL that was typed there
-    expanded = factors.expand(_named(entry), releases)
-    return [_environment(_named(Table(each.values, entry.where)), folder) for each in expanded]
+def read_entry(entry: Table, folder: Path, releases: ReleaseSource) -> Iterator[Environment]:
+    """One environment, or one for each variant and each combination of its factors."""
+    _named(entry).allow_only([*_KEYS, "variants"])
+    for variant in [_merged(entry, own) for own in entry.tables("variants")] or [entry]:
+        _index_variable(_named(variant))  # before any message could show a URL that was typed there
+        for values in factors.expand(_named(variant), releases):
+            yield _environment(_named(Table(values, entry.where)), folder)
+
+
+def _merged(entry: Table, variant: Table) -> Table:
+    """A variant adds to the entry's lists, and replaces its other values."""
+    _named(variant).allow_only(_KEYS)
+    shared = {key: value for key, value in entry.values.items() if key != "variants"}
+    lists = {
+        key: [*variant.texts(key), *entry.texts(key)]
+        for key in _LIST_KEYS
+        if key in shared and key in variant.values
+    }
+    return Table({**shared, **variant.values, **lists}, entry.where)
 
 
 def _named(table: Table) -> Table:

@@ -1,12 +1,19 @@
-"""One environment of a matrix."""
+"""One environment of a matrix, and whether it meets a case's `requires`."""
 
 import datetime
+import functools
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 #: The reader of `pytest --crossload-golden`.
 CURRENT = "current"
+#: The two environments that the tox plugin adds.
+GRID, GOLDEN = "grid", "golden"
 #: Starts the name of each environment that `crossload why` builds.
 EXPERIMENT_PREFIX = "why+"
 #: Safe in a cell's id, a glob pattern, a path and a tox environment's name.
@@ -66,7 +73,7 @@ class Environment:
     without_dependencies: tuple[str, ...] = ()
     #: Installed last, as they are today, without moving the rest.
     additions: tuple[str, ...] = ()
-    #: Whether to pass over the releases of slow-to-build packages that have no wheel.
+    #: Whether to skip the releases of slow-to-build packages that have no wheel.
     wheels_only: bool = False
     #: Programs that must be on PATH, each with how to get it.
     needs: tuple[tuple[str, str], ...] = ()
@@ -87,3 +94,22 @@ class Environment:
     @property
     def python_version(self) -> str:
         return split_python(self.python)[0]
+
+
+@functools.cache
+def alternatives(requirement: str) -> tuple[Requirement, ...]:
+    return tuple(Requirement(option) for option in requirement.split("|"))
+
+
+def unmet(requires: Iterable[str], python: str, packages: Mapping[str, str]) -> str | None:
+    """The first requirement that is not met. `python>=3.9` refers to the interpreter."""
+    versions = {**packages, "python": python}
+    markers = {"python_version": ".".join(python.split(".")[:2]), "python_full_version": python}
+
+    def is_met(option: Requirement) -> bool:
+        if option.marker and not option.marker.evaluate(markers):
+            return True
+        version = versions.get(canonicalize_name(option.name))
+        return version is not None and option.specifier.contains(version, prereleases=True)
+
+    return next((r for r in requires if not any(map(is_met, alternatives(r)))), None)

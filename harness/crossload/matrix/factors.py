@@ -33,12 +33,12 @@ _UNKNOWN = {
 }
 
 
-def expand(entry: Table, releases: ReleaseSource) -> list[Table]:
+def expand(entry: Table, releases: ReleaseSource) -> list[dict[str, Any]]:
     """The first factor changes slowest, so that listing its oldest value first keeps the order."""
     if "factors" not in entry.values:
         if "exclude" in entry.values:
             raise entry.error("has 'exclude' but no 'factors'", "Add factors, or remove it.")
-        return [entry]
+        return [entry.values]
     given = Table(entry.get("factors", dict, _FACTORS) or {}, f"{entry.where}, factors")
     if not given.values:
         raise entry.wrong_value("factors", _FACTORS)
@@ -68,7 +68,7 @@ def expand(entry: Table, releases: ReleaseSource) -> list[Table]:
             if f"{name}.{field}" in _used(template) - combination.keys():
                 release = f"{combination[name]} of {queries[name].requirement!r}"
                 raise entry.error(f"the release {release} {problem}", advice)
-    return [Table(_filled(template, combination, entry), entry.where) for combination in kept]
+    return [_filled(template, combination, entry) for combination in kept]
 
 
 def _choices(factors: Table, name: str) -> list[_Choice]:

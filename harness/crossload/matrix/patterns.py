@@ -2,14 +2,20 @@
 
 import fnmatch
 import functools
-import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+
+from crossload.errors import suggest
+from crossload.matrix.toml_tables import Table
 
 GOLDEN_PREFIX = "golden:"
 
 _PARTS = 4
-_TOKEN = re.compile(r"\[[^\]]+\]|\*+|\w+|\s*,\s*|\{\s*|\s*\}|.", re.DOTALL)
+_TOKEN = re.compile(r"\[[^\]]+\]|\*+|\W")
+#: Inside [...], these are plain letters.
+_ESCAPES = {ord(letter): rf"\x{ord(letter):x}" for letter in "{,}/"}
+_REFERENCE = re.compile(r"\$(\w*)")
+_compiled = functools.cache(re.compile)
 
 
 def matches(cell_id: str, patterns: Iterable[str]) -> bool:
@@ -20,7 +26,7 @@ def matches(cell_id: str, patterns: Iterable[str]) -> bool:
     return _index_of(tuple(patterns), False).first(cell_id) is not None
 
 
-def speaks_of(cell_id: str, patterns: tuple[str, ...]) -> bool:
+def matches_outcome(cell_id: str, patterns: tuple[str, ...]) -> bool:
     """As `matches`, for the files that say how cells should come out.
 
     What is said of a writer holds for its golden models, and one that names no loader means native.
@@ -66,7 +72,7 @@ class PatternIndex:
     def _add(self, patterns: list[str], loader: str) -> int:
         """`loader` ends each pattern that does not spell out all four parts."""
         before = self._count
-        for plain in (plain for pattern in patterns for plain in _expand(pattern.rstrip("/"))):
+        for plain in (plain for pattern in patterns for plain in _regexes(pattern)):
             bit, parts = 1 << self._count, plain.split("/")
             self._count += 1
             if len(parts) == _PARTS:
@@ -74,7 +80,7 @@ class PatternIndex:
                 for bits, part in zip(self._by_part, parts, strict=True):
                     bits[part] = bits.get(part, 0) | bit
             else:
-                self._short.append((bit, re.compile(f"{_regex(plain)}(?:/.*)?(?<={loader})")))
+                self._short.append((bit, re.compile(f"{plain}(?:/.*)?(?<={loader})")))
         return (1 << self._count) - (1 << before)
 
     def _bits(self, cell_id: str) -> int:
@@ -104,49 +110,58 @@ def _index_of(patterns: tuple[str, ...], of_outcomes: bool) -> PatternIndex:
     return PatternIndex([patterns], of_outcomes=of_outcomes)
 
 
-@functools.cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(_regex(pattern))
-
-
-def _regex(pattern: str) -> str:
-    spans = list(_braces(pattern))
-    closing = {end - 1 for _, end in spans}
-    opening = {start for start, _ in spans}
+def _regexes(pattern: str) -> list[str]:
+    """One for each choice in braces that spans parts of an id. Other choices need no more."""
 
     def translate(token: re.Match[str]) -> str:
         text = token[0]
-        if token.start() in opening:
-            return "(?:"
-        if token.end() - 1 in closing:
-            return ")"
-        if text.strip() == "," and any(start < token.start() < end for start, end in spans):
-            return "|"
         if text[0] == "[" and len(text) > 1:
-            return fnmatch.translate(text).rpartition("\\")[0]  # less its anchor
+            return fnmatch.translate(text).rpartition("\\")[0].translate(_ESCAPES)  # no anchor
+        if text in "{}" or text.isspace():
+            return text
         return {"*": ".*", "?": "."}.get(text[0]) or re.escape(text)
 
-    return _TOKEN.sub(translate, pattern)
+    return _expand(_TOKEN.sub(translate, pattern.rstrip("/")))
 
 
-def _braces(pattern: str) -> Iterator[tuple[int, int]]:
-    """The span of each pair, inner ones first. A brace with no partner is a plain letter."""
-    opened = []
-    for token in re.finditer(r"\[[^\]]+\]|[{}]", pattern):
-        if token[0] == "{":
-            opened.append(token.start())
-        elif token[0] == "}" and opened:
-            yield opened.pop(), token.end()
+def _expand(text: str) -> list[str]:
+    """Inner braces first. One with no partner is a plain letter, as it is in a regex."""
+    if not (found := re.search(r"\{([^{}/]*)\}", text) or re.search(r"\{([^{}]*)\}", text)):
+        return [text]
+    items = [item.strip() for item in found[1].split(",")]
+    choices = items if "/" in found[1] else [f"(?:{'|'.join(items)})"]
+    before, after = text[: found.start()], text[found.end() :]
+    return list(dict.fromkeys(each for item in choices for each in _expand(before + item + after)))
 
 
-def _expand(pattern: str) -> list[str]:
-    """Spells out the choices that span parts of an id. The rest stay in braces."""
-    spans = list(_braces(pattern))
-    for start, end in sorted(spans):
-        if "/" in pattern[start:end]:
-            inner = [range(*span) for span in spans if start < span[0] < end]
-            commas = (start + found.start() for found in re.finditer(",", pattern[start:end]))
-            cuts = [start, *(c for c in commas if not any(c in span for span in inner)), end - 1]
-            items = (pattern[left + 1 : right].strip() for left, right in itertools.pairwise(cuts))
-            return [p for item in items for p in _expand(pattern[:start] + item + pattern[end:])]
-    return [pattern]
+class Groups:
+    """Named lists of environments or cases, which a pattern can refer to as `$name`."""
+
+    def __init__(self, document: Table) -> None:
+        found = document.get("groups", dict, 'a table such as { old = ["v1.*", "v2.0"] }')
+        table = Table(found or {}, f"{document.where}, groups")
+        self._members: dict[str, str] = {}
+        for name in table.values:
+            if not re.fullmatch(r"\w+", name):
+                raise table.error(f"{name!r} cannot name a group", "Use letters, digits and _.")
+            members = table.texts(name)
+            if not members or any("/" in member or "!" in member[:1] for member in members):
+                raise table.wrong_value(name, "a list of names or patterns, with no / or !")
+            self._members[name] = self.spell_out(f"{{{','.join(members)}}}", table)[1:-1]
+
+    def spell_out(self, pattern: str, where: Table) -> str:
+        def members_of(reference: re.Match[str]) -> str:
+            if reference[1] not in self._members:
+                raise where.error(
+                    f"{reference[0]} is not a group that is defined above it",
+                    suggest(reference[1], self._members),
+                )
+            before, after = pattern[: reference.start()], pattern[reference.end() :]
+            is_one_choice = before.rstrip().endswith(("{", ",")) and after.startswith((",", "}"))
+            members = self._members[reference[1]]
+            return members if is_one_choice else f"{{{members}}}"
+
+        return _REFERENCE.sub(members_of, pattern)
+
+
+speaks_of = matches_outcome  # MOVED

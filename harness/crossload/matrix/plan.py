@@ -7,9 +7,10 @@ from functools import cached_property
 from crossload.errors import BadInput, suggest
 from crossload.golden.manifest import GoldenFolder, read_all
 from crossload.matrix.cases import CaseSource, find_cases
-from crossload.matrix.definition import CURRENT, DEFAULT_LABEL, Environment, Matrix
+from crossload.matrix.definition import DEFAULT_LABEL, Matrix
+from crossload.matrix.environment import CURRENT, Environment
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches
-from crossload.portable.protocol import NATIVE as NATIVE
+from crossload.portable.protocol import NATIVE
 from crossload.storage import digest, display
 
 
@@ -65,23 +66,29 @@ class Plan:
     @cached_property
     def all_cells(self) -> list[Cell]:
         """Every native cell that some selection can reach."""
-        ages = {name: age for age, name in enumerate(self._names)}
-        ages.update({name: self._age(folder) for name, folder in self.golden.items()})
-        has = {name: set(folder.manifest.cases) for name, folder in self.golden.items()}
-        for environment in self.matrix.environments:
-            has[environment.name] = {
-                c.name for c in self.cases if matches(c.name, environment.cases)
-            }
-        readers = {e.name for e in self.matrix.environments if e.is_reader}
-        only_read = {e.name for e in self.matrix.environments if not e.is_writer}
-        return [
-            Cell(case, writer, reader)
-            for case in self.cases
-            for writer, age in ages.items()
-            if case.name in has[writer] and writer not in only_read
-            for reader in self._names[0 if self.matrix.both_directions else max(age, 0) :]
-            if case.name in has[reader] and reader in readers
+        environments = self.matrix.environments
+        matching = {
+            patterns: {case.name for case in self.cases if matches(case.name, patterns)}
+            for patterns in {e.cases for e in environments}
+        }
+        writers = [
+            (e.name, n, matching[e.cases]) for n, e in enumerate(environments) if e.is_writer
         ]
+        writers += [(name, self._age(f), {*f.manifest.cases}) for name, f in self.golden.items()]
+        readers = [
+            (e.name, n, matching[e.cases]) for n, e in enumerate(environments) if e.is_reader
+        ]
+        cells = []
+        for case in self.cases:
+            reading = [(reader, age) for reader, age, has in readers if case.name in has]
+            cells += [
+                Cell(case, writer, reader)
+                for writer, writer_age, has in writers
+                if case.name in has
+                for reader, age in reading
+                if age >= writer_age or self.matrix.both_directions
+            ]
+        return cells
 
     @cached_property
     def labelled_cells(self) -> list[Cell]:
@@ -209,3 +216,6 @@ class Plan:
             f"{display(self.matrix.path)}: -k {pattern!r} matches no cell.",
             f"{next_step} `crossload list` shows the cells.",
         )
+
+
+from crossload.portable.protocol import NATIVE as NATIVE  # MOVED  # noqa

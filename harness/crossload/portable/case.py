@@ -1,22 +1,25 @@
-"""`Case`, the base class that describes one kind of model."""
+"""`Case`, the one adapter: it describes a kind of model for `run`, `check` and `migrate`."""
 
 from __future__ import annotations
 
 import inspect
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, Sequence
+
+from crossload.portable.errors import CaseError
+from crossload.portable.protocol import EXPORT_FOLDER, MIGRATED, Migrated, MigrationOptions
 
 if TYPE_CHECKING:
+    from crossload.portable.contents import Contents
+    from crossload.portable.formats.saved import SavedFile
     from crossload.portable.protocol import Change
+    from crossload.portable.rows import Rows
     from crossload.portable.snapshot.component_fields import Component
+    from crossload.portable.user_file import UserFile
 
 
 class SkipCase(Exception):
     """Raise it from `build`, with a reason, if the case does not apply to this writer."""
-
-
-class CaseError(Exception):
-    """The case, not the library under test, is at fault."""
 
 
 def variant_name(name: str, suffix: str) -> str:
@@ -67,6 +70,8 @@ class Case:
     snapshot_format: int | None = None
     #: What `remember` returned in the writer.
     remembered: Mapping[str, Any] = {}
+    #: Under `check` and `migrate`. `load_original` then takes the place of `build` and `save`.
+    user_file: UserFile | None = None
 
     @classmethod
     def warm_up(cls) -> None:
@@ -152,5 +157,75 @@ class Case:
         """Return `{what: reason}` for each part of the model that the methods above leave out."""
         return {}
 
+    # For adapters.
+
+    @property
+    def given_rows(self) -> Rows | None:
+        """The user's `--inputs`. Raise `UnsuitableRows` if they do not fit."""
+        return self.user_file.rows if self.user_file else None
+
+    def model_paths(self, model: Any) -> Sequence[str]:
+        """Return the path of each model whose outputs must vary with the inputs; none for data."""
+        return [""]
+
+    def load_original(self, path: Path) -> Any:
+        """In the writer: load a user's file. Raise if this release does not read it faithfully."""
+        return self.load(path)
+
+    def try_calling(self, model: Any) -> None:
+        """In the reader: call a model that has no reference outputs. Raise only if it is broken."""
+        from crossload.portable.objects import ignoring_unsuitable_inputs
+
+        with ignoring_unsuitable_inputs():
+            self.outputs(model, self.inputs(model))
+
+    def stored_contents(self, file: SavedFile) -> Contents:
+        """With no writer: return the weights and plain settings that the file shows."""
+        from crossload.portable.contents import stored_in
+
+        return stored_in(file, lambda name: name in file.fields)
+
+    def loaded_contents(self, model: Any, stored: Contents) -> Contents:
+        """With no writer: return what the loaded model has under the names that `stored` has."""
+        from crossload.portable.contents import found_in
+
+        return found_in(model, self.fields(model), stored)
+
+    def export(self, model: Any, folder: Path) -> None:
+        """In the writer: put into `folder` what `migrate` needs and only this release knows."""
+
+    def migrate(
+        self, source: Path, exported: Path, target: Path, options: MigrationOptions
+    ) -> Migrated:
+        """In the reader: write a copy to `target`, or raise `NotMigratable`.
+
+        crossload keeps the copy only if a new process loads it and it matches the reference.
+        """
+        raise self._missing("migrate")
+
+    def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
+        """Load what `migrate` wrote, as its user would."""
+        return self.load(path)
+
+    def migrate_and_load(self, path: Path, suffix: str | None = None) -> Any:
+        """Offer it as a fallback with `load_with_migrated = Case.migrate_and_load`."""
+        copy = Path(MIGRATED + (path.suffix if suffix is None else suffix)).absolute()
+        exported = path.with_name(EXPORT_FOLDER)
+        self.declared_changes = self.migrate(path, exported, copy, MigrationOptions()).changes
+        return self.load_copy(copy, lambda: path)
+
     def _missing(self, method: str) -> CaseError:
         return CaseError(f"{type(self).__name__} has no `{method}` method; write one")
+
+
+def overrides(case_class: type[Case], method: str) -> bool:
+    return getattr(case_class, method) is not getattr(Case, method)
+
+
+def loaders_of(case_class: type[Case]) -> list[str]:
+    """Return the names of its fallbacks, with the costly `migrated` last."""
+    prefix = "load_with_"
+    found = [
+        n[len(prefix) :] for n in dir(case_class) if n.startswith(prefix) and getattr(case_class, n)
+    ]
+    return sorted(found, key=lambda name: name == MIGRATED)

@@ -104,3 +104,15 @@ def describe_error(error: BaseException) -> str:
     if isinstance(error, (Unreadable, LoadError)):
         return text
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+class NotMigratable(Exception):
+    """An object has no faithful form in the reader. The message names it and says why."""
+
+    def __init__(self, problem: str, next_step: str = "Keep the environment that wrote it."):
+        super().__init__(problem)
+        self.next_step = next_step
+
+
+class CaseError(Exception):
+    """The case, not the library under test, is at fault."""

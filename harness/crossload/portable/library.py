@@ -22,10 +22,10 @@ from typing import (
 from crossload.portable.platforms import this_platform
 
 if TYPE_CHECKING:
+    from crossload.portable.case import Case
     from crossload.portable.formats.saved import SavedFile
     from crossload.portable.formats.zips import Members
     from crossload.portable.objects import Objects
-    from crossload.portable.user_file import UserFile
 
 _VERSION = re.compile(r"\d{1,4}(\.\d{1,4}){0,3}((a|b|rc)\d{1,8})?(\.post\d{1,8})?(\.dev\d{1,8})?")
 _BOUND = rf"([<>]=?|[=!~]=){_VERSION.pattern}"
@@ -50,13 +50,15 @@ class Identity:
     """What a library recognized a file as."""
 
     #: Loads, describes and migrates the file in a worker.
-    case: type[UserFile]
-    #: JSON values for the case, which finds them in `self.file.settings`.
+    case: type[Case]
+    #: JSON values for the case, which finds them in `self.remembered`.
     settings: Mapping[str, Any] = field(default_factory=dict)
     #: What the reader must have. By default, the case's `requires`.
     requires: Sequence[str] = ()
-    #: Whether it has nothing to call, so that it can be `exact` without outputs.
-    is_data: bool = False
+    #: The ending of the path that the case is given, if not its own `suffix`.
+    suffix: str | None = None
+    #: The files of a folder that the case needs, if not all.
+    members: Sequence[str] = ()
     #: Whether all of it can be read without running it, so that it is its own reference.
     is_own_reference: bool = False
     #: False if no environment that crossload could propose is known to be like the writer's.
@@ -251,11 +253,10 @@ class Library:
 
     # In a worker, once one of `distributions` is imported there.
 
-    def normalize(self, value: Any, snapshot_format: int) -> Normalized | None:
+    def normalize(self, value: Any) -> Normalized | None:
         """Describe one of the library's own values, wherever it is nested.
 
-        Golden models keep the result for good. Attributes can be added later; for any other
-        change, keep the old form for older values of `snapshot_format`.
+        Golden models keep the result for good, so a later release may only add attributes.
         """
         return None
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, ContextManager, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Mapping, Sequence
 
 from crossload.portable import registry
+from crossload.portable.snapshot import arrays
 
 if TYPE_CHECKING:
     from crossload.portable.formats.pickle_graph import Call
@@ -19,14 +21,6 @@ if TYPE_CHECKING:
 
 class NoInputs(Exception):
     """No inputs can be derived from a model. The message says why."""
-
-
-class NotMigratable(Exception):
-    """An object has no faithful form in the reader. The message names it and says why."""
-
-    def __init__(self, problem: str, next_step: str = "Keep the environment that wrote it."):
-        super().__init__(problem)
-        self.next_step = next_step
 
 
 class Objects:
@@ -83,8 +77,8 @@ class Objects:
         """Return the values at which the model's answer can jump, by the index of the feature."""
         return {}
 
-    def export(self, file: SavedFile, folder: Path) -> None:
-        """In the writer: put into `folder` what only this release can read, for the upgrader."""
+    def export(self, folder: Path) -> None:
+        """In the writer: put into `folder` what only this release knows, for a migration."""
 
     def upgrader(self, migration: Migration) -> Upgrader:
         """In the reader: return what rebuilds this library's objects for one file."""
@@ -164,3 +158,32 @@ def _objects_for_class(value_class: type) -> Objects | None:
         if found:
             return found
     return None
+
+
+def is_missing_state(error: BaseException | None) -> bool:
+    """Whether a library missed a part of the model, which no choice of inputs can cause."""
+    if not isinstance(error, AttributeError):
+        return False
+    packages = tuple(f"{module}." for plugin in registry.plugins() for module in plugin.modules)
+    if str(error).replace("' has", ".").startswith(tuple(f"module '{name}" for name in packages)):
+        return True
+    frame = list(traceback.walk_tb(error.__traceback__))[-1][0]
+    owner = getattr(error, "obj", None)  # set from Python 3.10 on
+    if owner is None and frame.f_globals.get("__name__", "").startswith(packages):
+        # Before 3.10, or raised by hand, as for a model that looks unfitted.
+        owner = frame.f_locals.get("self", frame.f_locals.get("estimator"))
+    is_input = arrays.is_array(owner)
+    return not is_input and any(
+        base.__module__.startswith(packages) for base in type(owner).__mro__
+    )
+
+
+@contextlib.contextmanager
+def ignoring_unsuitable_inputs() -> Iterator[None]:
+    """Suppress any exception that a wrong guess at the inputs can have caused."""
+    try:
+        yield
+    except Exception as error:
+        cause = error.__cause__ if isinstance(error, NoInputs) else error
+        if cause and is_missing_state(cause):
+            raise cause from None

@@ -16,7 +16,7 @@ OUTPUT_FILE = "output.txt"
 TRACE_FILE = "trace.txt"
 #: The folder with whatever the case saved.
 MODEL_FOLDER = "files"
-#: The folder with what a user's file was exported to in its writer.
+#: The folder, beside the model, that `Case.export` wrote to.
 EXPORT_FOLDER = "exported"
 #: The folder that a migration writes its copy to, and the name of that loader.
 MIGRATED = "migrated"
@@ -32,7 +32,9 @@ SEARCH_PATH = "CROSSLOAD_SEARCH_PATH"
 #: The minor version of this process's Python.
 PYTHON = "{}.{}".format(*sys.version_info)
 
-_VERSION = 2
+NO_REFERENCE = "there is no reference from the environment that wrote it"
+
+_VERSION = 3
 _TAG = "(record)"
 
 
@@ -79,7 +81,7 @@ class FolderCase:
 class FileCase:
     """A user's file, and what the controller read from it."""
 
-    #: A `UserFile`, as `module:Class`.
+    #: Its adapter, as `module:Class`.
     case: str
     source: str
     #: The model's class, as `module:Class`, if the file shows it.
@@ -88,6 +90,9 @@ class FileCase:
     fields: Sequence[str] = ()
     #: From the library's `Identity`.
     settings: Mapping[str, Any] = field(default_factory=dict)
+    suffix: str | None = None
+    members: Sequence[str] = ()
+    is_own_reference: bool = False
     #: Folders to add to the end of `sys.path`.
     paths: Sequence[str] = ()
     #: Whether a library read it with `read_path`, so that it has no wrapping to take off.
@@ -213,6 +218,10 @@ class Gap:
     what: str
     reason: str
     kind: str = LEFT_OUT
+
+    @staticmethod
+    def outputs_of(path: str) -> str:
+        return f"outputs of {path}" if path else "outputs"
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from crossload.portable import protocol
-from crossload.portable.case import CaseError
-from crossload.portable.errors import describe_error
+from crossload.portable.errors import CaseError, describe_error
 from crossload.portable.snapshot import arrays
 from crossload.portable.snapshot.writer import named_values
 from crossload.portable.user_file import UserFile
@@ -58,7 +57,7 @@ DESCRIPTIONS: dict[str, tuple[str, Callable[[dict[str, Any]], dict[str, Any]]]] 
 
 
 def spoilable(case: Any, user_file: str = "") -> type:
-    """Return a subclass of the case, or of the `UserFile` that an encoded `FileCase` names."""
+    """Return a subclass of the case, or of the adapter that an encoded `FileCase` names."""
     from crossload.portable.registry import resolve
 
     file = protocol.decode(user_file) if user_file else None
@@ -68,8 +67,8 @@ def spoilable(case: Any, user_file: str = "") -> type:
     class Spoilable(base):  # type: ignore[misc,valid-type]
         def __init__(self) -> None:
             super().__init__()
-            if isinstance(self, UserFile) and file:
-                self.configure(file)
+            if file:
+                UserFile(file).attach_to(self)
 
         def remember(self, model: Any) -> Mapping[str, Any]:
             return {**super().remember(model), SPOILERS: spoilers}

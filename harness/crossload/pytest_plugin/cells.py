@@ -14,7 +14,8 @@ import pytest
 
 from crossload.environments.release_search import open_matrix
 from crossload.errors import BadInput, CrossloadError
-from crossload.matrix.definition import CURRENT, Environment, find_matrix
+from crossload.matrix.definition import find_matrix
+from crossload.matrix.environment import CURRENT, Environment
 from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.progress import Progress
 from crossload.reports.terminal import describe_cell

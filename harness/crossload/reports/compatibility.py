@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import msgspec
 
 from crossload.matrix.patterns import GOLDEN_PREFIX
-from crossload.matrix.plan import NATIVE
+from crossload.portable.protocol import NATIVE
 from crossload.reports import grids, summary
 from crossload.reports.loaders import loaders_of
 from crossload.reports.markdown import escape, grid_table, prose, table

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from crossload.matrix.patterns import GOLDEN_PREFIX
-from crossload.matrix.plan import NATIVE
+from crossload.portable.protocol import NATIVE
 from crossload.reports import summary
 from crossload.reports.summary import Question
 from crossload.results import CellResult, Outcome, Results

@@ -1,6 +1,6 @@
 """The loaders of a run, with what each means, for the key of a report."""
 
-from crossload.matrix.plan import NATIVE
+from crossload.portable.protocol import NATIVE
 from crossload.results import Results
 from crossload.verdicts.advice import Loader, loader_named
 from crossload.verdicts.explaining import Causes

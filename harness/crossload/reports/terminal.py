@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from crossload.matrix.definition import CURRENT
+from crossload.matrix.environment import CURRENT
 from crossload.reports import grids, summary, tables
 from crossload.reports.changes import Changes
 from crossload.reports.summary import as_text, count

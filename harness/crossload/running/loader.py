@@ -53,7 +53,7 @@ class Loader:
 
         def decide(cell: Cell, result: CellResult, record: JobRecord) -> None:
             results[cell] = self._evidence.share(result)
-            if result.is_judged:
+            if result.verdict != "error":
                 key = self._key(cell, cells[cell])
                 self._jobs.remember(key, result, record, cell.case, cell.reader)
 
@@ -151,10 +151,11 @@ class Loader:
             checked=checked_in(*snapshots),
             unchecked=[
                 Unchecked(part.what, self._jobs.pool.redact(part.reason))
-                for part in (*unchecked_in(*snapshots), *restated)
+                for part in (*unchecked_in(*snapshots, judgement.gap), *restated)
             ],
             changes=list(dict.fromkeys(change.text for change in after.changes if change.text)),
             cause=cause,
+            unverified=judgement.gap is not None,
             holds_bytecode=saved.holds_bytecode,
             repeated=snapshots[0].repeated,
             exceptions=record.evidence.exceptions,

@@ -8,7 +8,7 @@ import crossload
 from crossload.environments import locks
 from crossload.environments.store import Environments
 from crossload.golden.content_search import modules_named
-from crossload.matrix.definition import Environment
+from crossload.matrix.environment import Environment
 from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.portable.protocol import MODEL_FOLDER
 from crossload.progress import Progress

@@ -5,11 +5,9 @@ import functools
 from crossload.environments import locks
 from crossload.errors import BadInput
 from crossload.matrix.cases import CaseSource
-from crossload.matrix.definition import CURRENT
-from crossload.matrix.gaps import gaps_in
-from crossload.matrix.golden_choice import left_out_notes
+from crossload.matrix.environment import CURRENT, unmet
+from crossload.matrix.gaps import gaps_in, left_out_notes
 from crossload.matrix.plan import Cell, Plan, Selection
-from crossload.matrix.requirements import unmet
 from crossload.results import CellResult
 from crossload.running.evaluation import Evaluation
 from crossload.running.outgrown import refresh_notes

@@ -11,7 +11,7 @@ from crossload.golden.content_search import holds_bytecode
 from crossload.golden.manifest import GoldenFolder
 from crossload.golden.verify import problems_of
 from crossload.matrix.cases import CaseSource
-from crossload.portable.protocol import EXPORT_FOLDER, MODEL_FOLDER, EarlierCase
+from crossload.portable.protocol import MODEL_FOLDER, EarlierCase
 from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.results import Raised
 from crossload.running.failures import failure_of, has_failed
@@ -128,8 +128,6 @@ def collect(
     gathered.mkdir()
     for name in (MODEL_FOLDER, SNAPSHOT_FILE, TENSORS_FILE):
         (job_folder / name).rename(gathered / name)
-    if (job_folder / EXPORT_FOLDER).exists():
-        (job_folder / EXPORT_FOLDER).rename(gathered / EXPORT_FOLDER)
     content = folder_digest(gathered)
     saved = SavedModel.of(
         into / content, content, holds_bytecode(gathered / MODEL_FOLDER), versions

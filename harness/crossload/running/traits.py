@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement
 
 from crossload.errors import BadInput
 from crossload.matrix.cases import CaseSource
-from crossload.matrix.requirements import alternatives
+from crossload.matrix.environment import alternatives
 from crossload.portable import protocol
 from crossload.running.job_records import JobRecord
 from crossload.running.jobs import Jobs

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from crossload.matrix.plan import NATIVE
+from crossload.portable.protocol import NATIVE
 from crossload.results import VERDICTS, CellResult, Explanation, Outcome
 
 #: Stands for the file where a cell has no path of its own.

@@ -21,8 +21,10 @@ _INCIDENTAL = (
 
 def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool) -> str:
     """`foreign_bytecode`: the file holds code objects of another Python than the reader's."""
-    if judgement.verdict == "exact":
+    if judgement.verdict == "exact" or (judgement.gap and not judgement.differences):
         return ""
+    if judgement.verdict == "refused" and not evidence.exceptions:  # a copy that warns
+        return judgement.summary.partition("; ")[0]
     unexcused = [difference for difference in judgement.differences if not difference.excused]
     exceptions = evidence.exceptions[:1]
     parts = []

@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from crossload.portable.protocol import Gap
 from crossload.results import VERDICTS, Difference, Outcome, Raised, Verdict, Warned
 from crossload.verdicts.compare import compare, is_complete, is_empty
+from crossload.verdicts.evidence import missing_evidence
 from crossload.verdicts.mentions import is_clear_refusal
-from crossload.verdicts.snapshots import Snapshot
+from crossload.verdicts.snapshots import Rules, Snapshot
 
 #: Stages before the file is touched: a failure in them says nothing about it.
 _SETTING_UP = ("start", "import")
@@ -38,6 +40,8 @@ class Judgement:
     differences: list[Difference] = field(default_factory=list)
     #: How the process died, for a crash.
     ending: str = ""
+    #: What it lacks, if it is `unverified`.
+    gap: Gap | None = None
 
 
 def judge(
@@ -80,6 +84,8 @@ def judge(
             options.append(("obscure", said))
     if not options and not is_complete(saved, loaded):
         return Judgement("error", evidence.stage, "the worker left an unfinished snapshot")
+    if not options and (warning := _forbidden_warning(evidence, loaded.rules)):
+        options.append(("refused", f"the copy loads with the warning {warning!r}"))
     if differences:
         how = "by the changes below" if loaded.rules.changed_fields else "with a warning"
         options.append(("degraded", f"{how}, {_describe_differences(differences)}"))
@@ -87,7 +93,23 @@ def judge(
         options.append(("degraded", "the weights match; the fields are those of a fresh model"))
     options.append(("exact", "everything matches"))
     verdict, summary = min(options, key=lambda option: VERDICTS.index(option[0]))
+    if verdict in ("exact", "degraded") and (gap := missing_evidence(saved, loaded)):
+        seen = summary if differences else "it loads with no fault"
+        summary = f"{seen}; not verified ({gap.what}): {gap.reason}"
+        return Judgement("unverified", stage, summary, differences, gap=gap)
     return Judgement(verdict, stage, summary, differences)
+
+
+def _forbidden_warning(evidence: Evidence, rules: Rules) -> str:
+    allowed = rules.allowed_warnings
+    found = (
+        " ".join(warning.message.split())[:200]
+        for warning in evidence.warnings
+        # Older releases leave every file that they load unclosed, which is not a copy's fault.
+        if warning.stage == "load" and warning.category != "ResourceWarning"
+        if allowed is not None and not any(re.search(one, warning.message) for one in allowed)
+    )
+    return next(found, "")
 
 
 def describe_exception(raised: Raised) -> str:

@@ -89,11 +89,9 @@ def moved_by_chance(saved: Snapshot, loaded: Snapshot) -> set[str]:
     """A gradient that is rounding error on one side only is a change in training."""
     if saved.resume is None or loaded.resume is None:
         return set()
-    before, after = (
-        {renamed(name, loaded.rules.renames) for name in side.by_chance}
-        for side in (saved.resume, loaded.resume)
-    )
-    return after if saved.format == 1 else before & after
+    rename = functools.partial(renamed, renames=loaded.rules.renames)
+    before, after = saved.resume.by_chance, {*map(rename, loaded.resume.by_chance or ())}
+    return after if before is None else after.intersection(map(rename, before))
 
 
 def _fields(
@@ -110,7 +108,7 @@ def _fields(
         name = spellings.get(rename(old_name), old_name)
         after = loaded.get(name, values.ABSENT)
         found = values.mismatch(before, after, name)
-        if found is None or values.is_empty_cache(name, before, after):
+        if found is None or values.is_empty_cache(before, after):
             continue
         is_named = any(names_part(warning, {name, old_name}) for warning in warnings)
         is_blank = after is None or after is values.ABSENT

@@ -3,16 +3,13 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from crossload.portable.protocol import Gap
 from crossload.results import Checked, Unchecked
 from crossload.verdicts import values
 from crossload.verdicts.compare import compared_fields, kept_fields, moved_by_chance, retired_fields
 from crossload.verdicts.snapshots import Snapshot
 
 _NAMES_SHOWN = 8
-_SINCE_FORMAT_2 = (
-    "layers' attributes and modes, array subclasses and layouts, combined flags, and functions' "
-    "closures and results beyond 13 points"
-)
 _REASONS = {
     "added": "only the reader has it",
     "cache": "a cache that is empty on one side",
@@ -39,18 +36,16 @@ def checked_in(saved: Snapshot, loaded: Snapshot) -> Checked:
     )
 
 
-def unchecked_in(saved: Snapshot, loaded: Snapshot) -> list[Unchecked]:
+def unchecked_in(saved: Snapshot, loaded: Snapshot, first: Gap | None = None) -> list[Unchecked]:
+    """`first` is the gap that decided the verdict."""
     if loaded.parameters is None:
         return [Unchecked("the whole model", "the reader did not get as far as describing it")]
-    stated = {**loaded.unchecked, **saved.unchecked}
-    found = [
-        *(Unchecked(what, reason) for what, reason in stated.items()),
-        *_fields(saved, loaded),
-        *_behaviour(saved, loaded),
-    ]
-    if saved.format == 1:
-        found.append(Unchecked(_SINCE_FORMAT_2, "the saved snapshot is too old to have them"))
-    return [item for item in found if item.what]
+    gaps = [*filter(None, [first]), *saved.gaps, *loaded.gaps]
+    found: list[Gap | Unchecked] = [*gaps, *_fields(saved, loaded), *_behaviour(saved, loaded)]
+    reasons: dict[str, str] = {}
+    for item in found:
+        reasons.setdefault(item.what, item.reason)
+    return [Unchecked(what, reason) for what, reason in reasons.items() if what]
 
 
 def _fields(saved: Snapshot, loaded: Snapshot) -> Iterator[Unchecked]:
@@ -67,7 +62,8 @@ def _fields(saved: Snapshot, loaded: Snapshot) -> Iterator[Unchecked]:
         passed_over: dict[str, list[str]] = {why: [] for why in _REASONS}
         for why, path in _passed_over(compared_fields(saved, loaded), loaded.fields, ""):
             passed_over[why].append(path)
-        known = {*(saved.fields or ()), *reset, *saved.unchecked, *loaded.rules.renames.values()}
+        known = {*(saved.fields or ()), *reset, *loaded.rules.renames.values()}
+        known.update(gap.what for gap in saved.gaps)
         passed_over["added"] += [name for name in loaded.fields if name not in known]
         for why, paths in passed_over.items():
             yield Unchecked(listed(dict.fromkeys(paths)), _REASONS[why])
@@ -79,10 +75,10 @@ def _passed_over(
     """Walk two sets of attributes side by side, for what the rules of `values` let pass."""
     for name, before in saved.items():
         after = loaded.get(name, values.ABSENT)
-        if before != after and values.is_empty_cache(name, before, after):
+        if before != after and values.is_empty_cache(before, after):
             yield "cache", prefix + name
         else:
-            yield from _passed_over_in(before, after, prefix + name)
+            yield from _passed_over_in(values.content(before), values.content(after), prefix + name)
 
 
 def _passed_over_in(saved: Any, loaded: Any, path: str) -> Iterator[tuple[str, str]]:
@@ -117,19 +113,19 @@ def _behaviour(saved: Snapshot, loaded: Snapshot) -> Iterator[Unchecked]:
     ):
         if was_recorded and not was_reached:
             yield Unchecked(what, "the reader failed before that stage")
-        elif not was_recorded and part in loaded.described and part not in saved.described:
+        elif not was_recorded and part in added_methods(saved, loaded):
             yield Unchecked(
                 what, "the saved snapshot is older than the case, and never recorded it"
             )
-        elif not was_recorded and part == "outputs":
+        elif not was_recorded and part == "outputs" and saved.model_paths != []:
             yield Unchecked(what, "the model was not called")
     if loaded.resume is not None and not loaded.rules.compares_movement:
         yield Unchecked("which parameters training moves", "it varies from run to run")
     elif names := sorted(moved_by_chance(saved, loaded)):
         yield Unchecked(f"whether training moves {listed(names)}", "its gradient is rounding error")
     if saved.outputs and loaded.outputs:
-        recorded = {tensor.name for tensor in saved.outputs}
-        added = [f"output {t.name}" for t in loaded.outputs if t.name not in recorded]
+        recorded = {tensor.title for tensor in saved.outputs}
+        added = [f"output {t.title}" for t in loaded.outputs if t.title not in recorded]
         yield Unchecked(listed(added), "the saved snapshot never recorded it")
 
 
@@ -155,3 +151,8 @@ def listed(names: Iterable[str]) -> str:
     names = list(names)
     rest = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def added_methods(saved: Snapshot, loaded: Snapshot) -> set[str]:
+    """The optional methods that the case has, and is not known to have had in the writer."""
+    return {*(loaded.described or ())} - {*(saved.described or ())}

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
+from crossload.portable.protocol import Gap
 from crossload.results import Unchecked
 from crossload.verdicts.coverage import listed
 from crossload.verdicts.snapshots import Resumed, Snapshot, Tensor
@@ -18,10 +19,9 @@ def without_declared(
     saved: Snapshot, loaded: Snapshot
 ) -> tuple[Snapshot, Snapshot, list[Unchecked]]:
     """Return both snapshots under the reader's names, less the parts that were restated."""
-    skipped = [Unchecked(name, reason) for name, reason in loaded.skipped_outputs.items()]
     saved = _without_skipped_outputs(saved, loaded)
     if not loaded.changes:
-        return saved, loaded, skipped
+        return saved, loaded, []
     moves: dict[str, Sequence[str]] = {}
     for change in loaded.changes:
         moves.update({old: [new] for old, new in change.renames.items()})
@@ -60,7 +60,7 @@ def without_declared(
             parameters=None if loaded.parameters is None else after,
             fields=None if loaded.fields is None else compared(loaded.fields),
         ),
-        skipped + ([Unchecked(listed(left_out), "the migration restated it")] if left_out else []),
+        [Unchecked(listed(left_out), "the migration restated it")] if left_out else [],
     )
 
 
@@ -68,11 +68,12 @@ def _without_skipped_outputs(saved: Snapshot, loaded: Snapshot) -> Snapshot:
     """An output that the reader has after all is still compared."""
     if not saved.outputs:
         return saved
+    skipped = [gap.what for gap in loaded.gaps_of(Gap.NOT_REPEATED)]
     present = {tensor.name for tensor in loaded.outputs or ()}
     outputs = [
         tensor
         for tensor in saved.outputs
-        if tensor.name in present or not _is_below(tensor.name, loaded.skipped_outputs)
+        if tensor.name in present or not _is_below(tensor.name, skipped)
     ]
     return replace(saved, outputs=outputs)
 
@@ -81,7 +82,7 @@ def _moved(saved: Snapshot, moves: Moves) -> Snapshot:
     """A part that was copied is listed under each new name, so that each must match it."""
     fields = (saved.fields or {}).items()
     resume = saved.resume and Resumed(
-        *(_new_names(names, moves) for names in astuple(saved.resume))
+        *(names and _new_names(names, moves) for names in astuple(saved.resume))
     )
     return replace(
         saved,

@@ -10,11 +10,9 @@ from pathlib import Path
 from crossload.errors import suggest
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import Matrix
-from crossload.matrix.groups import Groups
-from crossload.matrix.patterns import PatternIndex, speaks_of
-from crossload.matrix.plan import NATIVE
+from crossload.matrix.patterns import Groups, PatternIndex, speaks_of
 from crossload.matrix.toml_tables import Table
-from crossload.portable.protocol import MIGRATED
+from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.results import ACCEPTABLE, VERDICTS, CellResult
 from crossload.storage import display, read_text
 from crossload.verdicts.causes import FOREIGN_BYTECODE
@@ -94,6 +92,8 @@ class Expected:
     def review(self, cell: CellResult) -> None:
         """Mark the cell as a finding, as known, or as neither."""
         cell.finding = cell.known = ""
+        if cell.verdict == "unverified" and (not cell.is_fallback or self.must_be_exact(cell.id)):
+            cell.finding = "it is unverified; write `inputs` or `outputs` in the case"
         if not cell.is_judged:
             return
         cell.must_be_exact = cell.verdict != "exact" and self.must_be_exact(cell.id)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from crossload.matrix.requirements import unmet
+from crossload.matrix.environment import unmet
 from crossload.portable import registry
 from crossload.portable.library import Library
 from crossload.results import (

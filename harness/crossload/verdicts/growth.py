@@ -13,7 +13,7 @@ import msgspec
 from crossload.results import NOTHING, REORDERED, Difference, Unchecked
 from crossload.verdicts.classify import Evidence
 from crossload.verdicts.compare import compare, kept_fields, renamed
-from crossload.verdicts.coverage import listed
+from crossload.verdicts.coverage import added_methods, listed
 from crossload.verdicts.snapshots import Snapshot, Tensor
 
 _ADDED = "the case added it after the saved snapshot was recorded"
@@ -64,7 +64,7 @@ class Growth:
 
     def __init__(self, saved: Snapshot, loaded: Snapshot, opinion: SecondOpinion) -> None:
         self._loaded, self._opinion = loaded, opinion
-        self._lost_training = saved.resume is not None and "resume" not in loaded.described
+        self._lost_training = saved.resume is not None and "resume" not in (loaded.described or ())
         #: Less the training that the case no longer does.
         self.saved = msgspec.structs.replace(saved, resume=None) if self._lost_training else saved
         old, new = (self._by_name(side.parameters or []) for side in (saved, loaded))
@@ -110,7 +110,7 @@ class Growth:
         names += [f"output {n}" for n in loaded.outputs_on_other_inputs if n not in recorded]
         if not saved.outputs:
             names += [f"output {tensor.name}" for tensor in loaded.outputs or ()]
-        if saved.format > 1 and "stored_fields" in {*loaded.described} - {*saved.described}:
+        if saved.described is not None and "stored_fields" in added_methods(saved, loaded):
             names.append("stored fields")
         return names
 
@@ -124,13 +124,13 @@ class Growth:
         """Whether the case describes more than the snapshot has."""
         saved, loaded = self.saved, self._loaded
         outputs = {t.name for t in loaded.outputs or ()} - {t.name for t in saved.outputs or ()}
-        recorded = {*map(self._rename, (*(saved.fields or ()), *saved.unchecked))}
+        recorded = {*map(self._rename, (*(saved.fields or ()), *(gap.what for gap in saved.gaps)))}
         fields = {*map(self._rename, kept_fields(loaded, loaded.rules))} - recorded
-        trains = "resume" in {*loaded.described} - {*saved.described} and saved.resume is None
+        trains = "resume" in added_methods(saved, loaded) and saved.resume is None
         return loaded.parameters is not None and bool(
             self._unrecorded()
             or loaded.outputs_on_other_inputs
             or outputs
             or trains
-            or (fields and saved.format > 1)
+            or (fields and saved.described is not None)
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement
 
-from crossload.matrix.requirements import alternatives
+from crossload.matrix.environment import alternatives
 from crossload.matrix.toml_tables import Table
 from crossload.storage import read_text
 from crossload.verdicts.advice import Hint, Loader

@@ -10,7 +10,8 @@ from typing import Any, Literal
 import msgspec
 
 from crossload.errors import NewerFormat
-from crossload.portable.protocol import Change
+from crossload.portable.protocol import Change, Gap
+from crossload.portable.snapshot.old_formats import converted, read_parts
 from crossload.portable.snapshot.writer import FORMAT, SNAPSHOT_FILE, TENSORS_FILE
 from crossload.storage import display
 
@@ -28,8 +29,15 @@ class Tensor(msgspec.Struct):
     size: int
     #: An earlier tensor that is the very same memory.
     alias: str | None = None
-    #: Its subclass and sparse layout.
-    form: str = ""
+    #: Its subclass and sparse layout. None if that was not recorded.
+    form: str | None = ""
+    #: For an output: the labels of its columns, or the floats taken out of a nested one.
+    part: Literal["", "labels", "floats"] = ""
+
+    @property
+    def title(self) -> str:
+        """As a result names it."""
+        return f"{self.name} ({self.part})" if self.part else self.name
 
     def __str__(self) -> str:
         return f"{self.dtype}{self.shape}"
@@ -45,23 +53,28 @@ class Rules(msgspec.Struct):
     #: Only the library's own loader has stored fields to show.
     is_native: bool = True
     weights_only: bool = False
+    #: For a migrated copy: patterns of the only warnings with which it may load.
+    allowed_warnings: list[str] | None = None
 
 
 class Resumed(msgspec.Struct):
     moved: list[str]
     not_finite: list[str]
-    #: Parameters that only rounding error moves, if anything does. Format 1 did not record them.
-    by_chance: list[str] = []
+    #: Parameters that only rounding error moves, if anything does. None if they were not recorded.
+    by_chance: list[str] | None = []
 
 
 class Snapshot(msgspec.Struct):
     """A part is None if the job failed before reaching it."""
 
     format: int
-    #: The optional methods that the case had: "outputs", "resume", "stored_fields".
-    described: list[str] = []
-    #: `{what: reason}`, as the case or its adapter gave it.
-    unchecked: dict[str, str] = {}
+    #: The optional methods that the case had: "outputs", "resume", "stored_fields". None if they
+    #: were not recorded, which leaves it unknown how the case has grown since.
+    described: list[str] | None = None
+    gaps: list[Gap] = []
+    #: The models whose outputs must vary with the inputs: none for data, such as a state dict.
+    #: None where the case chose its own inputs, and so vouches for them.
+    model_paths: list[str] | None = None
     inputs: Any = None
     inputs_source: Literal["generated", "case", "given", "recorded"] = "recorded"
     rules: Rules = msgspec.field(default_factory=Rules)
@@ -76,8 +89,6 @@ class Snapshot(msgspec.Struct):
     outputs: list[Tensor] | None = None
     #: Outputs that a changed case could compute only from new inputs, and not from the stored ones.
     outputs_on_other_inputs: list[str] = []
-    #: `{name: reason}` for the outputs that the case says this reader cannot repeat.
-    skipped_outputs: dict[str, str] = {}
     resume: Resumed | None = None
     #: Parameters that the file lists more than once.
     repeated: list[str] = []
@@ -86,6 +97,9 @@ class Snapshot(msgspec.Struct):
     file: str = ""
     remembered: dict[str, Any] = {}
     folder: str = ""
+
+    def gaps_of(self, kind: str) -> list[Gap]:
+        return [gap for gap in self.gaps if gap.kind == kind]
 
     def chunks(self, tensor: Tensor) -> Iterator[bytes]:
         """Yield a tensor's bytes a few megabytes at a time, to keep memory use flat."""
@@ -100,6 +114,10 @@ class Snapshot(msgspec.Struct):
                 yield chunk
 
 
+class _Format(msgspec.Struct):
+    format: int
+
+
 def _spell_out(escape: re.Match[bytes]) -> bytes:
     return b"\\" + escape[0] if escape[1] else escape[0]
 
@@ -108,10 +126,9 @@ def read_snapshot(folder: Path) -> Snapshot:
     path = folder / SNAPSHOT_FILE
     if not path.exists():
         return Snapshot(FORMAT, folder=str(folder))
-    snapshot = msgspec.json.decode(_ESCAPE.sub(_spell_out, path.read_bytes()), type=Snapshot)
-    NewerFormat.check(display(path), snapshot.format, FORMAT)
-    snapshot.folder = str(folder)
-    return snapshot
+    parts = msgspec.json.decode(_ESCAPE.sub(_spell_out, path.read_bytes()))
+    NewerFormat.check(display(path), msgspec.convert(parts, _Format).format, FORMAT)
+    return msgspec.convert({**converted(parts), "folder": str(folder)}, Snapshot)
 
 
 def copy_snapshot(
@@ -119,8 +136,7 @@ def copy_snapshot(
 ) -> None:
     """Copy a snapshot to stand beside another file of the same model."""
     shutil.copyfile(source / TENSORS_FILE, target / TENSORS_FILE)
-    parts = json.loads((source / SNAPSHOT_FILE).read_bytes())
-    if unchecked:
-        parts["unchecked"] = {**parts["unchecked"], **unchecked}
+    parts = read_parts(source)
+    parts["gaps"] += [vars(Gap(what, reason)) for what, reason in (unchecked or {}).items()]
     text = json.dumps({**parts, "file": file}, separators=(",", ":"))
     (target / SNAPSHOT_FILE).write_bytes(text.encode() + b"\n")

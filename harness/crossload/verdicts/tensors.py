@@ -22,7 +22,7 @@ def compare_parameters(saved: Snapshot, loaded: Snapshot, rename: Rename) -> Ite
         elif (tensor.dtype, tensor.shape) != (other.dtype, other.shape):
             what = "dtype" if tensor.dtype != other.dtype else "shape"
             yield Difference("parameter", name, str(tensor), str(other), f"its {what} changed")
-        elif tensor.form != other.form and saved.format > 1:
+        elif tensor.form not in (other.form, None):
             was, now = (side.form or "a plain, dense array" for side in (tensor, other))
             yield Difference("parameter", name, was, now, "its class or layout changed")
         elif not _same_bytes(saved, tensor, loaded, other):
@@ -47,10 +47,10 @@ def compare_parameters(saved: Snapshot, loaded: Snapshot, rename: Rename) -> Ite
 
 def compare_outputs(saved: Snapshot, loaded: Snapshot, rules: Rules) -> Iterator[Difference]:
     yield from _repeated("output", saved.outputs or [], loaded.outputs or [], lambda name: name)
-    new = {tensor.name: tensor for tensor in loaded.outputs or []}
+    new = {(tensor.name, tensor.part): tensor for tensor in loaded.outputs or []}
     for tensor in saved.outputs or []:
-        name = tensor.name
-        if (other := new.get(name)) is None:
+        name = tensor.title
+        if (other := new.get((tensor.name, tensor.part))) is None:
             yield Difference("output", name, str(tensor), NOTHING, "it is missing")
         elif tensor.shape != other.shape or _family(tensor.dtype) != _family(other.dtype):
             yield Difference("output", name, str(tensor), str(other), "its type or shape changed")
@@ -65,7 +65,7 @@ def compare_outputs(saved: Snapshot, loaded: Snapshot, rules: Rules) -> Iterator
 def _repeated(
     kind: Literal["parameter", "output"], before: list[Tensor], after: list[Tensor], rename: Rename
 ) -> Iterator[Difference]:
-    old, new = (Counter(rename(tensor.name) for tensor in side) for side in (before, after))
+    old, new = (Counter(rename(tensor.title) for tensor in side) for side in (before, after))
     for name, count in (old | new).items():
         if count > 1:
             yield Difference(
@@ -157,7 +157,7 @@ def _changed_values(
     gap = _largest_gap(old[places], new[places])
     return Difference(
         "output",
-        tensor.name,
+        tensor.title,
         *_at(tensor, places[0], old[places[0]], new[places[0]]),
         f"{len(places)} of {len(old)} values differ, by up to {gap:.3g}",
     )

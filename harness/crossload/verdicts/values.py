@@ -5,9 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from crossload.portable.snapshot.attributes import CACHE_MARK
-from crossload.portable.snapshot.functions import has_raised
-from crossload.portable.snapshot.probes import POINTS
+from crossload.portable.snapshot.functions import POINTS, has_raised
 from crossload.results import NOTHING, Curve
 
 #: Math libraries differ in a float's last digits; a changed schedule differs by far more.
@@ -28,6 +26,7 @@ class Mismatch(NamedTuple):
 
 
 def mismatch(saved: Any, loaded: Any, path: str = "", rtol: float = 0) -> Mismatch | None:
+    saved, loaded = content(saved), content(loaded)
     differs = Mismatch(path, saved, loaded)
     if isinstance(saved, list) and isinstance(loaded, list):
         if len(saved) != len(loaded):
@@ -53,13 +52,23 @@ def is_known_by_results(saved: dict[str, Any], loaded: dict[str, Any]) -> bool:
     return "name" not in saved or "name" not in loaded
 
 
-def is_empty_cache(name: str, saved: Any, loaded: Any) -> bool:
+def _is_cache(value: Any) -> bool:
+    return isinstance(value, dict) and value["type"] == "cache"
+
+
+def content(value: Any) -> Any:
+    """What a cache holds; anything else unchanged."""
+    return value["value"] if _is_cache(value) else value
+
+
+def is_empty_cache(saved: Any, loaded: Any) -> bool:
     """A cache may be filled on one side only. Two filled ones must agree."""
-    if not name.endswith(CACHE_MARK) or bool in (type(saved), type(loaded)):
+    sides = content(saved), content(loaded)
+    if not _is_cache(saved) or bool in map(type, sides):
         return False
     return any(
         side is ABSENT or side in (None, []) or (isinstance(side, dict) and _is_empty(side))
-        for side in (saved, loaded)
+        for side in sides
     )
 
 
@@ -146,7 +155,11 @@ def _node_mismatch(
         return _members(saved.get("body", {}), loaded.get("body", {}), path, rtol)
     if kind == "object":
         # An added attribute counts if it overrides what the writer's object took from its class.
-        overridden = {n: v for n, v in saved.get("inherited", {}).items() if n in loaded["state"]}
+        overridden = {
+            name: value
+            for name, value in saved.get("inherited", {}).items()
+            if name in loaded["state"] and not (value is None and _is_cache(loaded["state"][name]))
+        }
         return mismatch(saved.get("class"), loaded.get("class"), path) or _members(
             {**overridden, **saved["state"]}, loaded["state"], path, rtol
         )
@@ -213,7 +226,7 @@ def _members(
 ) -> Mismatch | None:
     """Compare attributes, ignoring those that a newer version adds."""
     pairs = {name: (saved[name], loaded.get(name, ABSENT)) for name in saved}
-    return _first({f"{path}.{n}": p for n, p in pairs.items() if not is_empty_cache(n, *p)}, rtol)
+    return _first({f"{path}.{n}": p for n, p in pairs.items() if not is_empty_cache(*p)}, rtol)
 
 
 def _classes_differ(saved: dict[str, Any], loaded: dict[str, Any]) -> bool:
@@ -249,6 +262,8 @@ def _show(value: Any) -> str:
         case "array":
             items = value["preview"] if "preview" in value else _show(value["items"])
             return f"{value.get('form', '')} {value['dtype']}{value['shape']} [{items}]".lstrip()
+        case "cache":
+            return _show(value["value"])
         case "class":
             return f"the class {value['name']}"
         case "dict":

@@ -11,7 +11,7 @@ class Plugin(Library):
             if call.name == "knob.Knob":
                 origin.state("knob", pickle_graph.attributes_of(call)["version"])
 
-    def normalize(self, value, snapshot_format):
+    def normalize(self, value):
         return (
             Normalized("Knob", {"level": value.level}) if type(value).__name__ == "Knob" else None
         )

@@ -6,7 +6,8 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-from crossload.plugin import Case, Identity, Library, Origin, SavedFile, UserFile, pickle_graph
+from crossload.plugin import Case, Identity, Library, Origin, SavedFile, pickle_graph
+from crossload.portable.user_file import UserFile
 
 _MODULES = (
     "statsmodels.regression.linear_model",

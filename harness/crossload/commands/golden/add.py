@@ -12,7 +12,8 @@ from crossload.environments.waiting import alone_with
 from crossload.errors import BadInput, CrossloadError
 from crossload.golden import writing
 from crossload.golden.manifest import Provenance, read_folder
-from crossload.matrix.definition import Environment, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import Environment
 from crossload.matrix.patterns import matches
 from crossload.matrix.plan import Plan
 from crossload.progress import Progress

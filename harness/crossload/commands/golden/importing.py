@@ -13,7 +13,7 @@ from crossload.errors import BadInput, suggest
 from crossload.golden import writing
 from crossload.golden.manifest import Provenance, read_folder
 from crossload.matrix.cases import CaseSource
-from crossload.matrix.definition import Environment
+from crossload.matrix.environment import Environment
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches
 from crossload.matrix.plan import Cell, Plan
 from crossload.portable.protocol import MODEL_FOLDER

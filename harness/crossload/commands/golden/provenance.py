@@ -23,7 +23,8 @@ from crossload.environments.interpreters import probe
 from crossload.environments.local_trees import tree_digest
 from crossload.errors import BadInput
 from crossload.golden.manifest import Provenance, Source
-from crossload.matrix.definition import Environment, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import Environment
 from crossload.storage import digest
 
 #: What setuptools-scm and its kin write into a package while it is built.

@@ -11,8 +11,14 @@ from crossload.environments.git import ask_git, commit_named, wheel_at
 from crossload.environments.uv import UvFailed
 from crossload.errors import BadInput
 from crossload.golden.manifest import GoldenFolder, Provenance, Source
-from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, Matrix
-from crossload.matrix.environment import GitPackage, LocalPackage, join_python
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import (
+    EXPERIMENT_PREFIX,
+    Environment,
+    GitPackage,
+    LocalPackage,
+    join_python,
+)
 from crossload.progress import Progress
 from crossload.running.session import Session
 from crossload.storage import digest

@@ -12,7 +12,8 @@ from crossload.errors import BadInput, suggest
 from crossload.golden import case_sources, writing
 from crossload.golden.manifest import Description, Provenance
 from crossload.matrix.cases import CaseSource
-from crossload.matrix.definition import NAME, NAME_RULE, Environment, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import NAME, NAME_RULE, Environment
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches
 from crossload.matrix.plan import Plan
 from crossload.running.session import Session

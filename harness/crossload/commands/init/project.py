@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 
 from crossload.commands.init.modules import find_module
 from crossload.errors import BadInput
-from crossload.matrix.definition import NAME
+from crossload.matrix.environment import NAME
 from crossload.storage import display, read_text
 
 

@@ -9,7 +9,8 @@ from crossload.commands.init.project import Project
 from crossload.commands.init.source import Source
 from crossload.commands.init.templating import fill
 from crossload.environments.commands import run_command
-from crossload.matrix.definition import Environment, Matrix
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import Environment
 
 WEEKLY_LABEL = "scheduled"
 _SOURCE_LINE = re.compile(r'^(\s*CROSSLOAD: )"(.*)"$', re.MULTILINE)

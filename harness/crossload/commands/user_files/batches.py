@@ -24,11 +24,12 @@ from crossload.commands.user_files.references import (
 from crossload.commands.user_files.row_values import RowValues
 from crossload.commands.user_files.supplied import Supplied
 from crossload.environments.installed import ReadyEnvironment
-from crossload.matrix.definition import Environment
-from crossload.matrix.plan import NATIVE, Cell
+from crossload.matrix.environment import Environment
+from crossload.matrix.plan import Cell
+from crossload.portable.case import loaders_of
 from crossload.portable.errors import UNRECOGNIZED, UNSUPPORTED, LoadError, Unreadable
 from crossload.portable.library import Library
-from crossload.portable.protocol import MIGRATED
+from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.progress import Progress
 from crossload.results import (
     CellResult,
@@ -45,8 +46,6 @@ from crossload.storage import display
 from crossload.verdicts.advice import CheckedFile
 from crossload.verdicts.expected import ExpectedFiles
 from crossload.verdicts.explaining import Causes
-from crossload.verdicts.snapshots import read_snapshot
-from crossload.verdicts.user_files import require_evidence
 
 #: Few enough that an interrupted run loses little, and that scratch space stays small.
 _BATCH = 40
@@ -115,7 +114,7 @@ class Context:
         def judge(cells: list[Cell], *, title: str, may_fall_back: bool) -> list[CellResult]:
             loaded = self.session.load({cell: by_case[cell.case].saved for cell in cells}, title)
             for cell, result in loaded.items():
-                _weigh_evidence(by_case[cell.case], result)
+                _note_reference(by_case[cell.case], result)
             return [settle(by_case[cell.case], loaded[cell]) for cell in cells]
 
         def fallbacks_of(cell: Cell) -> list[Cell]:
@@ -124,7 +123,7 @@ class Context:
             # Only the original's own answers can verify a migration.
             loaders = [
                 name
-                for name in identity.case.fallbacks
+                for name in loaders_of(identity.case)
                 if name != MIGRATED or not load.reference.lacking or identity.is_own_reference
             ]
             return [cell.with_loader(name) for name in loaders if self.loader == NATIVE]
@@ -141,12 +140,10 @@ class Context:
         return list(natives.values())
 
 
-def _weigh_evidence(load: Load, result: CellResult) -> None:
-    """Make the result `unverified` if the reference cannot support it."""
-    identity, has_writer = load.model.identity, not load.reference.lacking
-    is_data = identity.is_data and (has_writer or identity.is_own_reference)
-    snapshot = read_snapshot(Path(load.saved.folder))
-    require_evidence(result, snapshot, has_writer=has_writer, is_data=is_data)
+def _note_reference(load: Load, result: CellResult) -> None:
+    """Say where the reference is not from the very release that wrote the file."""
+    has_writer = not load.reference.lacking
+    result.unverified |= not has_writer and not load.model.identity.is_own_reference
     for name, found in load.model.origin.versions.items() if has_writer else ():
         used = load.saved.versions.get(name, found.version).partition("+")[0]
         if name != "python" and not found.inferred_from and used != found.version:
@@ -242,7 +239,7 @@ def judge_files(
 
 def _as_checked_file(model: Model, loader: str, commands: MigrateCommands) -> CheckedFile:
     may_migrate = model.can_migrate and loader != MIGRATED
-    own = [name for name in model.identity.case.fallbacks if name != MIGRATED]
+    own = [name for name in loaders_of(model.identity.case) if name != MIGRATED]
     loaders = (*own, *([MIGRATED] if may_migrate else []))
     command = functools.partial(commands.for_model, model)
     return CheckedFile(display(model.path), loaders, model.origin.modules, command)

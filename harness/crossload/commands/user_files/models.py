@@ -11,12 +11,12 @@ from crossload.commands.user_files.supplied import Supplied
 from crossload.errors import BadInput, suggest
 from crossload.matrix.cases import CaseSource, warm_up_owner
 from crossload.portable import registry
+from crossload.portable.case import Case, loaders_of, overrides
 from crossload.portable.errors import NoModel, Unreadable
 from crossload.portable.formats.saved import SavedFile, open_saved
 from crossload.portable.library import Identity, Library, Origin
 from crossload.portable.pickled.identity import claim_pickle
 from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
-from crossload.portable.user_file import UserFile
 from crossload.storage import digest, display, path_digest
 
 T = TypeVar("T")
@@ -40,7 +40,7 @@ class Model:
 
     @property
     def can_migrate(self) -> bool:
-        return self.identity.case.defines("migrate")
+        return overrides(self.identity.case, "migrate")
 
     @property
     def unknown_modules(self) -> list[str]:
@@ -139,8 +139,8 @@ def claims_on(
 
 def _claim(library: Library, file: SavedFile) -> Identity | None:
     identity = library.identify(file)
-    if identity and not (isinstance(identity, Identity) and issubclass(identity.case, UserFile)):
-        raise TypeError("`identify` must return an Identity with a subclass of UserFile, or None")
+    if identity and not (isinstance(identity, Identity) and issubclass(identity.case, Case)):
+        raise TypeError("`identify` must return an Identity with a subclass of Case, or None")
     return identity
 
 
@@ -165,7 +165,10 @@ def read_model(found: Found, supplied: Supplied, preferred: Library | None) -> M
             list(file.fields),
             identity.settings,
             is_own_format=file.is_own_format,
-            exports=MIGRATED in identity.case.fallbacks,
+            suffix=identity.suffix,
+            members=identity.members,
+            is_own_reference=identity.is_own_reference,
+            exports=MIGRATED in loaders_of(identity.case) and overrides(identity.case, "export"),
             script=str(supplied.script) if script else "",
             main_names=main_names,
             model_class=supplied.model_class,

@@ -16,8 +16,8 @@ from crossload.environments.uv import NETWORK_ADVICE, UvFailed, run_uv
 from crossload.environments.waiting import alone_with
 from crossload.environments.wheel_records import install_verified
 from crossload.errors import BadInput, CrossloadError, MissingInterpreter
-from crossload.matrix.definition import Environment, Matrix
-from crossload.matrix.environment import CURRENT
+from crossload.matrix.definition import Matrix
+from crossload.matrix.environment import CURRENT, Environment
 from crossload.portable import registry
 from crossload.progress import Progress
 from crossload.storage import digest, display

@@ -15,7 +15,7 @@ from crossload.environments import disk
 from crossload.environments.interpreters import installed_interpreter
 from crossload.environments.uv import OTHER_PLATFORM_ADVICE
 from crossload.errors import BadInput, CrossloadError
-from crossload.matrix.definition import Environment
+from crossload.matrix.environment import Environment
 from crossload.portable.library import Library, Recipe
 from crossload.portable.rows import UnsuitableRows
 from crossload.progress import Progress

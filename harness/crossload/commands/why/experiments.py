@@ -27,8 +27,13 @@ from crossload.environments import locks
 from crossload.environments.index import published_versions
 from crossload.environments.installed import ReadyEnvironment, installed_sizes
 from crossload.errors import BadInput, MissingInterpreter, NoWheel
-from crossload.matrix.definition import EXPERIMENT_PREFIX, Environment, LocalPackage
-from crossload.matrix.environment import join_python, split_python
+from crossload.matrix.environment import (
+    EXPERIMENT_PREFIX,
+    Environment,
+    LocalPackage,
+    join_python,
+    split_python,
+)
 from crossload.matrix.plan import Cell, Plan
 from crossload.progress import Progress
 from crossload.results import CellResult

@@ -23,7 +23,8 @@ from crossload.environments.executable_stack import (
 )
 from crossload.environments.variables import clean_variables
 from crossload.matrix.cases import CaseSource
-from crossload.matrix.plan import NATIVE, Cell
+from crossload.matrix.plan import Cell
+from crossload.portable.protocol import NATIVE
 from crossload.reaper import marked
 from crossload.results import CellResult
 from crossload.storage.temporary import temporary_folder

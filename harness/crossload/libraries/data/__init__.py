@@ -20,7 +20,9 @@ _DATA_NAMES = re.compile(
 
 class Plugin(Library):
     def identify(self, file: SavedFile) -> Identity | None:
-        from crossload.plugin import PickleFile, Storage
+        from crossload.plugin import PickleCase
+        from crossload.portable.pickled.identity import settings_for
+        from crossload.portable.pickled.storage import Storage
 
         names = [str(name) for name in file.names()]
         if file.kind != file.PICKLE or not all(map(_DATA_NAMES.fullmatch, names)):
@@ -28,5 +30,5 @@ class Plugin(Library):
         storage = Storage.of(file)
         requires = {name.partition(".")[0] for name in names} & {"numpy", "scipy"}
         requires.update(["joblib"] if storage.is_joblib else [])
-        settings = PickleFile.settings_for(file, {})
-        return Identity(PickleFile, settings, sorted(requires), is_generic=True)
+        settings = settings_for(file, {})
+        return Identity(PickleCase, settings, sorted(requires), is_generic=True)

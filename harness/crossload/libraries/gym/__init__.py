@@ -34,7 +34,7 @@ class Plugin(Library):
         found = (invalid for invalid in _INVALID_METADATA if invalid in (version, f"{version}.0"))
         return next((("gym", invalid) for invalid in found), None)
 
-    def normalize(self, value: Any, snapshot_format: int) -> Normalized | None:
+    def normalize(self, value: Any) -> Normalized | None:
         if type(value).__module__ == "gym.utils.seeding" and hasattr(value, "bit_generator"):
             return Normalized("Generator", {"state": value.bit_generator.state})  # as numpy's own
         return normalize_space(value)

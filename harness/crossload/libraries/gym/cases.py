@@ -8,7 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Mapping, Sequence
 
-from crossload.plugin import Case, flatten
+from crossload.plugin import Case
+from crossload.portable.snapshot.flatten import flatten
 
 
 class GymCase(Case):
@@ -61,6 +62,9 @@ class GymCase(Case):
 
     def unchecked(self, model: Any) -> Mapping[str, str]:
         return {"a step's info": "its keys vary by release"} if hasattr(model, "unwrapped") else {}
+
+    def model_paths(self, model: Any) -> Sequence[str]:
+        return []  # it takes no rows
 
     def inputs(self, model: Any) -> Any:
         if hasattr(model, "unwrapped"):

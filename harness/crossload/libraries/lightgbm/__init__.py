@@ -27,13 +27,13 @@ class Plugin(Library):
         return files.read(path)
 
     def identify(self, file: SavedFile) -> Identity | None:
-        from crossload.libraries.lightgbm.cases import LightGBMFile
+        from crossload.libraries.lightgbm.cases import LightGBMFileCase
         from crossload.libraries.lightgbm.files import ModelFile
 
         if not isinstance(file, ModelFile):
             return None
         file.require_loadable()
-        return Identity(LightGBMFile, {"suffix": file.suffix})
+        return Identity(LightGBMFileCase, suffix=file.suffix)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         from crossload.libraries.lightgbm.files import ModelFile

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from crossload.libraries.lightgbm import objects
-from crossload.libraries.xgboost.native import NativeCase, NativeFile
-from crossload.plugin import Change, PickleCase
+from crossload.libraries.xgboost.native import NativeCase
+from crossload.plugin import Change, Migrated, MigrationOptions, PickleCase
 
 
 class LightGBMCase(PickleCase):
@@ -37,10 +37,8 @@ class LightGBMFileCase(NativeCase):
     def parts(self, model: Any) -> Mapping[str, Any]:
         return objects.model_parts(model)
 
-    def write_copy(self, source: Path, target: Path) -> list[Change]:
+    def migrate(
+        self, source: Path, exported: Path, target: Path, options: MigrationOptions
+    ) -> Migrated:
         self.load(source).save_model(str(target))
-        return [Change("LightGBM booster: stored in the reader's format")]
-
-
-class LightGBMFile(NativeFile, LightGBMFileCase):
-    packages = ("lightgbm",)
+        return Migrated([Change("LightGBM booster: stored in the reader's format")])

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from crossload.libraries.lightgbm.models import Model
 from crossload.libraries.xgboost.models import as_tensors
-from crossload.plugin import Damaged, SavedFile
+from crossload.plugin import SavedFile
+from crossload.portable.errors import Damaged
 
 _START = re.compile(rb"(\xef\xbb\xbf)?tree\r?\nversion=v\d")
 

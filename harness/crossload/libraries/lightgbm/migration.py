@@ -6,7 +6,8 @@ import sys
 from typing import Any
 
 from crossload.libraries.lightgbm.objects import is_a, model_of
-from crossload.plugin import NotMigratable, Upgrader
+from crossload.plugin import NotMigratable
+from crossload.portable.objects import Upgrader
 
 _MADE_PRIVATE = ("handle", "network")
 _REMOVED = ("silent", "_fobj")

@@ -6,7 +6,8 @@ import json
 import re
 from typing import Any
 
-from crossload.plugin import Damaged, pickle_graph
+from crossload.plugin import pickle_graph
+from crossload.portable.errors import Damaged
 
 #: The columns of a tree that hold integers. Any other holds floats.
 _INTEGERS = (

@@ -11,7 +11,8 @@ from crossload.libraries.xgboost.models import as_tensors
 from crossload.plugin import Objects
 
 if TYPE_CHECKING:
-    from crossload.plugin import Migration, Rows, Upgrader, pickle_graph, tensors
+    from crossload.plugin import Rows, pickle_graph, tensors
+    from crossload.portable.objects import Migration, Upgrader
 
 #: A booster's public attributes that only training uses, or that 4.0 made private.
 _TRAINING_STATE = ("handle", "network", "train_set", "valid_sets", "train_set_version")

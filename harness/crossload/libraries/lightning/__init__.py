@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Iterable
 
-from crossload.plugin import Library
+from crossload.plugin import Identity, Library
+from crossload.portable.library import as_version
 
 if TYPE_CHECKING:
-    from crossload.plugin import Identity, Origin, Recipe, SavedFile
+    from crossload.plugin import Origin, Recipe, SavedFile
 
 #: The key under which a checkpoint of either package states its version.
 VERSION_KEY = "pytorch-lightning_version"
@@ -20,9 +21,10 @@ class Plugin(Library):
     def identify(self, file: SavedFile) -> Identity | None:
         if not _is_checkpoint(file):
             return None
-        from crossload.libraries.lightning import user_files
+        from crossload.libraries.lightning.cases import LightningCase
 
-        return user_files.identify(file)
+        is_dated = bool(as_version(file.fields[VERSION_KEY].graph()))
+        return Identity(LightningCase, has_known_writer=is_dated)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         if _is_checkpoint(file):

@@ -22,16 +22,14 @@ def calls_of(module: Any, rows: Rows | None = None) -> Calls:
     """Finding the arguments calls the module, which may change it."""
     callables = callables_of(module)
     calls = Calls(callables, rows)
-    if "outputs" in calls.gaps and rows is None:
+    if "" in calls.gaps and rows is None:
         arguments = _like_the_example(module)
         if arguments:
             calls.inputs.update({f"#{place}": item for place, item in enumerate(arguments)})
-            calls.gaps.remove("outputs")
-            del calls.unchecked["outputs"]
+            del calls.gaps[""]
     for key in [key for key in calls.inputs if is_of_metric(module, key.rpartition("#")[0])]:
         del calls.inputs[key]
-    for what in [what for what in calls.unchecked if is_of_metric(module, what.split()[-1])]:
-        del calls.unchecked[what]
+    calls.gaps = {path: gap for path, gap in calls.gaps.items() if not is_of_metric(module, path)}
     return calls
 
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import importlib.util
 import inspect
-import os
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any
 
 #: Under each name that a release has had for it: no output, no files and no validation.
 _QUIET: dict[str, Any] = {
@@ -23,7 +21,6 @@ _SUPERSEDED = {
     "progress_bar_refresh_rate": "enable_progress_bar",
     "weights_summary": "enable_model_summary",
 }
-_TRUST = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"
 
 
 def package_for(module_class: type | None = None) -> Any:
@@ -56,16 +53,3 @@ def schedulers_of(trainer: Any) -> list[dict[str, Any]]:
     if hasattr(trainer, "lr_scheduler_configs"):
         return [vars(config) for config in trainer.lr_scheduler_configs]
     return list(trainer.lr_schedulers)
-
-
-@contextlib.contextmanager
-def trusting(is_trusted: bool = True) -> Iterator[None]:
-    """Like `weights_only=False`, which Lightning passes on only from 2.6."""
-    is_set_here = is_trusted and _TRUST not in os.environ
-    if is_set_here:
-        os.environ[_TRUST] = "1"
-    try:
-        yield
-    finally:
-        if is_set_here:
-            del os.environ[_TRUST]

@@ -10,9 +10,12 @@ from typing import Any, Iterator, Mapping
 from crossload.libraries.lightning import VERSION_KEY, resuming, trainers
 from crossload.libraries.torch import plain_values
 from crossload.libraries.torch.components import components_of
+from crossload.libraries.torch.loading import trusting
 from crossload.libraries.torch.plain_data import scheduler_method
 from crossload.libraries.torch.state import split_state
-from crossload.plugin import Component, arrays, flatten
+from crossload.plugin import arrays
+from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.flatten import flatten
 
 HYPERPARAMETERS = "hyper_parameters"
 #: What a Trainer restores, and `Training` holds as restored.
@@ -60,7 +63,7 @@ class Training:
 
 def restore(module: Any, path: pathlib.Path, has_optimizers: bool, is_trusted: bool) -> Training:
     """Resume up to the first batch. Without `has_optimizers`, the module takes no part in that."""
-    with trainers.trusting(is_trusted):
+    with trusting(is_trusted):
         read = resuming.resume(None, path, 0)
         training = Training(
             module, path, read.checkpoint, read.optimizers, read.schedulers, None, None, is_trusted

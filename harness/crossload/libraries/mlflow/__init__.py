@@ -47,7 +47,7 @@ class Plugin(Library):
         if not isinstance(file, ModelFolder):
             return None
         from crossload.libraries.mlflow.user_files import CASES
-        from crossload.plugin import identify_pickle
+        from crossload.portable.pickled.identity import identify_pickle
 
         claims = (library.identify(file.model) for library in _BOOSTERS)
         own = next(filter(None, claims), None) or identify_pickle(file.model)
@@ -56,14 +56,14 @@ class Plugin(Library):
                 f"its model {file.member} holds no object of a library that crossload knows"
             )
         settings = {**own.settings, "flavour": file.flavour_name, "copy suffix": own.copy_suffix}
-        return Identity(CASES[own.case], settings, own.requires or own.case.requires)
+        return Identity(CASES[own.case], settings, own.requires or own.case.requires, suffix="")
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         from crossload.libraries.mlflow.folders import ModelFolder
 
         if not isinstance(file, ModelFolder):
             return
-        from crossload.plugin import identify_pickle
+        from crossload.portable.pickled.identity import identify_pickle
 
         # What the model itself states comes first, then the manifest, then the requirements.
         listed, own = Origin(), identify_pickle(file.model)

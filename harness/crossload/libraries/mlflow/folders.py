@@ -8,7 +8,9 @@ import weakref
 from pathlib import Path, PurePosixPath
 from typing import Iterator, NamedTuple
 
-from crossload.plugin import WHOLE_FILE, Damaged, LoadError, SavedFile, Unreadable, open_saved
+from crossload.plugin import SavedFile, Unreadable
+from crossload.portable.errors import WHOLE_FILE, Damaged, LoadError
+from crossload.portable.formats.saved import open_saved
 
 MANIFEST = "MLmodel"
 #: The files that list packages. MLflow repeats them, and the manifest, in the folder `metadata`.

@@ -35,8 +35,8 @@ class Plugin(Library):
         origin.companions.update(_HELPERS[name] for name in origin.packages & _HELPERS.keys())
         origin.modules = {name for name in origin.modules if name.partition(".")[0] not in _HELPERS}
 
-    def normalize(self, value: Any, snapshot_format: int) -> Normalized | None:
-        return normalizers.normalize(value) if snapshot_format > 1 else None
+    def normalize(self, value: Any) -> Normalized | None:
+        return normalizers.normalize(value)
 
     def output_labels(self, output: Any) -> Sequence[str] | None:
         return normalizers.labels_of(output)

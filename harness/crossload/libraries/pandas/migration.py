@@ -7,7 +7,8 @@ import importlib
 import importlib.util
 from typing import Any, Callable
 
-from crossload.plugin import Upgrader, pickle_graph
+from crossload.plugin import pickle_graph
+from crossload.portable.objects import Upgrader
 
 #: Old modules' names that are now public. The last part is the new name.
 _MOVED = {

@@ -9,7 +9,8 @@ from crossload.libraries.pandas.normalizers import labelled_data
 from crossload.plugin import Objects, arrays
 
 if TYPE_CHECKING:
-    from crossload.plugin import Migration, Upgrader, pickle_graph, tensors
+    from crossload.plugin import pickle_graph, tensors
+    from crossload.portable.objects import Migration, Upgrader
 
 
 class PandasObjects(Objects):

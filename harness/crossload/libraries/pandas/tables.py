@@ -7,7 +7,8 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Collection, Mapping, Sequence
 
-from crossload.plugin import UnsuitableRows, rows_around
+from crossload.plugin import UnsuitableRows
+from crossload.portable.sampling import rows_around
 
 if TYPE_CHECKING:
     from crossload.plugin import Rows

@@ -8,7 +8,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crossload.plugin import Damaged, SavedFile, Unreadable, tensors
+from crossload.plugin import SavedFile, Unreadable, tensors
+from crossload.portable.errors import Damaged
 
 KIND, SHARDED_KIND = "safetensors file", "sharded safetensors"
 

@@ -10,13 +10,13 @@ from typing import Any, Mapping, NamedTuple, Sequence
 
 from crossload.libraries.safetensors import formats
 from crossload.plugin import (
+    Case,
     Contents,
     Identity,
     Migrated,
     MigrationOptions,
     SavedFile,
     Unreadable,
-    UserFile,
     arrays,
 )
 
@@ -32,9 +32,10 @@ def identify(file: SavedFile) -> Identity:
         raise Unreadable(
             "it is only the index of a sharded model", "Give its folder or its shards."
         )
+    index = _index(Path(file.name)) if is_sharded else None
     return Identity(
         Shards if is_sharded else Safetensors,
-        is_data=True,
+        members=sorted({index.name, *formats.shard_names(index).values()}) if index else (),
         is_own_reference=True,
         has_known_writer=False,
     )
@@ -49,7 +50,7 @@ def load_file(path: Path) -> Weights:
         return Weights({name: file.get_tensor(name) for name in names}, file.metadata() or {})
 
 
-class Safetensors(UserFile):
+class Safetensors(Case):
     requires: Sequence[str] = ("safetensors", "numpy")
     suffix = ".safetensors"
 
@@ -67,6 +68,9 @@ class Safetensors(UserFile):
     def fields(self, model: Weights) -> Mapping[str, Any]:
         return _fields(model.tensors, model.metadata)
 
+    def model_paths(self, model: Weights) -> Sequence[str]:
+        return []
+
     def stored_contents(self, file: SavedFile) -> Contents:
         found, unread = {}, {}
         for name in sorted(file.variables):
@@ -79,11 +83,9 @@ class Safetensors(UserFile):
         metadata = {name: field.graph() for name, field in file.fields.items()}
         return Contents(_fields({n: file.variables[n] for n in found}, metadata), found, unread)
 
-    def loaded_contents(
-        self, model: Weights, fields: Sequence[str], tensors: Sequence[str]
-    ) -> Contents:
+    def loaded_contents(self, model: Weights, stored: Contents) -> Contents:
         found = self.parameters(model)
-        return Contents(self.fields(model), {n: found[n] for n in tensors if n in found})
+        return Contents(self.fields(model), {n: found[n] for n in stored.tensors if n in found})
 
     def migrate(
         self, source: Path, exported: Path, target: Path, options: MigrationOptions
@@ -94,15 +96,6 @@ class Safetensors(UserFile):
 
 class Shards(Safetensors):
     suffix = ""
-
-    def copy_original(self) -> Path:
-        """Without the folder's other files."""
-        self.original = Path("original").absolute()
-        self.original.mkdir()
-        index = _index(Path(self.file.source))
-        for name in {index.name, *formats.shard_names(index).values()}:
-            shutil.copyfile(index.parent / name, self.original / name)
-        return self.original
 
     def load(self, path: Path) -> Weights:
         shards = sorted(set(formats.shard_names(_index(path)).values()))

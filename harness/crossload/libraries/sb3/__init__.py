@@ -8,10 +8,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Collection, Iterable, Mapping
 
-from crossload.plugin import Library, unreadable_on_error
+from crossload.plugin import Library
+from crossload.portable.errors import unreadable_on_error
 
 if TYPE_CHECKING:
-    from crossload.plugin import Identity, Members, Origin, Recipe, SavedFile
+    from crossload.plugin import Identity, Origin, Recipe, SavedFile
+    from crossload.portable.formats.zips import Members
 
 
 class Plugin(Library):

@@ -7,6 +7,7 @@ import importlib
 import json
 import re
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any, Mapping, Sequence
@@ -14,33 +15,33 @@ from typing import Any, Mapping, Sequence
 from crossload.libraries.gym.cases import gym_module
 from crossload.libraries.sb3.components import algorithm_components
 from crossload.libraries.sb3.episodes import EPISODE, Episode, why_not_repeatable
+from crossload.libraries.sb3.formats import REBUILT_FIELDS
 from crossload.libraries.sb3.migration.sampling import sample
 from crossload.libraries.sb3.stand_in import sample_observations
 from crossload.libraries.torch.cases import TorchCase
 from crossload.libraries.torch.state import split_state
 from crossload.plugin import (
-    PYTHON,
     Case,
     CaseError,
-    Component,
+    Contents,
+    Migrated,
     MigrationOptions,
-    bytecode,
-    open_saved,
+    NotMigratable,
+    SavedFile,
 )
+from crossload.portable.contents import stored_in
+from crossload.portable.errors import LoadError
+from crossload.portable.formats import bytecode
+from crossload.portable.formats.saved import open_saved
+from crossload.portable.protocol import PYTHON
+from crossload.portable.snapshot.component_fields import Component
 
 
-class SB3Base(Case):
-    """Base class of the stable-baselines3 adapters."""
+class AgentCase(Case):
+    """What the adapters of stable-baselines and stable-baselines3 share."""
 
-    requires: Sequence[str] = ("stable-baselines3",)
     schedule_fields: Sequence[str] = ("learning_rate", "clip*range*", "*_schedule")
     env_id: str | None = None
-
-    @classmethod
-    def warm_up(cls) -> None:
-        importlib.import_module("stable_baselines3")
-        importlib.import_module("crossload.libraries.sb3.migration.rewriting")  # for the fallbacks
-        TorchCase.warm_up()
 
     def make_env(self) -> Any:
         if self.env_id is None:
@@ -67,14 +68,35 @@ class SB3Base(Case):
     def save(self, model: Any, path: Path) -> None:
         model.save(str(path))
 
-    def migrated(self, path: Path) -> Path:
-        """Write a copy as `crossload migrate` would, and return its path."""
-        from crossload.libraries.sb3.migration.rewriting import rewrite
+    def inputs(self, model: Any) -> Any:
+        return sample_observations(model.observation_space)
 
-        copy = path.with_name(f"migrated{path.suffix}")
-        done = rewrite(path, copy, self.remembered["schedules"], MigrationOptions())
-        self.declared_changes = done.changes
-        return copy
+    def try_calling(self, model: Any) -> None:
+        """Its inputs come from its own observation space, so they suit it."""
+        try:
+            observations = self.inputs(model)
+        except Exception:
+            return  # a space that crossload cannot sample
+        model.predict(observations, deterministic=True)
+
+
+class SB3Base(AgentCase):
+    """Base class of the stable-baselines3 adapters."""
+
+    requires: Sequence[str] = ("stable-baselines3",)
+    load_with_migrated = Case.migrate_and_load
+
+    @classmethod
+    def warm_up(cls) -> None:
+        importlib.import_module("stable_baselines3")
+        importlib.import_module("crossload.libraries.sb3.migration.rewriting")  # for the fallbacks
+        TorchCase.warm_up()
+
+    def load_original(self, path: Path) -> Any:
+        with warnings.catch_warnings():
+            lossy = rf".*Could not deserialize(?! object ({'|'.join(REBUILT_FIELDS)})\.)"
+            warnings.filterwarnings("error", message=lossy)
+            return self.load(path)
 
     def converted(self, path: Path, env: Any = None) -> Any:
         """Return what `crossload.load` does, and declare the changes that it made."""
@@ -83,8 +105,22 @@ class SB3Base(Case):
         model, self.declared_changes = load_with_changes(path, env=env, device="cpu")
         return model
 
-    def inputs(self, model: Any) -> Any:
-        return sample_observations(model.observation_space)
+    def stored_contents(self, file: SavedFile) -> Contents:
+        # An optimizer's step count is a number in one torch release and a tensor in another.
+        return stored_in(file, lambda name: not name.endswith(".step"))
+
+    def migrate(
+        self, source: Path, exported: Path, target: Path, options: MigrationOptions
+    ) -> Migrated:
+        from crossload.libraries.sb3.migration.rewriting import explain_refusal, rewrite
+
+        hints = self.user_file.path.parts[:-4:-1] if self.user_file else ()
+        try:
+            return rewrite(source, target, self.remembered.get("schedules", {}), options, hints)
+        except LoadError as error:
+            if not self.user_file:
+                raise  # it names the fields, and a cell's verdict rests on that
+            raise NotMigratable(*explain_refusal(error, source)) from None
 
 
 class SB3Case(SB3Base):
@@ -124,9 +160,6 @@ class SB3Case(SB3Base):
 
     def load_with_tolerant(self, path: Path) -> Any:
         return self.converted(path, self.make_env())
-
-    def load_with_migrated(self, path: Path) -> Any:
-        return self.load(self.migrated(path))
 
     def load_with_custom_objects(self, path: Path) -> Any:
         """Load with `custom_objects`, taking each failing field from a newly built model."""

@@ -13,7 +13,7 @@ from typing import Any, Callable, Iterator, Mapping
 from crossload.libraries.sb3.loading.moved_names import spaces_package
 from crossload.libraries.sb3.stand_in import sample_observations
 from crossload.libraries.torch.precision import in_double_precision
-from crossload.plugin import describe_error
+from crossload.portable.errors import describe_error
 
 EPISODE = "episode"
 _SEED = 11

@@ -10,20 +10,13 @@ import re
 from typing import Any, Callable
 
 from crossload.libraries.sb3 import algorithms
-from crossload.plugin import (
-    Damaged,
-    Field,
-    Inventory,
-    Members,
-    SavedFile,
-    Unreadable,
-    as_version,
-    bytecode,
-    containers,
-    describe_error,
-    pickle_graph,
-    tensors,
-)
+from crossload.plugin import SavedFile, Unreadable, pickle_graph, tensors
+from crossload.portable.errors import Damaged, describe_error
+from crossload.portable.formats import bytecode, containers
+from crossload.portable.formats.inventory import Inventory
+from crossload.portable.formats.saved import Field
+from crossload.portable.formats.zips import Members
+from crossload.portable.library import as_version
 
 KIND = "stable-baselines3"
 #: `load` makes these again from other fields, whatever the file holds for them.

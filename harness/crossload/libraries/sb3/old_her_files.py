@@ -9,7 +9,8 @@ from crossload.libraries.sb3.loading import old_her, old_her_buffer
 from crossload.libraries.sb3.loading.moved_names import resolve
 from crossload.libraries.sb3.stand_in import sample_observations, stand_in_env
 from crossload.libraries.sb3.user_files import Algorithm, ReplayBuffer
-from crossload.plugin import Contents, SavedFile, open_saved
+from crossload.plugin import Contents, SavedFile
+from crossload.portable.formats.saved import open_saved
 
 _STEP_ATTRIBUTES = ("_buffer", "episode_lengths", "info_buffer", "env")
 #: The old layout inherits these arrays and leaves them blank. The new one keeps its steps there.
@@ -96,7 +97,9 @@ class OldHerBuffer(ReplayBuffer):
 
     def fields(self, model: Any) -> Mapping[str, Any]:
         _, lengths, infos = _steps(model)
-        kept = (name for name in self.file.fields if name not in (*_STEP_ATTRIBUTES, *_STEP_ARRAYS))
+        kept = (
+            name for name in self._stored_names() if name not in (*_STEP_ATTRIBUTES, *_STEP_ARRAYS)
+        )
         settings = {name: vars(model)[name] for name in kept if name in vars(model)}
         return {**settings, "(episode lengths)": lengths, "(infos)": infos}
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Mapping, Sequence
 
 import crossload
 from crossload.libraries.sb3.cases import SB3Base, normalize_net_arch, policy_outputs, state_of
 from crossload.libraries.sb3.components import policy_components
 from crossload.libraries.sb3.stand_in import as_vector
 from crossload.libraries.torch.state import split_state
-from crossload.plugin import Component, flatten
+from crossload.plugin import Case
+from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.flatten import flatten
 
 
 class SB3PolicyCase(SB3Base):
@@ -20,9 +22,6 @@ class SB3PolicyCase(SB3Base):
 
     def load(self, path: Path) -> Any:
         return self.model_class().load(str(path), device="cpu")
-
-    def load_with_migrated(self, path: Path) -> Any:
-        return self.load(self.migrated(path))
 
     def load_with_tolerant(self, path: Path) -> Any:
         return self.converted(path)
@@ -51,14 +50,12 @@ class SB3VecNormalizeCase(SB3Base):
     """A `VecNormalize`, loaded around the environment that `make_env` gives."""
 
     suffix = ".pkl"
+    try_calling = Case.try_calling  # it has no `predict`
     #: They belong to the wrapped environment, which is not saved.
     _NOT_SAVED = ("venv", "class_attributes", "returns", "ret")
 
     def load(self, path: Path) -> Any:
         return self.model_class().load(str(path), as_vector(self.make_env()))
-
-    def load_with_migrated(self, path: Path) -> Any:
-        return self.load(self.migrated(path))
 
     def load_with_tolerant(self, path: Path) -> Any:
         return crossload.load(path, env=self.make_env())
@@ -110,6 +107,7 @@ class SB3ReplayBufferCase(SB3Base):
     """A replay buffer, pickled as `save_replay_buffer` and `load_replay_buffer` do it."""
 
     suffix = ".pkl"
+    try_calling = Case.try_calling  # it has no `predict`
 
     def save(self, model: Any, path: Path) -> None:
         from stable_baselines3.common.save_util import save_to_pkl
@@ -120,9 +118,6 @@ class SB3ReplayBufferCase(SB3Base):
         from stable_baselines3.common.save_util import load_from_pkl
 
         return load_from_pkl(str(path))
-
-    def load_with_migrated(self, path: Path) -> Any:
-        return self.load(self.migrated(path))
 
     def load_with_tolerant(self, path: Path) -> Any:
         return crossload.load(path)
@@ -137,6 +132,9 @@ class SB3ReplayBufferCase(SB3Base):
 
     def inputs(self, model: Any) -> Any:
         return None
+
+    def model_paths(self, model: Any) -> Sequence[str]:
+        return []
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         # The worker seeds numpy first, so both sides draw the same rows.

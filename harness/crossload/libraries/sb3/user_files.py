@@ -9,7 +9,7 @@ from typing import Any, Callable, Mapping, Sequence
 
 import crossload
 from crossload.libraries.sb3.cases import SB3Base, SB3Case
-from crossload.libraries.sb3.formats import REBUILT_FIELDS, AlgorithmFile, PolicyFile
+from crossload.libraries.sb3.formats import AlgorithmFile, PolicyFile
 from crossload.libraries.sb3.loading.compiled import plain_name, write_unwrapped
 from crossload.libraries.sb3.loading.old_her import OLD_HER
 from crossload.libraries.sb3.part_cases import (
@@ -21,17 +21,15 @@ from crossload.libraries.sb3.stable_names import expand_keywords, new_names, sta
 from crossload.libraries.sb3.stand_in import EPISODE_STEPS, stand_in_env
 from crossload.libraries.torch.precision import in_double_precision
 from crossload.plugin import (
+    Case,
     Contents,
+    Gap,
     Identity,
-    LoadError,
-    Migrated,
-    MigrationOptions,
-    Refusal,
     SavedFile,
     Unreadable,
-    UserFile,
     arrays,
     pickle_graph,
+    report_gap,
 )
 
 
@@ -40,7 +38,7 @@ def identify(file: SavedFile) -> Identity | None:
 
     name = file.class_name()
     is_own_pickle = file.kind == file.PICKLE and name.startswith("stable_baselines3.")
-    case: type[UserFile]
+    case: type[Case]
     if isinstance(file, AlgorithmFile):
         if not name:
             raise Unreadable("crossload does not recognize its algorithm", "Write a case for it.")
@@ -67,14 +65,14 @@ def identify(file: SavedFile) -> Identity | None:
             "is_compiled": any(plain_name(tensor) != tensor for tensor, _ in file.tensors()),
         },
         requires=("stable-baselines3", *contrib),
-        is_data=issubclass(case, ReplayBuffer),
         copy_suffix=".zip" if Path(file.name).is_dir() else None,
     )
 
 
-class SB3File(UserFile):
-    packages = ("stable_baselines3", "sb3_contrib")
-    lossy_warnings = rf"Could not deserialize(?! object ({'|'.join(REBUILT_FIELDS)})\.)"
+class SB3File(SB3Base):
+    """A user's file has no environment and no `build`, as a case of the matrix has."""
+
+    load_with_migrated = None  # type: ignore[assignment]
 
     @classmethod
     def warm_up(cls) -> None:
@@ -82,94 +80,65 @@ class SB3File(UserFile):
         with contextlib.suppress(ImportError):
             importlib.import_module("sb3_contrib")
 
-    def loads_as_stored(self, name: str) -> bool:
-        # An optimizer's step count is a number in one torch release and a tensor in another.
-        return not name.endswith(".step")
-
-    def migrate(
-        self, source: Path, exported: Path, target: Path, options: MigrationOptions
-    ) -> Migrated | Refusal:
-        from crossload.libraries.sb3.migration.rewriting import explain_refusal, rewrite
-
-        samples, hints = self.remembered.get("schedules", {}), Path(self.file.source).parts[:-4:-1]
-        try:
-            return rewrite(source, target, samples, options, hints)
-        except LoadError as error:
-            return Refusal(*explain_refusal(error, source))
+    def _stored_names(self) -> Sequence[str]:
+        return self.user_file.file.fields if self.user_file else ()
 
     def _in_file(self, name: str) -> bool:
-        return name.split(".")[0] in self.file.fields
+        return name.split(".")[0] in self._stored_names()
 
 
-class Agent(UserFile):
-    """A model with `predict`. Its inputs come from its own observation space, so they suit it."""
-
-    def try_calling(self, model: Any) -> None:
-        try:
-            observations = self.inputs(model)
-        except Exception:
-            return  # a space that crossload cannot sample
-        model.predict(observations, deterministic=True)
-
-
-class TorchAgent(Agent):
+class TorchAgent(SB3File):
     """Its policy may have been compiled, or have shared layers that a later release splits."""
 
-    _unwraps = False
-
-    def build(self) -> Any:
-        self._unwraps = self.file.settings["is_compiled"]
-        return super().build()
-
-    def _loadable(self, path: Path) -> Path:
+    def load_original(self, path: Path) -> Any:
         """No release loads a compiled policy, so its reference is the file less the prefixes."""
-        if not self._unwraps:
-            return path
-        unwrapped = path.with_name(f"unwrapped{path.suffix}")
+        if not self.remembered["is_compiled"]:
+            return super().load_original(path)
+        reason = "the file has only the weights, which ran uncompiled"
+        report_gap("the compiled code", reason, Gap.LEFT_OUT)
+        unwrapped = Path(f"unwrapped{path.suffix}").absolute()
         write_unwrapped(path, unwrapped, is_algorithm=isinstance(self, SB3Case))
-        return unwrapped
+        return super().load_original(unwrapped)
 
-    def unchecked(self, model: Any) -> Mapping[str, str]:
-        compiled = {"the compiled code": "the file has only the weights, which ran uncompiled"}
-        return {**super().unchecked(model), **(compiled if self._unwraps else {})}
+    def loaded_contents(self, model: Any, stored: Contents) -> Contents:
+        def as_converted(names: Mapping[str, Any]) -> dict[str, Any]:
+            return {new: None for name in names for new in new_names(name, self.declared_changes)}
 
-    def loaded_contents(
-        self, model: Any, fields: Sequence[str], tensors: Sequence[str]
-    ) -> Contents:
-        def as_converted(names: Sequence[str]) -> list[str]:
-            return [new for name in names for new in new_names(name, self.declared_changes)]
-
-        return super().loaded_contents(model, as_converted(fields), as_converted(tensors))
+        return super().loaded_contents(
+            model, Contents(as_converted(stored.fields), as_converted(stored.tensors))
+        )
 
 
-class Algorithm(TorchAgent, SB3File, SB3Case):
-    fallbacks = ("tolerant",)
+class Algorithm(TorchAgent, SB3Case):
+    load_with_custom_objects = load_with_parameters = None  # type: ignore[assignment]
     #: ARS.load makes up a new centre for its search, in every release.
     reset_fields: Sequence[str] = (*SB3Case.reset_fields, "weights")
 
     def load(self, path: Path) -> Any:
         from stable_baselines3.common.save_util import load_from_zip_file
 
-        path, env = self._loadable(path), None
-        if self.file.settings["needs_env"]:
+        env = None
+        if self.remembered["needs_env"]:
             env = self._stand_in(load_from_zip_file(str(path), device="cpu")[0])
         return self.model_class().load(str(path), env=env, device="cpu")
 
     def load_with_tolerant(self, path: Path) -> Any:
         env = None
-        if self.file.settings["needs_env"]:
+        if self.remembered["needs_env"]:
             env = self._stand_in(crossload.load_data(path, on_error="omit"))
         return self.converted(path, env)
 
     def _stand_in(self, data: Mapping[str, Any]) -> Any:
         return stand_in_env(data["observation_space"], data["action_space"], data["n_envs"])
 
-    def check_against_file(self, model: Any) -> None:
+    def load_original(self, path: Path) -> Any:
+        model = super().load_original(path)
         loaded = {f"policy.{key}": value for key, value in model.policy.state_dict().items()}
-        for stored_name, saved in crossload.load_parameters(self.original).items():
+        for stored_name, saved in crossload.load_parameters(path).items():
             name = plain_name(stored_name)
             if name.startswith("policy.") and not arrays.same_bytes(loaded[name], saved, name):
                 raise ValueError(f"{name} was loaded with other values than the file holds")
+        return model
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
         return dict(sorted(stable_names(super().parameters(model), model).items()))
@@ -179,9 +148,6 @@ class Algorithm(TorchAgent, SB3File, SB3Case):
         # The reference's library may be later than the file, and have made some fields up.
         own = {name: v for name, v in found.items() if "." in name or self._in_file(name)}
         return stable_names(expand_keywords(own), model)
-
-    def stored_fields(self, model: Any) -> Mapping[str, Any]:
-        return {}  # only the loaded model matters to its user
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         return _with_action_scores(model.policy, lambda: SB3Case.outputs(self, model, inputs))
@@ -223,12 +189,7 @@ class Algorithm(TorchAgent, SB3File, SB3Case):
         model.learn(steps)
 
 
-class Policy(TorchAgent, SB3File, SB3PolicyCase):
-    fallbacks = ("tolerant",)
-
-    def load(self, path: Path) -> Any:
-        return super().load(self._loadable(path))
-
+class Policy(TorchAgent, SB3PolicyCase):
     def parameters(self, model: Any) -> Mapping[str, Any]:
         return dict(sorted(stable_names(super().parameters(model), model).items()))
 
@@ -240,6 +201,8 @@ class Policy(TorchAgent, SB3File, SB3PolicyCase):
 
 
 class VecNormalize(SB3File, SB3VecNormalizeCase):
+    load_with_tolerant = None  # type: ignore[assignment]
+
     def load(self, path: Path) -> Any:
         import pickle
 
@@ -252,6 +215,7 @@ class VecNormalize(SB3File, SB3VecNormalizeCase):
 
 
 class ReplayBuffer(SB3File, SB3ReplayBufferCase):
+    load_with_tolerant = None  # type: ignore[assignment]
     reset_fields: Sequence[str] = ("device",)
 
     def load(self, path: Path) -> Any:

@@ -26,10 +26,8 @@ class Plugin(Library):
         if origin.packages & self.distributions.keys():
             infer_versions(file, origin)
 
-    def normalize(self, value: Any, snapshot_format: int) -> Normalized | None:
+    def normalize(self, value: Any) -> Normalized | None:
         kind, module = type(value).__name__, str(type(value).__module__)
-        if snapshot_format == 1:
-            return None
         # A Bunch is its items: it drops its own attributes when it is unpickled.
         if kind == "Bunch" and module.startswith("sklearn."):
             return Normalized("Bunch", {"items": dict(value)})

@@ -6,7 +6,10 @@ import importlib
 from typing import Any, Mapping, Sequence
 
 from crossload.libraries.sklearn import format_1
+from crossload.libraries.sklearn.parts import lineage
 from crossload.plugin import CaseError, PickleCase
+from crossload.portable.pickled.case import BY_MODEL, is_by_model
+from crossload.portable.pickled.parts import is_model
 
 _METHODS = ("predict", "predict_proba", "decision_function", "transform", "score_samples")
 
@@ -43,29 +46,40 @@ class SklearnCase(PickleCase):
 
     def inputs(self, model: Any) -> Any:
         """A subclass that handles the inputs itself gets a plain array from this."""
-        own = type(self)
-        is_adapted = own.inputs is not SklearnCase.inputs or own.outputs is not SklearnCase.outputs
-        derived = None if is_adapted else super().inputs(model)
-        if derived is not None:
-            return {"derived": derived}
+        is_customized = self.is_customized()
+        if not is_customized and self.callables(model):
+            return super().inputs(model)
         if hasattr(model, "n_features_in_"):
             import numpy
 
             return numpy.random.RandomState(0).normal(0, 2, (32, model.n_features_in_))
-        if is_adapted or any(hasattr(model, name) for name in _METHODS):
+        if is_customized or any(hasattr(model, name) for name in _METHODS):
             raise CaseError("the estimator does not say how many features it takes; write `inputs`")
         return None
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
-        if isinstance(inputs, dict) and list(inputs) == ["derived"]:
-            return super().outputs(model, inputs["derived"])
-        return self._plain_outputs(model, inputs)
+        if isinstance(inputs, dict) and list(inputs) == ["derived"]:  # as format 2 stored them
+            inputs = {BY_MODEL: super().inputs_by_model(model, inputs["derived"])}
+        if inputs is None or is_by_model(inputs):
+            return super().outputs(model, inputs)
+        return {**self._plain_outputs(model, inputs), **super().outputs(model, inputs)}
+
+    def inputs_by_model(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        """Each estimator gets them in all the methods that take them, besides the usual five."""
+        from crossload.libraries.sklearn.outputs import batch_as_given
+
+        batches = {
+            path: batch_as_given(one, inputs, _METHODS if one is model else ())
+            for path, one in self.callables(model).items()
+            if is_model(one) and lineage(one)
+        }
+        return {path: batch for path, batch in batches.items() if batch["methods"] or not path}
 
     def _plain_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         from crossload.libraries.sklearn.inputs.batches import as_argument
 
-        if isinstance(inputs, dict) and list(inputs) == ["derived"]:
-            inputs = as_argument(inputs["derived"])
+        if is_by_model(inputs):
+            inputs = as_argument(inputs[BY_MODEL][""])
         found = {name: getattr(model, name)(inputs) for name in _METHODS if hasattr(model, name)}
         return {name: _dense(value) for name, value in found.items()}
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import Any, Iterator, Mapping
 
 from crossload.libraries.sklearn import parts
-from crossload.plugin import arrays, attributes_of, flatten
+from crossload.plugin import arrays
+from crossload.portable.snapshot.attributes import attributes_of
+from crossload.portable.snapshot.flatten import flatten
 
 
 def is_parameter(value: Any) -> bool:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, ContextManager, Mapping, Sequence
 
 from crossload.libraries.sklearn import parts
-from crossload.plugin import Migration, Objects, Rows, SavedFile, Upgrader
+from crossload.plugin import Objects, Rows
+from crossload.portable.objects import Migration, Upgrader
 
 _METHODS = {"predict", "predict_proba", "transform", "score_samples", "mahalanobis", "kneighbors"}
 
@@ -63,12 +64,12 @@ class SklearnObjects(Objects):
 
         return {feature: points.tolist() for feature, points in split_points(model).items()}
 
-    def export(self, file: SavedFile, folder: Path) -> None:
+    def export(self, folder: Path) -> None:
         from crossload.libraries.sklearn.migration.releases import export_release
 
         export_release(folder)
 
     def upgrader(self, migration: Migration) -> Upgrader:
-        from crossload.libraries.sklearn.migration import SklearnUpgrader
+        from crossload.libraries.sklearn.migration.upgrader import SklearnUpgrader
 
         return SklearnUpgrader(migration)

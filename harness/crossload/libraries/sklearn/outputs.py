@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, Iterator, Mapping
+from typing import Any, Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from crossload.libraries.sklearn.inputs import samples
 from crossload.libraries.sklearn.inputs.batches import Batch, as_argument, has_pandas
 from crossload.libraries.sklearn.parts import lineage, objects_in
 from crossload.plugin import CaseError
+from crossload.portable.objects import ignoring_unsuitable_inputs
 
 #: The first of these that an estimator has must work on the inputs.
 METHODS = (
@@ -38,6 +39,17 @@ def methods_of(model: Any) -> list[str]:
         found.append("predict(return_std)")
     # A pipeline that lacks part of its state may deny every method. Calling one shows why.
     return found or ["predict"]
+
+
+def batch_as_given(model: Any, rows: Any, left_out: Collection[str]) -> Batch:
+    """Return a case's own rows as a batch, for the methods that take them."""
+    batch: Batch = {"kind": "given", "names": [], "values": rows, "methods": []}
+    for method in methods_of(model):
+        if method not in left_out:
+            with ignoring_unsuitable_inputs():
+                call(model, method, batch)
+                batch["methods"].append(method)
+    return batch
 
 
 def outputs_of(model: Any, batch: Batch) -> dict[str, Any]:

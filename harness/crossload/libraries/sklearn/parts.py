@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 from typing import Any, Iterator, Mapping
 
-from crossload.plugin import arrays, attributes_of
+from crossload.plugin import arrays
+from crossload.portable.snapshot.attributes import attributes_of
 
 #: Attributes that are made anew from the others on each load or call, by the class that has them.
 _DERIVED = {

@@ -7,10 +7,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Collection, Iterable
 
-from crossload.plugin import Identity, Library, Recipe, Unreadable, unreadable_on_error
+from crossload.plugin import Identity, Library, Recipe, Unreadable
+from crossload.portable.errors import unreadable_on_error
 
 if TYPE_CHECKING:
-    from crossload.plugin import Members, Origin, SavedFile
+    from crossload.plugin import Origin, SavedFile
+    from crossload.portable.formats.zips import Members
 
 _NAME = "stable-baselines"
 #: What it works with. Its own requirements no longer resolve to a working set.
@@ -42,7 +44,7 @@ class Plugin(Library):
         return from_pickle(file) if file.kind == file.PICKLE else None
 
     def identify(self, file: SavedFile) -> Identity | None:
-        from crossload.libraries.stable_baselines.user_files import Algorithm
+        from crossload.libraries.stable_baselines.cases import StableBaselinesCase
 
         if file.kind != _NAME:
             return None
@@ -51,7 +53,7 @@ class Plugin(Library):
         if file.container or file.compression:
             problem = "stable-baselines does not load a joblib or compressed file"
             raise Unreadable(problem, "Give the file as the library saved it.")
-        return Identity(Algorithm)
+        return Identity(StableBaselinesCase)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         if file.kind == _NAME:

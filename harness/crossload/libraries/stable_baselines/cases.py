@@ -7,11 +7,14 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 import crossload
-from crossload.libraries.sb3.cases import SB3Base
+from crossload.libraries.sb3.cases import AgentCase
 from crossload.libraries.stable_baselines.loading import variables_of
+from crossload.libraries.stable_baselines.variables import is_unnamed
+from crossload.plugin import Contents, SavedFile
+from crossload.portable.contents import stored_in
 
 
-class StableBaselinesCase(SB3Base):
+class StableBaselinesCase(AgentCase):
     """An algorithm of stable-baselines 2. Write `build`, and give `env_id` or `make_env`."""
 
     requires: Sequence[str] = ("stable-baselines",)
@@ -32,6 +35,9 @@ class StableBaselinesCase(SB3Base):
 
     def remember(self, model: Any) -> Mapping[str, Any]:
         return {**super().remember(model), "fields": list(_about_to_be_saved(model))}
+
+    def make_env(self) -> Any:
+        return None if self.user_file else super().make_env()
 
     def load(self, path: Path) -> Any:
         return self.model_class().load(str(path), env=self.make_env())
@@ -59,6 +65,19 @@ class StableBaselinesCase(SB3Base):
 
     def resume(self, model: Any) -> None:
         model.learn(self.resume_steps)
+
+    def can_resume(self, model: Any) -> bool:
+        return not self.user_file  # that has no environment to train in
+
+    def stored_contents(self, file: SavedFile) -> Contents:
+        return stored_in(file, lambda name: True)
+
+    def loaded_contents(self, model: Any, stored: Contents) -> Contents:
+        variables = variables_of(model)
+        names = stored.tensors if is_unnamed(dict(stored.tensors)) else variables
+        values = model.sess.run(list(variables.values()))
+        fields = super().loaded_contents(model, stored._replace(tensors={})).fields
+        return Contents(fields, dict(zip(names, values)))
 
 
 def _about_to_be_saved(model: Any) -> dict[str, Any]:

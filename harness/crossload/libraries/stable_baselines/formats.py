@@ -6,7 +6,8 @@ import contextlib
 
 from crossload.libraries.sb3.formats import FieldsAndWeights
 from crossload.libraries.stable_baselines import variables
-from crossload.plugin import Members, SavedFile
+from crossload.plugin import SavedFile
+from crossload.portable.formats.zips import Members
 
 KIND = "stable-baselines"
 #: The first row whose field is present names the algorithm.

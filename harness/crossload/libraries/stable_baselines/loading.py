@@ -6,7 +6,7 @@ from typing import Any
 
 from crossload.libraries.sb3.loading.fields import FieldReader
 from crossload.libraries.stable_baselines.variables import is_unnamed
-from crossload.plugin import describe_error
+from crossload.portable.errors import describe_error
 
 _ESSENTIAL = ("policy", "policy_kwargs", "observation_space", "action_space")
 _STATISTICS = {"obs_rms": "normalize_observations", "ret_rms": "normalize_returns"}

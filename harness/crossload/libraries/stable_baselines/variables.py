@@ -9,7 +9,8 @@ import json
 import struct
 from typing import Any
 
-from crossload.plugin import Members, Unreadable, pickle_graph, tensors, zip_members
+from crossload.plugin import Unreadable, pickle_graph, tensors
+from crossload.portable.formats.zips import Members, zip_members
 
 #: Each normalisation keeps a sum, a sum of squares and a count.
 _STATISTICS = 3

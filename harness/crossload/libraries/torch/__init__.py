@@ -41,7 +41,7 @@ class Plugin(Library):
 
         return TorchObjects()
 
-    def normalize(self, value: Any, snapshot_format: int) -> Normalized | None:
+    def normalize(self, value: Any) -> Normalized | None:
         return state.normalize(value)
 
     def watch_training(

@@ -10,7 +10,8 @@ from crossload.libraries.torch import forward
 from crossload.libraries.torch.components import join, layers_of
 from crossload.libraries.torch.inputs import inputs_for
 from crossload.libraries.torch.precision import made_callable
-from crossload.plugin import CaseError, NoInputs, Rows, UnsuitableRows, arrays
+from crossload.plugin import CaseError, Gap, NoInputs, Rows, UnsuitableRows, arrays
+from crossload.portable.gaps import report_uncalled
 
 #: The CPU time to search for the inputs of a layer that the model's own forward pass never runs.
 _SECONDS_FOR_A_LAYER = 1.0
@@ -25,12 +26,8 @@ class Calls:
     def __init__(self, modules: Mapping[str, Any], rows: Rows | None = None) -> None:
         #: Each argument, as "PATH#POSITION"; "PATH#" stands for a call with none.
         self.inputs: dict[str, Any] = {}
-        #: `{what: reason}` for each module that was not called, or whose answer shows nothing.
-        self.unchecked: dict[str, str] = {}
-        #: Those of `unchecked` without which the model is not verified.
-        self.gaps: list[str] = []
-        #: The paths of the modules that were called and are inside no other such.
-        self.outermost: list[str] = []
+        #: By the path of each module that was not called, or whose answer shows nothing.
+        self.gaps: dict[str, Gap] = {}
         self.errors: list[Exception] = []
         self._rows, self._has_used_rows = rows, False
         self._reached: set[int] = set()
@@ -65,7 +62,6 @@ class Calls:
             if is_top and not _depends_on_inputs(module, arguments, answer, is_wide):
                 self._note(path, "they are the same for every input", is_gap=True)
         self.inputs.update({f"{path}#{n}": item for n, item in enumerate(arguments)})
-        self.outermost += [path] if is_top else []
         self.inputs.update({} if arguments else {f"{path}#": None})
 
     def _top_inputs(self, module: Any) -> list[Any]:
@@ -89,10 +85,11 @@ class Calls:
             yield
 
     def _note(self, path: str, reason: str, is_gap: bool) -> None:
-        what = f"outputs of {path}" if path else "outputs"
-        self.unchecked[what] = reason
-        if is_gap:
-            self.gaps.append(what)
+        self.gaps[path] = Gap(path, reason, Gap.NO_EVIDENCE if is_gap else Gap.LEFT_OUT)
+
+    def report(self) -> None:
+        for path, gap in self.gaps.items():
+            report_uncalled(path, gap.reason, gap.kind)
 
 
 def outputs_for(modules: Mapping[str, Any], inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -124,6 +121,25 @@ def for_each(modules: Mapping[str, Any], given: Any) -> dict[str, Any]:
         for path, arguments in by_path.items()
         for position, argument in enumerate(arguments if type(arguments) is tuple else [arguments])
     }
+
+
+def flattened(by_model: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Join each module's `Calls.inputs` into those of all."""
+    return {
+        path + key if key.startswith("#") else join(path, key): argument
+        for path, inputs in by_model.items()
+        for key, argument in inputs.items()
+    }
+
+
+def by_module(modules: Mapping[str, Any], inputs: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """The reverse of `flattened`."""
+    found: dict[str, dict[str, Any]] = {}
+    for key, argument in inputs.items():
+        owners = (path for path in modules if key.startswith((f"{path}.", f"{path}#")))
+        path = max(owners, key=len, default="")
+        found.setdefault(path, {})[key[len(path) :].lstrip(".")] = argument
+    return found
 
 
 def copies_of(modules: Mapping[str, Any]) -> dict[str, Any]:

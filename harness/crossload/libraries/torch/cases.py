@@ -1,17 +1,32 @@
-"""torch: modules, optimizers and learning-rate schedulers."""
+"""The adapter for `torch.save`: modules, optimizers, schedulers and data, in any mixture."""
 
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
-from crossload.libraries.torch import calls, components
-from crossload.libraries.torch.precision import in_double_precision as in_double_precision
+from crossload.libraries.torch import calls, components, copies, loading, training
+from crossload.libraries.torch.plain_data import FlatData, is_scheduler
 from crossload.libraries.torch.state import split_state
-from crossload.plugin import Case, Component, describe_error
+from crossload.plugin import (
+    Contents,
+    Gap,
+    Migrated,
+    MigrationOptions,
+    PickleCase,
+    SavedFile,
+    report_gap,
+)
+from crossload.portable.contents import stored_in
+from crossload.portable.errors import describe_error
+from crossload.portable.pickled.case import BY_MODEL, is_by_model
+from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.flatten import join
+
+_NEXT_STEPS = "(next steps)"
 
 
-class TorchCase(Case):
+class TorchCase(PickleCase):
     """A module, or a dict of modules, optimizers, schedulers, tensors and plain values.
 
     By default the whole object goes through `torch.save` and `torch.load`, and each module is
@@ -20,7 +35,6 @@ class TorchCase(Case):
 
     requires: Sequence[str] = ("torch", "numpy")
     suffix = ".pt"
-    _uncalled: dict[str, str] = {}
 
     @classmethod
     def warm_up(cls) -> None:
@@ -47,48 +61,142 @@ class TorchCase(Case):
         torch.save(model, str(path))
 
     def load(self, path: Path) -> Any:
+        return loading.load_default(path) if self.user_file else self._plain_load(path)
+
+    def _plain_load(self, path: Path) -> Any:
         import torch
 
         return torch.load(str(path))
 
+    def load_with_trusted(self, path: Path) -> Any:
+        with loading.trusting():
+            return self.load(path)
+
+    def load_original(self, path: Path) -> Any:
+        import torch
+
+        if self.remembered.get("inferred"):
+            inferred, own = self.remembered["inferred"], torch.__version__
+            reason = f"{inferred} is inferred, and torch {own} gave the reference"
+            report_gap("which torch wrote it", reason, Gap.LEFT_OUT)
+        return loading.load_trusted(path)
+
+    def remember(self, model: Any) -> Mapping[str, Any]:
+        return {"has_objects": bool(FlatData(model, has_objects=True).stateful)}
+
     def parameters(self, model: Any) -> Mapping[str, Any]:
+        if self.snapshot_format in (1, 2):
+            return self._plain_parameters(model)
+        data = FlatData(model, has_objects=True)
+        return dict(sorted({**data.tensors, **split_state(_owners(data))[0]}.items()))
+
+    def _plain_parameters(self, model: Any) -> Mapping[str, Any]:
         return split_state(model)[0]
 
     def fields(self, model: Any) -> Mapping[str, Any]:
+        if self.snapshot_format in (1, 2):
+            return self._plain_fields(model)
+        data = FlatData(model, has_objects=True)
+        return {**data.fields, **split_state(_owners(data))[1]}
+
+    def _plain_fields(self, model: Any) -> Mapping[str, Any]:
         return split_state(model)[1]
 
     def components(self, model: Any) -> Mapping[str, Component]:
-        return components.components_of(model)
+        return components.components_of(FlatData(model, has_objects=True).stateful)
+
+    def callables(self, model: Any) -> dict[str, Any]:
+        """A module goes by the name that its weights have."""
+        modules = components.modules_in(FlatData(model, has_objects=True).stateful)
+        known = set(map(id, modules.values()))
+        others = {p: one for p, one in super().callables(model).items() if id(one) not in known}
+        return {**modules, **others}
 
     def inputs(self, model: Any) -> Any:
-        if type(self).outputs is not TorchCase.outputs:
-            return None
+        has_own_outputs = self.is_customized() and type(self).outputs is not TorchCase.outputs
+        found = None if has_own_outputs else super().inputs(model)
+        if found is None or not self.is_customized():
+            return found
+        by_model = found if "" not in self.callables(model) else {"": found}
+        return calls.flattened(by_model)
+
+    def inputs_by_model(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         modules = components.modules_in(model)
-        copies = calls.copies_of(modules)
-        found = calls.Calls(copies)
-        self._uncalled = {
-            f"outputs of {path or 'the module'}": "it cannot be copied, and a call may change it"
-            for path in modules
-            if path not in copies
-        }
-        self._uncalled.update(found.unchecked)
-        try:  # the search may have left a state behind that its calls rely on
-            calls.outputs_for(calls.copies_of(modules), found.inputs)
-        except Exception as error:
-            self._uncalled["outputs"] = f"derived inputs do not suit it ({describe_error(error)})"
-            return None
-        return found.inputs or None
+        return calls.by_module(modules, calls.for_each(modules, inputs)) if modules else {}
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        found = dict(super().outputs(model, inputs))
+        if self.is_customized() or self.can_resume(model):
+            return found
+        known, resumed = self.remembered.get("resumed"), []
+        for path, resume in training.trainers_in(FlatData(model, has_objects=True)):
+            try:  # last, as it moves the weights
+                if known is None or path in known:
+                    found[join(path, _NEXT_STEPS)] = resume()
+                    resumed.append(path)
+            except Exception as error:
+                if known is not None:
+                    raise
+                reason = f"it takes no step on stand-in gradients ({describe_error(error)})"
+                report_gap(f"resuming {path}", reason, Gap.LEFT_OUT)
+        self.remembered = {**self.remembered, "resumed": resumed}
+        return found
+
+    def _plain_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         modules = components.modules_in(model)
-        if inputs is None or not modules:
-            return {}
-        if type(self).inputs is not TorchCase.inputs:
-            inputs = calls.for_each(modules, inputs)
-        return calls.outputs_for({**modules, **calls.copies_of(modules)}, inputs)
+        given = calls.flattened(inputs[BY_MODEL]) if is_by_model(inputs) else inputs or {}
+        return calls.outputs_for(modules, calls.for_each(modules, given))
+
+    def try_calling(self, model: Any) -> None:
+        super().try_calling(model)
+        for path, resume in training.trainers_in(FlatData(model, has_objects=True)):
+            try:
+                resume()
+            except (KeyError, AttributeError) as error:
+                problem = f"{path or 'it'} cannot resume training: {describe_error(error)}"
+                raise RuntimeError(problem) from error
+            except Exception:  # the stand-in for its weights may not suit it
+                continue
 
     def unchecked(self, model: Any) -> Mapping[str, str]:
-        not_kept = {
-            "gradients, strides and optimizers' defaults": "a state dict does not keep them"
-        }
-        return {**self._uncalled, **not_kept}
+        what = "gradients, strides and optimizers' defaults"
+        return {} if self.user_file else {what: "a state dict does not keep them"}
+
+    def stored_contents(self, file: SavedFile) -> Contents:
+        if not (self.user_file and self.user_file.file.is_own_reference):
+            # An optimizer's step count is a number in one release and a tensor in another.
+            return stored_in(file, lambda name: not name.endswith(".step"))
+        data = FlatData(file.graphs[""]())
+        return Contents(data.fields, data.tensors, {**data.unread, **data.hidden_models()})
+
+    def loaded_contents(self, model: Any, stored: Contents) -> Contents:
+        if not (self.user_file and self.user_file.file.is_own_reference):
+            return super().loaded_contents(model, stored)
+        data = FlatData(model)
+        tensors = {name: data.tensors[name] for name in stored.tensors if name in data.tensors}
+        return Contents(data.fields, tensors)
+
+    def migrate(
+        self, source: Path, exported: Path, target: Path, options: MigrationOptions
+    ) -> Migrated:
+        moved = self.user_file.moved_classes if self.user_file else ()
+        to, devices = self.remembered.get("to", ""), self.remembered.get("devices", ())
+        return copies.write(source, target, to, moved, devices)
+
+    def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
+        if not self.user_file and type(self).load is not TorchCase.load:
+            return self.load_with_trusted(path)
+
+        def upgraded() -> Any:
+            if self.user_file:
+                self.user_file.alias_moved_names()
+            return copies.upgraded(original(), [])
+
+        to = self.remembered.get("to", "")
+        is_needed = to == copies.SAFETENSORS or self.remembered.get("has_objects")
+        return copies.load(path, to, upgraded if is_needed else None)
+
+
+def _owners(data: FlatData) -> dict[str, Any]:
+    """Modules and optimizers. `FlatData` has described the schedulers."""
+    return {path: part for path, part in data.stateful.items() if not is_scheduler(part)}

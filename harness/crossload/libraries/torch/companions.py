@@ -9,7 +9,8 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from crossload.libraries.torch import Plugin
-from crossload.plugin import Origin, Recipe, Release
+from crossload.plugin import Origin, Recipe
+from crossload.portable.library import Release
 
 #: A library works with the torch releases of about a year before and after its own.
 _NEARBY = datetime.timedelta(days=365)

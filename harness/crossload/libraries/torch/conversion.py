@@ -9,7 +9,8 @@ from typing import Any, Callable
 from crossload.libraries.torch import plain_values
 from crossload.libraries.torch.components import join
 from crossload.libraries.torch.plain_data import TYPE, is_stateful, key_text
-from crossload.plugin import Change, arrays, objects_for
+from crossload.plugin import Change, arrays
+from crossload.portable.objects import objects_for
 
 _LISTED = 6
 _MAPPINGS = (dict, collections.OrderedDict, collections.Counter)

@@ -10,12 +10,8 @@ from typing import Any, Callable, Collection, Sequence
 from crossload.libraries.torch import components, loading, to_safetensors, training
 from crossload.libraries.torch.conversion import Conversion, mapped
 from crossload.libraries.torch.plain_data import FlatData, is_scheduler
-from crossload.plugin import (
-    Change,
-    Migrated,
-    NotMigratable,
-    describe_error,
-)
+from crossload.plugin import Change, Migrated, NotMigratable
+from crossload.portable.errors import describe_error
 
 STATE_DICT, SAFETENSORS = "state-dict", "safetensors"
 

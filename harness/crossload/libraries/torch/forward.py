@@ -7,7 +7,8 @@ import warnings
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from crossload.libraries.torch.precision import has_half_precision, ways_to_widen
-from crossload.plugin import arrays, flatten
+from crossload.plugin import arrays
+from crossload.portable.snapshot.flatten import flatten
 
 _SEED = 0
 

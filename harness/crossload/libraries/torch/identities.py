@@ -6,10 +6,10 @@ import re
 from dataclasses import replace
 
 from crossload.libraries.torch import writers
+from crossload.libraries.torch.cases import TorchCase
 from crossload.libraries.torch.copies import SAFETENSORS, STATE_DICT
 from crossload.libraries.torch.plain_data import FlatData
 from crossload.libraries.torch.torchscript import Script, ScriptWeights
-from crossload.libraries.torch.user_files import Checkpoint, DataCheckpoint
 from crossload.plugin import Identity, SavedFile
 
 #: What a checkpoint may name and still be read whole without running it.
@@ -42,10 +42,8 @@ def identify(file: SavedFile) -> Identity:
         notes.append("It states no torch version: {} is inferred from {}.".format(*inferred))
     settings = {"devices": devices, "inferred": inferred[0] if inferred else ""}
     own = Identity(
-        Script if is_script else DataCheckpoint if is_data else Checkpoint,
+        Script if is_script else TorchCase,
         settings,
-        requires=("torch", "numpy"),
-        is_data=is_data,
         is_own_reference=is_data,
         has_known_writer=not is_data,
         is_generic=True,
@@ -53,15 +51,13 @@ def identify(file: SavedFile) -> Identity:
     )
     base = own
     if is_script:
-        base = replace(
-            own, case=ScriptWeights, is_data=True, is_own_reference=True, has_known_writer=False
-        )
+        base = replace(own, case=ScriptWeights, is_own_reference=True, has_known_writer=False)
     formats = {
         STATE_DICT: replace(base, settings={**settings, "to": STATE_DICT}),
         SAFETENSORS: replace(
             base,
             settings={**settings, "to": SAFETENSORS},
-            requires=(*base.requires, "safetensors"),
+            requires=(*TorchCase.requires, "safetensors"),
             copy_suffix=".safetensors",
         ),
     }

@@ -12,7 +12,8 @@ from typing import Any, Callable, Iterator, Sequence
 from crossload.libraries.torch import forward, layer_inputs
 from crossload.libraries.torch.layer_inputs import FREE, Form, draw
 from crossload.libraries.torch.precision import made_callable
-from crossload.plugin import NoInputs, Rows, UnsuitableRows, arrays, describe_error
+from crossload.plugin import NoInputs, Rows, UnsuitableRows, arrays
+from crossload.portable.errors import describe_error
 
 #: Lengths and sides to try, before any is worked out from an error.
 _COMMON_SIZES = (13, 12, 28, 32, 64, 224, 84, 128, 256, 299, 784)

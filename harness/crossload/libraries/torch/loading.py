@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 import pickle
 import types
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from crossload.libraries.torch import layer_steps
 from crossload.plugin import Change
 
+_TRUST = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"
 _FOREIGN_PATH = "PosixPath" if os.name == "nt" else "WindowsPath"
 _Base: Any = pickle._Unpickler  # the pure-Python one, whose opcodes can be replaced
 
@@ -82,3 +84,16 @@ def moved_name(module: str, name: str) -> tuple[str, str, Change | None] | None:
         new = "NonDynamicallyQuantizableLinear"
         return module, new, Change(f"{name} became {new}", fields=["*out_proj.(class)"])
     return None
+
+
+@contextlib.contextmanager
+def trusting(is_trusted: bool = True) -> Iterator[None]:
+    """Like `weights_only=False`, which Lightning passes on only from 2.6."""
+    is_set_here = is_trusted and _TRUST not in os.environ
+    if is_set_here:
+        os.environ[_TRUST] = "1"
+    try:
+        yield
+    finally:
+        if is_set_here:
+            del os.environ[_TRUST]

@@ -9,7 +9,9 @@ import sys
 from typing import Any
 
 from crossload.libraries.torch import plain_values
-from crossload.plugin import Unreadable, arrays, hides_model, objects_for, pickle_graph, tensors
+from crossload.plugin import Unreadable, arrays, pickle_graph, tensors
+from crossload.portable.objects import objects_for
+from crossload.portable.pickled.parts import hides_model
 
 #: Ends the name of the field that says what a value was, if a plainer one can stand for it.
 TYPE = "(type)"
@@ -47,8 +49,6 @@ class FlatData:
         self.stateful: dict[str, Any] = {}
         #: Each loaded dict, by its path.
         self.dicts: dict[str, dict[Any, Any]] = {}
-        #: The objects of other libraries that may be models, by their paths.
-        self.models: dict[str, Any] = {}
         self._has_objects, self._reads_tensors = has_objects, reads_tensors
         self._names: collections.Counter[str] = collections.Counter()
         self._first_at: dict[Any, str] = {}
@@ -56,9 +56,8 @@ class FlatData:
 
     def hidden_models(self) -> dict[str, str]:
         """The fields that hold a model which no path leads to, each with that as the reason."""
-        classes = (sys.modules["torch"].nn.Module,) if self._has_objects else ()
         reason = "a model in a set, in a key or in bytes cannot be called"
-        return {name: reason for name, value in self.fields.items() if hides_model(value, classes)}
+        return {name: reason for name, value in self.fields.items() if hides_model(value)}
 
     def _add(self, node: Any, path: str, parents: tuple[int, ...]) -> None:
         name = path or "(file)"
@@ -128,12 +127,9 @@ class FlatData:
             return None
         objects = objects_for(node)
         is_reference = plain_values.is_reference(node)
-        is_outermost = not any(path.startswith(f"{other}.") or not other for other in self.models)
-        is_model = objects.is_model(node) if objects else plain_values.may_be_model(node)
-        if is_model and is_outermost and not is_reference:
-            self.models[path] = node
         parts = objects.children(node) if objects else None
-        if parts is None and is_model and not is_reference and plain_values.is_record(node):
+        is_own_model = not (objects or is_reference) and plain_values.may_be_model(node)
+        if is_own_model and plain_values.is_record(node):
             parts = {"(class)": type(node).__name__, **vars(node)}
         if parts is None and is_reference:
             raise Unreadable("it is code")

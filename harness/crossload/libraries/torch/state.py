@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Iterator
 
 from crossload.libraries.torch.components import components_of, parts_of
-from crossload.plugin import Normalized, as_fields
+from crossload.plugin import Normalized
+from crossload.portable.snapshot.component_fields import as_fields
 
 
 def split_state(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -3,28 +3,29 @@
 from __future__ import annotations
 
 import collections
+import importlib
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Callable, Iterator, Mapping
 
 from crossload.libraries.torch import loading, to_safetensors
+from crossload.libraries.torch.cases import TorchCase
 from crossload.libraries.torch.copies import SAFETENSORS
-from crossload.libraries.torch.user_files import Checkpoint, DataCheckpoint
 from crossload.plugin import (
     Change,
-    Component,
     Contents,
     Migrated,
     MigrationOptions,
-    Refusal,
+    NotMigratable,
     SavedFile,
     arrays,
-    containers,
-    open_saved,
     pickle_graph,
     tensors,
 )
+from crossload.portable.formats import containers
+from crossload.portable.formats.saved import open_saved
+from crossload.portable.snapshot.component_fields import Component
 
 _WEIGHTS = "`crossload migrate --to state-dict` writes its weights, for the module's own class."
 _CLASS = re.compile(
@@ -32,8 +33,14 @@ _CLASS = re.compile(
 )
 
 
-class Script(Checkpoint):
-    fallbacks = ()
+class Script(TorchCase):
+    load_with_trusted = load_with_migrated = None  # type: ignore[assignment]
+
+    def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
+        return self.load(path)
+
+    def load_original(self, path: Path) -> Any:
+        return self.load(path)
 
     def load(self, path: Path) -> Any:
         import torch
@@ -53,16 +60,16 @@ class Script(Checkpoint):
 
     def migrate(
         self, source: Path, exported: Path, target: Path, options: MigrationOptions
-    ) -> Migrated | Refusal:
+    ) -> Migrated:
         import torch
 
         if not hasattr(torch.jit, "load"):
-            return Refusal(_cannot_open(), _WEIGHTS)
+            raise NotMigratable(_cannot_open(), _WEIGHTS)
         torch.jit.save(self.load(source), str(target))
         return Migrated([Change("the reader's torch.jit saved it again")])
 
 
-class ScriptWeights(DataCheckpoint):
+class ScriptWeights(Script):
     """Its parameters and buffers alone, which are read without running it."""
 
     def stored_contents(self, file: SavedFile) -> Contents:
@@ -74,22 +81,18 @@ class ScriptWeights(DataCheckpoint):
         types = {f"{name}.(dtype)": tensor.dtype for name, tensor in dense.items()}
         return Contents(types, {name: dense[name].bits() for name in sorted(dense)}, unread)
 
-    def loaded_contents(
-        self, model: Any, fields: Sequence[str], tensors: Sequence[str]
-    ) -> Contents:
+    def loaded_contents(self, model: Any, stored: Contents) -> Contents:
         types = {f"{n}.(dtype)": str(t.dtype).replace("torch.", "") for n, t in model.items()}
         return Contents(types, {name: arrays.as_bits(model[name]) for name in sorted(model)})
 
     def load(self, path: Path) -> Any:
-        if self.file.settings["to"] != SAFETENSORS:
+        if self.remembered["to"] != SAFETENSORS:
             return loading.load_default(path)
-        from crossload.libraries.safetensors.user_files import load_file
-
-        return load_file(path).tensors
+        return importlib.import_module("safetensors.torch").load_file(str(path))
 
     def migrate(
         self, source: Path, exported: Path, target: Path, options: MigrationOptions
-    ) -> Migrated | Refusal:
+    ) -> Migrated:
         import torch
 
         state = collections.OrderedDict()
@@ -101,7 +104,7 @@ class ScriptWeights(DataCheckpoint):
                     state[name] = bits.view(getattr(torch, stored.dtype))
         with_constants = f", with the {constants} unnamed tensors in it" if constants else ""
         changes = [Change(f"it became a state dict: its code was left out{with_constants}")]
-        if self.file.settings["to"] == SAFETENSORS:
+        if self.remembered["to"] == SAFETENSORS:
             changes += to_safetensors.save(state, target)
         else:
             torch.save(state, str(target))

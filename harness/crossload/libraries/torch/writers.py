@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator, NamedTuple, Sequence
 
-from crossload.plugin import Origin, Recipe, Release, SavedFile, pickle_graph
+from crossload.plugin import Origin, Recipe, SavedFile, pickle_graph
+from crossload.portable.library import Release
 
 #: The release from which every layer of a class has an attribute. "" is any module.
 _ATTRIBUTES = (

@@ -30,9 +30,9 @@ class Plugin(Library):
     def identify(self, file: SavedFile) -> Identity | None:
         if file.kind != KIND:
             return None
-        from crossload.libraries.transformers import user_files
+        from crossload.libraries.transformers import cases
 
-        return user_files.identify(file)
+        return cases.identify(file)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         if file.kind == KIND:

@@ -7,8 +7,31 @@ import importlib
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from crossload.libraries.transformers import formats, forward, loading, settings, tokens, weights
-from crossload.plugin import Case, CaseError, NoInputs
+from crossload.libraries.transformers import (
+    formats,
+    forward,
+    loading,
+    migration,
+    settings,
+    tokens,
+    weights,
+)
+from crossload.plugin import (
+    Case,
+    Contents,
+    Gap,
+    Identity,
+    Migrated,
+    MigrationOptions,
+    NoInputs,
+    SavedFile,
+    UnsuitableRows,
+    report_gap,
+    tensors,
+)
+from crossload.portable.errors import describe_error
+from crossload.portable.library import as_version
+from crossload.portable.objects import ignoring_unsuitable_inputs
 
 ANEW = "(weights initialized anew)"
 
@@ -50,8 +73,49 @@ class TransformersCase(Case):
             return network
         return {"model": network, "tokenizer": loading.load_tokenizer(path)}
 
+    def load_original(self, path: Path) -> Any:
+        import torch
+
+        # With the reader's seed, a weight that both initialize anew could come out the same.
+        torch.manual_seed(1)
+        network = loading.load_model(self.model_class(path), path)
+        self._report_what_is_left_out(network)
+        if not formats.has_tokenizer(path):
+            return network
+        try:
+            return {"model": network, "tokenizer": loading.load_tokenizer(path)}
+        except Exception as error:
+            report_gap("tokenizer", f"the writer cannot load it ({describe_error(error)})")
+            return network
+
+    def _report_what_is_left_out(self, network: Any) -> None:
+        assert self.user_file is not None
+        source = self.user_file.path
+        if weights.unused(network):
+            report_gap(
+                migration.listed(weights.unused(network)),
+                f"{type(network).__name__} does not use them, even in the writer",
+                Gap.LEFT_OUT,
+            )
+        for name in filter(formats.PREPROCESSORS.fullmatch, formats.members_of(source)):
+            report_gap(
+                name, "images and sounds go to the model without its preprocessor", Gap.LEFT_OUT
+            )
+        if getattr(network.config, "auto_map", None) and not self.user_file.file.model_class:
+            report_gap(
+                "the folder's own code",
+                "it is never run; transformers' class was used",
+                Gap.LEFT_OUT,
+            )
+        if (source / "adapter_config.json").exists():
+            report_gap("adapter_config.json", "an adapter needs peft, and was not applied")
+
     def model_class(self, path: Path) -> Any:
         """Return the class whose `from_pretrained` loads the folder."""
+        if self.user_file:
+            loading.go_offline()
+            given = self.user_file.given_class("from_pretrained", "a model of transformers")
+            return given or loading.model_class_of(path)
         module, _, name = self.remembered["model_class"].partition(":")
         if module.startswith("transformers."):
             return loading.model_class_of(path)
@@ -83,7 +147,10 @@ class TransformersCase(Case):
             "tokenizer": {} if tokenizer is None else tokens.settings_of(tokenizer),
         }
         return {
-            ANEW: weights.initialized_anew(network),
+            # A weight that a user's folder lacks is a fault, even if its writer lacks it too.
+            ANEW: weights.initialized_anew(network)
+            if self.snapshot_format or not self.user_file
+            else [],
             "(class)": type(network).__name__,
             **{f"{group}.{n}": v for group, values in groups.items() for n, v in values.items()},
         }
@@ -93,11 +160,44 @@ class TransformersCase(Case):
 
     def inputs(self, model: Any) -> Any:
         """Return the model's arguments by name, and the tokenizer's texts under `text`."""
-        tokenizer = parts_of(model)[1]
+        network, tokenizer = parts_of(model)
+        texts = [] if tokenizer is None else tokens.texts_for(tokenizer)
+        takes_text = texts and getattr(network, "main_input_name", "input_ids") == "input_ids"
         try:
-            return self._inputs(model, [] if tokenizer is None else tokens.texts_for(tokenizer))
+            if self.given_rows is None:
+                inputs = self._inputs(model, texts)
+            elif takes_text:
+                inputs = self._inputs(model, self.given_rows.lines())
+            else:
+                inputs = self._inputs(model, texts, self.given_rows.array())
         except NoInputs as error:
-            raise CaseError(f"no inputs suit the model ({error}); write `inputs`") from None
+            if self.given_rows is not None:
+                raise UnsuitableRows(f"the model does not take them: {error}") from None
+            advice = "; give --inputs" if self.user_file else ""
+            report_gap("outputs", f"generated inputs do not suit it ({error}){advice}")
+            return {"text": texts} if texts else {}
+        self._report_rows_left_out(tokenizer, inputs)
+        if self.user_file and self.generates(network, inputs):
+            try:
+                forward.generated_by(network, inputs)
+            except Exception as error:
+                self.remembered = {**self.remembered, "generates": False}
+                report_gap(
+                    "generate", f"it fails in the writer ({describe_error(error)})", Gap.LEFT_OUT
+                )
+        return inputs
+
+    def _report_rows_left_out(self, tokenizer: Any, inputs: Mapping[str, Any]) -> None:
+        if self.given_rows is None or "text" not in inputs or "input_ids" not in inputs:
+            return
+        rows, length = len(inputs["input_ids"]), inputs["input_ids"].shape[-1]
+        longest = max(map(len, tokenizer(inputs["text"])["input_ids"]))
+        if rows < len(inputs["text"]) or length < longest:
+            report_gap(
+                "logits of longer and further texts",
+                f"the tokenizer gets them all, and the model {rows} of up to {length} tokens",
+                Gap.LEFT_OUT,
+            )
 
     def _inputs(self, model: Any, texts: list[str], given: Any = None) -> dict[str, Any]:
         network, tokenizer = parts_of(model)
@@ -117,8 +217,53 @@ class TransformersCase(Case):
 
     def generates(self, network: Any, arguments: Mapping[str, Any]) -> bool:
         """Whether `outputs` also compares a few greedy tokens."""
-        return settings.can_generate(network) and {"input_ids", "attention_mask"} <= {*arguments}
+        takes_text = {"input_ids", "attention_mask"} <= {*arguments}
+        return bool(self.remembered.get("generates", takes_text) and settings.can_generate(network))
 
     def unchecked(self, model: Any) -> Mapping[str, str]:
         reason = "transformers builds them from the config, and the outputs are compared"
         return {"layers' attributes and computed buffers": reason}
+
+    def try_calling(self, model: Any) -> None:
+        with ignoring_unsuitable_inputs():
+            forward.arguments_for(parts_of(model)[0])
+
+    def stored_contents(self, file: SavedFile) -> Contents:
+        assert isinstance(file, formats.Folder)
+        fields = {
+            f"config.{name}": value
+            for name, value in file.config.items()
+            if settings.is_setting(name) and isinstance(value, (int, float, str)) and value
+        }
+        unread = {"weights": "only the writer shows which of them the model uses"}
+        return Contents({ANEW: [], **fields}, {}, unread)
+
+    def loaded_contents(self, model: Any, stored: Contents) -> Contents:
+        network = parts_of(model)[0]
+        found = {name: settings.value_of(network, name) for name in stored.fields if name != ANEW}
+        return Contents({ANEW: weights.initialized_anew(network), **found}, {})
+
+    def export(self, model: Any, folder: Path) -> None:
+        migration.export(*parts_of(model), self.remembered["settings"], folder)
+
+    def migrate(
+        self, source: Path, exported: Path, target: Path, options: MigrationOptions
+    ) -> Migrated:
+        whole = self.user_file.path if self.user_file else source
+        return migration.migrate(self.model_class(source), source, exported, whole, target)
+
+
+class LargeModelCase(TransformersCase):
+    #: It is called in float32, where deep layers add up their rounding.
+    atol = 1e-3
+
+
+def identify(file: SavedFile) -> Identity:
+    assert isinstance(file, formats.Folder)
+    size = sum(tensors.count_of(tensor.shape) for tensor in file.variables.values())
+    return Identity(
+        LargeModelCase if size > forward.MOST_IN_DOUBLE else TransformersCase,
+        members=list(formats.members_of(Path(file.name))),
+        has_known_writer=file.has_bin or bool(as_version(file.versions["transformers"])),
+        copy_suffix="",
+    )

@@ -15,15 +15,9 @@ from crossload.libraries.safetensors.formats import (
     shards_of,
 )
 from crossload.libraries.transformers import KIND
-from crossload.plugin import (
-    WHOLE_FILE,
-    Damaged,
-    LoadError,
-    SavedFile,
-    Unreadable,
-    open_saved,
-    tensors,
-)
+from crossload.plugin import SavedFile, Unreadable, tensors
+from crossload.portable.errors import WHOLE_FILE, Damaged, LoadError
+from crossload.portable.formats.saved import open_saved
 
 CONFIG = "config.json"
 #: In the order in which transformers looks for them.

@@ -7,7 +7,8 @@ import inspect
 from typing import Any, Iterator, Mapping, Sequence
 
 from crossload.libraries.transformers import settings
-from crossload.plugin import NoInputs, describe_error
+from crossload.plugin import NoInputs
+from crossload.portable.errors import describe_error
 
 _ROWS = 4
 _LONGEST = 48

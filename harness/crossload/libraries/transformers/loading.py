@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from crossload.libraries.transformers.formats import CONFIG
-from crossload.plugin import CaseError, LoadError
+from crossload.plugin import CaseError
+from crossload.portable.errors import LoadError
 
 #: The attribute of a loaded model that holds the library's report on its weights.
 _REPORT = "_crossload_report"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
 from crossload.libraries.transformers import formats, loading, settings, tokens, weights
-from crossload.plugin import Change, Migrated, Refusal
+from crossload.plugin import Change, Migrated, NotMigratable
 
 _FACTS = "facts.json"
 _TOKENIZER = "tokenizer.json"
@@ -43,13 +43,11 @@ def export(network: Any, tokenizer: Any, fallbacks: Mapping[str, Any], folder: P
     (folder / _FACTS).write_text(json.dumps(facts), encoding="ascii")
 
 
-def migrate(
-    model_class: Any, source: Path, exported: Path, whole: Path, target: Path
-) -> Migrated | Refusal:
+def migrate(model_class: Any, source: Path, exported: Path, whole: Path, target: Path) -> Migrated:
     """`source` is the job's own copy of the model's files, and `whole` the user's folder."""
     facts = json.loads((exported / _FACTS).read_bytes())
     if facts["anew"]:
-        return Refusal(
+        raise NotMigratable(
             f"the folder has no values for {listed(facts['anew'])}, so they are random",
             "Save the trained model again, or name the class that it was saved from with --class.",
         )

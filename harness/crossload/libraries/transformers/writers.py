@@ -8,7 +8,8 @@ from packaging.version import Version
 
 from crossload.libraries.torch.companions import nearest_release, recipes_with_torch
 from crossload.libraries.transformers.formats import Folder
-from crossload.plugin import Origin, Recipe, Release, SavedFile, as_version
+from crossload.plugin import Origin, Recipe, SavedFile
+from crossload.portable.library import Release, as_version
 
 #: The last release that wrote no version, and the first that installs safetensors.
 _LAST_WITHOUT_VERSION = "4.1.1"

@@ -33,16 +33,17 @@ class Plugin(Library):
         return files.read(path)
 
     def identify(self, file: SavedFile) -> Identity | None:
-        from crossload.libraries.xgboost.cases import XGBoostFile
+        from crossload.libraries.xgboost.cases import XGBoostFileCase
         from crossload.libraries.xgboost.files import ModelFile, copy_suffix
 
         if not isinstance(file, ModelFile):
             return None
         file.require_loadable()
         return Identity(
-            XGBoostFile,
-            {"suffix": file.suffix, "loaded by": file.loaded_by},
-            [*XGBoostFile.requires, *([] if file.loaded_by == "Booster" else ["scikit-learn"])],
+            XGBoostFileCase,
+            {"loaded by": file.loaded_by},
+            [*XGBoostFileCase.requires, *([] if file.loaded_by == "Booster" else ["scikit-learn"])],
+            suffix=file.suffix,
             copy_suffix=copy_suffix(file.suffix),
         )
 

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import importlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 from crossload.libraries.xgboost import migration, objects, rebuilding
 from crossload.libraries.xgboost.files import copy_suffix
 from crossload.libraries.xgboost.migration import has_raw_probabilities
 from crossload.libraries.xgboost.models import BINARY, Model, format_of
-from crossload.libraries.xgboost.native import NativeCase, NativeFile
-from crossload.plugin import Change, NotMigratable, PickleCase
-
-if TYPE_CHECKING:
-    from crossload.plugin import FileCase
+from crossload.libraries.xgboost.native import NativeCase
+from crossload.plugin import Change, Migrated, MigrationOptions, NotMigratable, PickleCase
 
 
 class XGBoostCase(PickleCase):
@@ -49,10 +46,12 @@ class XGBoostFileCase(NativeCase):
     def parts(self, model: Any) -> Mapping[str, Any]:
         return {**objects.booster_parts(objects.booster_of(model)), **objects.class_labels(model)}
 
-    def copy_suffix(self, suffix: str) -> str:
-        return copy_suffix(suffix)
+    def load_with_migrated(self, path: Path, suffix: str | None = None) -> Any:
+        return self.migrate_and_load(path, copy_suffix(path.suffix))
 
-    def write_copy(self, source: Path, target: Path) -> list[Change]:
+    def migrate(
+        self, source: Path, exported: Path, target: Path, options: MigrationOptions
+    ) -> Migrated:
         importlib.import_module("xgboost")
         data = source.read_bytes()
         model = Model(data)
@@ -61,13 +60,5 @@ class XGBoostFileCase(NativeCase):
             raise NotMigratable(migration.RAW_PROBABILITIES.format("its classifier"))
         rebuilding.rebuild(model).save_model(str(target))
         if format_of(data) == BINARY:
-            return [Change("XGBoost booster: converted from the binary format to UBJSON")]
-        return [Change("XGBoost booster: stored in the reader's format")]
-
-
-class XGBoostFile(NativeFile, XGBoostFileCase):
-    packages = ("xgboost",)
-
-    def configure(self, file: FileCase) -> None:
-        super().configure(file)
-        self.remembered = {**self.remembered, "loaded by": file.settings["loaded by"]}
+            return Migrated([Change("XGBoost booster: converted from the binary format to UBJSON")])
+        return Migrated([Change("XGBoost booster: stored in the reader's format")])

@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from crossload.libraries.xgboost.models import JSON, Model, format_of
-from crossload.plugin import Damaged, SavedFile
+from crossload.plugin import SavedFile
+from crossload.portable.errors import Damaged
 
 _HEAD_SIZE = 512
 _WRAPPERS = {"classifier": "XGBClassifier", "regressor": "XGBRegressor", "ranker": "XGBRanker"}

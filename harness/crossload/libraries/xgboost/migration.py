@@ -9,7 +9,8 @@ from typing import Any, Callable, Sequence
 from crossload.libraries.xgboost import rebuilding
 from crossload.libraries.xgboost.models import Model
 from crossload.libraries.xgboost.objects import BEST, DERIVED, given_names, installed_version, is_a
-from crossload.plugin import Migration, NotMigratable, Upgrader, pickle_graph
+from crossload.plugin import NotMigratable, pickle_graph
+from crossload.portable.objects import Migration, Upgrader
 
 _ENCODER = "XGBoostLabelEncoder"
 #: Parameters that no longer exist. None of them affects a prediction.

@@ -8,7 +8,8 @@ import re
 from typing import Any, Iterator
 
 from crossload.libraries.xgboost import binary, ubjson
-from crossload.plugin import Damaged, tensors
+from crossload.plugin import tensors
+from crossload.portable.errors import Damaged
 
 JSON, UBJSON, BINARY = "JSON", "UBJSON", "binary"
 #: XGBoost 1.0 to 1.2 pickle this, the size of a binary model, the model, and JSON settings.

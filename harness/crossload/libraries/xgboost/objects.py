@@ -11,7 +11,8 @@ from crossload.libraries.xgboost.models import Model
 from crossload.plugin import Objects, pickle_graph
 
 if TYPE_CHECKING:
-    from crossload.plugin import Migration, Rows, Upgrader, tensors
+    from crossload.plugin import Rows, tensors
+    from crossload.portable.objects import Migration, Upgrader
 
 #: Early stopping's results, which releases keep in the wrapper, the booster or its model.
 BEST = ("best_iteration", "best_score", "best_ntree_limit")

@@ -9,9 +9,10 @@ from typing import Any, Iterable, Iterator, Mapping, Tuple
 from crossload.portable import registry
 from crossload.portable.errors import UNSUPPORTED, OverLimit, Unreadable
 from crossload.portable.formats import bytecode, pickle_graph, tensors
+from crossload.portable.formats.checkpoints import Storage
 from crossload.portable.formats.pickle_graph import Call
 from crossload.portable.formats.pickles import OLD_WRAPPERS
-from crossload.portable.formats.tensors import Storage, StoredTensor
+from crossload.portable.formats.tensors import StoredTensor
 
 _MAX_PARTS = 2_000_000
 #: Some libraries keep a whole model as text, which is always longer than this.

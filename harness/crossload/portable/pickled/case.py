@@ -1,18 +1,41 @@
-"""`PickleCase`, the adapter for anything that is saved with pickle or joblib."""
+"""`PickleCase`, the adapter for a pickle of any libraries' objects and of the user's own."""
 
 from __future__ import annotations
 
+import contextlib
 import importlib
-import tempfile
+import sys
+import warnings
 from pathlib import Path
-from typing import Any, Iterator, Mapping
+from typing import Any, Mapping, Sequence
 
-from crossload.portable import registry
-from crossload.portable.case import Case, CaseError
-from crossload.portable.objects import NoInputs, Objects, objects_for
-from crossload.portable.pickled.parts import callables_in, is_parameter, parts_of
-from crossload.portable.protocol import EXPORT_FOLDER, PYTHON
+from crossload.portable import gaps, registry
+from crossload.portable.case import Case
+from crossload.portable.errors import CaseError, describe_error
+from crossload.portable.objects import (
+    NoInputs,
+    Objects,
+    ignoring_unsuitable_inputs,
+    is_missing_state,
+    objects_for,
+)
+from crossload.portable.pickled.parts import (
+    callables_in,
+    hides_model,
+    is_model,
+    is_parameter,
+    objects_in,
+    parts_of,
+)
+from crossload.portable.pickled.storage import Storage
+from crossload.portable.protocol import PYTHON, Gap, Migrated, MigrationOptions
+from crossload.portable.rows import UnsuitableRows
 from crossload.portable.snapshot.flatten import join
+
+#: The one key of the inputs that the adapter chose. Below it are those of each model, by its path.
+BY_MODEL = "(by model)"
+#: What is called on a class that no plugin knows.
+_METHODS = ("predict", "predict_proba", "decision_function", "transform", "__call__")
 
 
 class PickleCase(Case):
@@ -25,6 +48,9 @@ class PickleCase(Case):
     suffix = ".pkl"
     #: The module whose `dump` and `load` are used: "pickle" or "joblib".
     serializer = "pickle"
+    load_with_migrated = Case.migrate_and_load
+    #: The paths of the models that were given the user's rows.
+    _given: Sequence[str] = ()
 
     @classmethod
     def warm_up(cls) -> None:
@@ -33,27 +59,38 @@ class PickleCase(Case):
             objects.warm_up()
 
     def save(self, model: Any, path: Path) -> None:
-        self._plain_save(model, path)
-        export_objects(path, path.with_name(EXPORT_FOLDER))
-
-    def _plain_save(self, model: Any, path: Path) -> None:
         with path.open("wb") as file:
             self._serializer().dump(model, file)
 
     def load(self, path: Path) -> Any:
+        return self._storage().load(path) if self.user_file else self._plain_load(path)
+
+    def _plain_load(self, path: Path) -> Any:
         with path.open("rb") as file:
             return self._serializer().load(file)
 
-    def load_with_migrated(self, path: Path) -> Any:
-        """Load the copy that `crossload migrate` would write."""
-        from crossload.portable.pickled.migration import migrate_pickle
+    def _serializer(self) -> Any:
+        if self.serializer not in ("pickle", "joblib"):
+            raise CaseError(f'`serializer` is {self.serializer!r}; choose "pickle" or "joblib"')
+        return importlib.import_module(self.serializer)
 
-        with tempfile.TemporaryDirectory(dir=".") as folder:
-            copy, python = Path(folder, path.name), self.remembered.get("python", "")
-            self.declared_changes = migrate_pickle(
-                path, path.with_name(EXPORT_FOLDER), copy, python
-            )
-            return self.load(copy)
+    def _storage(self) -> Storage:
+        return Storage(*self.remembered.get("storage", [self.serializer]))
+
+    def load_original(self, path: Path) -> Any:
+        stated = self.remembered.get("versions", {})
+        with contextlib.ExitStack() as contexts:
+            for objects in filter(None, map(registry.objects_of, stated)):
+                contexts.enter_context(objects.reading_original())
+            model = self._storage().load(path, is_writer=True)
+        # Another minor release may read other attributes, and so answer differently, in silence.
+        for package, version in stated.items():
+            installed = getattr(sys.modules.get(package), "__version__", version)
+            if installed.split(".")[:2] != version.split(".")[:2]:
+                raise ValueError(f"it was written by {package} {version}, and this is {installed}")
+        for what, reason in self.remembered.get("unread", {}).items():
+            gaps.report_gap(what, reason)
+        return model
 
     def remember(self, model: Any) -> Mapping[str, Any]:
         return {"python": PYTHON}
@@ -64,33 +101,126 @@ class PickleCase(Case):
     def fields(self, model: Any) -> Mapping[str, Any]:
         return {name: value for name, value in parts_of(model) if not is_parameter(value)}
 
+    def callables(self, model: Any) -> dict[str, Any]:
+        """Return each model, and all other code, by its path."""
+        return dict(callables_in(model))
+
+    def model_paths(self, model: Any) -> Sequence[str]:
+        return list(self.callables(model))
+
+    def is_customized(self) -> bool:
+        """Whether a subclass handles inputs itself, and so takes and gives them in plain form."""
+        homes = (getattr(type(self), name).__module__ for name in ("inputs", "outputs"))
+        return not self.user_file and not all(home.startswith("crossload.") for home in homes)
+
     def inputs(self, model: Any) -> Any:
-        """Return the inputs of a model, or for a container those of each model by its path."""
-        try:
-            found = {path: objects.inputs(one, None) for path, one, objects in models_in(model)}
-        except NoInputs as error:
-            raise CaseError(f"{error}; write `inputs`") from None
-        return found.get("", found or None)
+        """A subclass gets the inputs of a model, or for a container those of each by its path."""
+        callables, found = self.callables(model), {}
+        models = {path: one for path, one in callables.items() if is_model(one)}
+        unsuited: dict[str, str] = {}
+        for path, one in models.items():
+            try:
+                found[path] = self._inputs_of(path, one, unsuited)
+            except NoInputs as error:
+                if error.__cause__ and is_missing_state(error.__cause__):
+                    raise error.__cause__ from None  # this environment is no reference for it
+                gaps.report_uncalled(path, str(error))
+            except Exception as error:
+                gaps.report_uncalled(path, f"no inputs could be derived ({describe_error(error)})")
+        if models and len(unsuited) == len(models):
+            raise UnsuitableRows(next(iter(unsuited.values())))
+        for path, why in unsuited.items():
+            reason = f"{why}; derived inputs were used"
+            gaps.report_gap(f"{path} on --inputs", reason, Gap.LEFT_OUT)
+        if self.is_customized():
+            return found.get("", found or None)
+        for path, code in callables.items():
+            if path not in models:
+                self._add_wrapper_inputs(path, code, found)
+        self._given = [path for path in found if self.given_rows and path not in unsuited]
+        return {BY_MODEL: found} if found else None
+
+    def _inputs_of(self, path: str, model: Any, unsuited: dict[str, str]) -> Any:
+        objects = objects_for(model) or Objects()
+        with gaps.inside(path):
+            if self.given_rows is not None:
+                try:
+                    return objects.inputs(model, self.given_rows)
+                except UnsuitableRows as error:  # they may be for another model of the file
+                    unsuited[path] = str(error)
+            return objects.inputs(model, None)
+
+    def _add_wrapper_inputs(self, path: str, code: Any, found: dict[str, Any]) -> None:
+        """The user's own class gets the inputs of the first model in it, or the user's rows."""
+        models = [name for name, one in callables_in(code) if is_model(one)]
+        inner = next((name for name in models if join(path, name) in found), None)
+        if _methods_of(code) and inner is not None:
+            found[path] = {"of": inner, "inputs": found[join(path, inner)]}
+        elif _methods_of(code) and self.given_rows is not None:
+            found[path] = {"of": None, "inputs": self.given_rows.array()}
+        elif not _methods_of(code) and hides_model(code) and not models:
+            gaps.report_uncalled(path, "a model in a set, in a deque or in bytes cannot be called")
+        else:
+            name = getattr(code, "__qualname__", type(code).__qualname__)
+            advice = "; give --inputs" if _methods_of(code) and self.user_file else ""
+            gaps.report_uncalled(path, f"no plugin knows how to call {name}{advice}")
+
+    def inputs_by_model(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        """Return what a subclass's `inputs` gave, by the path of each model that it is for."""
+        if is_model(model):
+            return {"": inputs}
+        paths = [path for path, one in self.callables(model).items() if is_model(one)]
+        return {path: inputs[path] for path in paths if path in inputs}
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
-        return {
-            join(path, name): output
-            for path, one, objects in models_in(model)
-            for name, output in objects.outputs(one, inputs[path] if path else inputs).items()
-        }
+        is_own = inputs is not None and not is_by_model(inputs)
+        by_model = (
+            self.inputs_by_model(model, inputs) if is_own else (inputs or {}).get(BY_MODEL, {})
+        )
+        is_first_call = "uncalled" not in self.remembered
+        uncalled, found = dict(self.remembered.get("uncalled", {})), {}
+        for path, one in self.callables(model).items():
+            if path in by_model and path not in uncalled:
+                try:
+                    found.update(_call(path, one, by_model[path]))
+                except Exception as error:
+                    if is_own or not is_first_call or is_missing_state(error):
+                        raise
+                    problem = describe_error(error)
+                    if path in self._given:
+                        raise UnsuitableRows(f"the original raises {problem}") from None
+                    uncalled[path] = f"derived inputs do not suit it ({problem})"
+            elif not is_first_call:
+                _try_calling(one)
+            elif is_own and is_model(one):
+                uncalled[path] = "the case's inputs are not for it"
+        self.remembered = {**self.remembered, "uncalled": uncalled}
+        for path, reason in uncalled.items():
+            gaps.report_uncalled(path, reason)
+        _try_get_params(model)
+        return found
 
-    def _serializer(self) -> Any:
-        if self.serializer not in ("pickle", "joblib"):
-            raise CaseError(f'`serializer` is {self.serializer!r}; choose "pickle" or "joblib"')
-        return importlib.import_module(self.serializer)
+    def try_calling(self, model: Any) -> None:
+        for one in self.callables(model).values():
+            _try_calling(one)
+        _try_get_params(model)
+
+    def export(self, model: Any, folder: Path) -> None:
+        for objects in _active_objects():
+            objects.export(folder)
+
+    def migrate(
+        self, source: Path, exported: Path, target: Path, options: MigrationOptions
+    ) -> Migrated:
+        from crossload.portable.pickled.migration import migrate_pickle
+
+        moved = self.user_file.moved_classes if self.user_file else ()
+        python = self.remembered.get("python", "")
+        return Migrated(migrate_pickle(source, exported, target, python, moved))
 
 
-def models_in(root: Any, with_attached: bool = False) -> Iterator[tuple[str, Any, Objects]]:
-    """Yield each outermost model, with its path and what calls it."""
-    for path, value in callables_in(root, with_attached):
-        objects = objects_for(value)
-        if objects and objects.is_model(value):
-            yield path, value, objects
+def is_by_model(inputs: Any) -> bool:
+    return isinstance(inputs, dict) and list(inputs) == [BY_MODEL]
 
 
 def _active_objects() -> list[Objects]:
@@ -98,16 +228,43 @@ def _active_objects() -> list[Objects]:
     return [objects for objects in found if objects]
 
 
-def export_objects(path: Path, folder: Path) -> None:
-    """Let each imported library export its objects. The folder is made only if one does."""
-    exporting = [one for one in _active_objects() if type(one).export is not Objects.export]
-    if not exporting:
-        return
-    from crossload.portable.formats.saved import open_saved
+def _methods_of(value: Any) -> list[str]:
+    return [name for name in _METHODS if hasattr(value, name) and not hasattr(value, "__code__")]
 
-    folder.mkdir(exist_ok=True)
-    with path.open("rb") as stream, open_saved(stream) as file:
-        for objects in exporting:
-            objects.export(file, folder)
-    if not any(folder.iterdir()):
-        folder.rmdir()
+
+def _call(path: str, model: Any, inputs: Any) -> dict[str, Any]:
+    objects = objects_for(model)
+    if objects and objects.is_model(model):
+        outputs = objects.outputs(model, inputs)
+    else:
+        inner = objects_for(dict(callables_in(model)).get(inputs["of"])) or Objects()
+        outputs = {
+            name: getattr(model, name)(inner.argument(inputs["inputs"]))
+            for name in _methods_of(model)
+        }
+    return {join(path, name): output for name, output in outputs.items()}
+
+
+def _try_calling(model: Any) -> None:
+    """A wrong guess at the inputs does no harm: only a missing attribute counts as a break."""
+    objects = objects_for(model)
+    if objects and objects.is_model(model):
+        with gaps.discarded(), ignoring_unsuitable_inputs():
+            try:
+                inputs = objects.inputs(model, None)
+            except AttributeError:  # crossload's own look at the model says nothing of its use
+                return
+            objects.outputs(model, inputs)
+
+
+def _try_get_params(model: Any) -> None:
+    """An estimator that lacks a parameter of a later release may still answer as it did."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            for one in objects_in(model):
+                if hasattr(type(one), "get_params"):
+                    one.get_params()
+    except Exception as error:
+        problem = f"it raises here, and so will `clone` ({describe_error(error)})"
+        gaps.report_gap("get_params", problem, Gap.LEFT_OUT)

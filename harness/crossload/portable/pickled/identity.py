@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Collection
+from typing import TYPE_CHECKING, Any, Collection, Mapping
 
 from crossload.portable import registry
 from crossload.portable.library import Identity, Library, Origin
+from crossload.portable.pickled.case import PickleCase
 from crossload.portable.pickled.storage import Storage
-from crossload.portable.pickled.user_file import PickleFile
 
 if TYPE_CHECKING:
     from crossload.portable.formats.saved import SavedFile
@@ -41,8 +41,13 @@ def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | 
     # With no hint of a release, the newest would stand in for the writer, and agree with itself.
     names = (name for library in libraries for name in library.distributions.values())
     is_dated = any(name in origin.versions for name in names)
-    settings = PickleFile.settings_for(file, versions)
-    return owner, Identity(PickleFile, settings, sorted(requires), has_known_writer=is_dated)
+    settings = settings_for(file, versions)
+    return owner, Identity(PickleCase, settings, sorted(requires), has_known_writer=is_dated)
+
+
+def settings_for(file: SavedFile, versions: Mapping[str, str]) -> dict[str, Any]:
+    """`versions` has those that the file states, by top-level package."""
+    return {"storage": list(Storage.of(file)), "versions": versions, "unread": file.unread}
 
 
 def _libraries_in(packages: Collection[str]) -> list[Library]:

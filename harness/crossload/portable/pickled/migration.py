@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Callable, Collection
 
 from crossload.portable import registry
-from crossload.portable.errors import Unreadable, describe_error
+from crossload.portable.errors import NotMigratable, Unreadable, describe_error
 from crossload.portable.formats import pickle_graph
 from crossload.portable.formats.saved import open_saved
-from crossload.portable.objects import Migration, NotMigratable, Step, Upgrader, objects_for
+from crossload.portable.objects import Migration, Step, Upgrader, objects_for
 from crossload.portable.pickled.parts import children_of
 from crossload.portable.pickled.storage import Storage
 from crossload.portable.protocol import Change

@@ -14,7 +14,12 @@ from crossload.portable import registry
 from crossload.portable.formats import signatures
 from crossload.portable.objects import objects_for
 from crossload.portable.snapshot import arrays
-from crossload.portable.snapshot.attributes import PLAIN_BASES, attributes_of, has_native_state
+from crossload.portable.snapshot.attributes import (
+    PLAIN_BASES,
+    Cached,
+    attributes_of,
+    has_native_state,
+)
 from crossload.portable.snapshot.flatten import flatten, join
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
@@ -44,7 +49,7 @@ def parts_of(root: Any) -> Iterator[tuple[str, Any]]:
 
 def children_of(value: Any, is_root: bool = False) -> Mapping[Any, Any] | None:
     """Return the parts of something that may hold arrays, in an order that no version affects."""
-    if type(value) in _SCALARS:
+    if type(value) in (*_SCALARS, Cached):
         return None
     objects = objects_for(value)
     found = objects.children(value) if objects else None
@@ -154,11 +159,11 @@ def _is_plain_instance(value: Any) -> bool:
 _has_native_state = functools.lru_cache(maxsize=None)(has_native_state)
 
 
-def callables_in(root: Any, with_attached: bool = False) -> Iterator[tuple[str, Any]]:
+def callables_in(root: Any) -> Iterator[tuple[str, Any]]:
     """Yield each model that is not inside another library's model, and all other code.
 
     A value that hides a model where no path leads, as a set does, is yielded in its place.
-    `with_attached` adds the models that a user set on another, as in `model.scaler = scaler`.
+    A model that a user set on another, as in `model.scaler = scaler`, counts as outside it.
     """
     seen: dict[int, Any] = {}
 
@@ -166,11 +171,10 @@ def callables_in(root: Any, with_attached: bool = False) -> Iterator[tuple[str, 
         if _is_plain_scalar(value) or id(value) in seen:
             return
         seen[id(value)] = value
-        if _is_model(value):
+        if is_model(value):
             yield path, value
-            if with_attached:
-                found = visit_each(_attached_to(value), path)
-                yield from (pair for pair in found if hides_model(pair[1]))
+            found = visit_each(_attached_to(value), path)
+            yield from (pair for pair in found if hides_model(pair[1]))
             return
         inside = children_of(value, is_root=value is root)
         if inside is not None:
@@ -190,16 +194,16 @@ def callables_in(root: Any, with_attached: bool = False) -> Iterator[tuple[str, 
     return visit(root, "")
 
 
-def hides_model(value: Any, classes: tuple[type, ...] = ()) -> bool:
-    """Whether it is a model or holds one, even as bytes. Instances of `classes` count too."""
-    return any(isinstance(item, classes) or _may_be_model(item) for item in _contents(value))
+def hides_model(value: Any) -> bool:
+    """Whether it is a model or holds one, even as bytes."""
+    return any(map(_may_be_model, _contents(value)))
 
 
 def _may_be_model(value: Any) -> bool:
-    return _is_model(value) or _is_serialized(value)
+    return is_model(value) or _is_serialized(value)
 
 
-def _is_model(value: Any) -> bool:
+def is_model(value: Any) -> bool:
     objects = objects_for(value)
     return objects is not None and objects.is_model(value)
 
@@ -223,8 +227,13 @@ def _settings_of(model_class: type) -> set[str]:
 
 def _is_code(value: Any) -> bool:
     """Whether it has behaviour that equal attributes do not vouch for."""
-    is_routine = inspect.isroutine(value) or isinstance(value, functools.partial)
+    if inspect.ismethod(value):
+        return is_model(value.__self__) or _is_code(value.__func__)
+    if inspect.isfunction(value) or inspect.isbuiltin(value):
+        # A library's own function is as much data as its objects are
+        return "<" in value.__qualname__ or not _is_data_module(str(value.__module__))
     value_class: Any = type(value)
+    is_routine = inspect.isroutine(value) or isinstance(value, functools.partial)
     return is_routine or (not isinstance(value, type) and bool(_own_methods(value_class)))
 
 
@@ -238,6 +247,7 @@ def _own_methods(value_class: type) -> list[str]:
         for name, member in vars(base).items()
         if inspect.isfunction(member) or isinstance(member, property)
         if name == "__call__" or not name.startswith("_")
+        if not (issubclass(value_class, dict) and hasattr(dict, name))  # as an attribute dict has
         if name not in getattr(base, "_fields", ())  # a namedtuple's are properties in Python 3.7
     ]
 
@@ -248,4 +258,5 @@ def _is_data_module(module: str) -> bool:
         return True
     path = getattr(sys.modules.get(package), "__file__", None) or ""
     is_standard = path.startswith(sysconfig.get_path("stdlib")) and "-packages" not in path
+    is_standard = is_standard or (package in sys.builtin_module_names and package != "__main__")
     return is_standard or registry.objects_of(package) is not None

@@ -7,7 +7,7 @@ import json
 import sys
 from typing import Any, Hashable, Iterator, NamedTuple
 
-from crossload.portable.case import CaseError
+from crossload.portable.errors import CaseError
 from crossload.portable.formats import number_types
 from crossload.portable.snapshot import attributes
 

@@ -10,8 +10,6 @@ import struct
 from types import CodeType
 from typing import Any, Iterator
 
-#: Ends the name of an attribute that is a cache, which may be empty on either side.
-CACHE_MARK = " (cache)"
 PLAIN_BASES = (dict, list, tuple, set, frozenset, str, int, float, bytes)
 
 _CACHE_NAME = re.compile(
@@ -39,11 +37,18 @@ def class_defaults(value_class: Any) -> dict[str, Any]:
     return {n: v for n, v in members.items() if type(v) in plain and not n.startswith("_")}
 
 
-def marked_name(owner: Any, name: str) -> str:
-    """Return the attribute's name, with `CACHE_MARK` if it is a cache by name or by decorator."""
+class Cached:
+    """The value of an attribute that is a cache, and so may be empty on either side."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def marked(owner: Any, name: str, value: Any) -> Any:
+    """Return an attribute's value, as `Cached` if its name or its decorator makes it a cache."""
     descriptor = type(getattr(type(owner), str(name), None)).__name__
     is_cache = descriptor == "cached_property" or _CACHE_NAME.fullmatch(str(name))
-    return f"{name}{CACHE_MARK}" if is_cache else name
+    return Cached(value) if is_cache else value
 
 
 def has_native_state(value_class: type) -> bool:

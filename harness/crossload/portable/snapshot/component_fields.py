@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Iterable, Mapping, NamedTuple
 
-from crossload.portable.snapshot.attributes import CACHE_MARK, marked_name, mentions
+from crossload.portable.snapshot.attributes import marked, mentions
 from crossload.portable.snapshot.flatten import join
 
 #: An attribute that leads to more objects than this is no setting, but a trainer or a data set.
@@ -20,7 +20,7 @@ class Component(NamedTuple):
 
 def as_fields(components: Mapping[str, Component]) -> dict[str, Any]:
     return {
-        join(path, marked_name(owner, name)): value
+        join(path, name): marked(owner, name, value)
         for path, (owner, attributes) in components.items()
         for name, value in attributes.items()
     }
@@ -30,6 +30,6 @@ def used_by_class(components: Mapping[str, Component], fields: Iterable[str]) ->
     """Return, for each field, whether the code of its owner's class uses that attribute."""
     found = {}
     for field in fields:
-        path, _, name = field.replace(CACHE_MARK, "").rpartition(".")
+        path, _, name = field.rpartition(".")
         found[field] = path in components and mentions(type(components[path].owner), name)
     return found

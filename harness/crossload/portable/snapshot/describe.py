@@ -3,8 +3,6 @@
 None, booleans, integers, finite floats, strings and lists stand for themselves. Anything else is
 an object with a `type`. Nothing is cut short: what cannot be described is `unreadable`, which
 never compares equal.
-
-A reader describes in the format of the writer's snapshot, so that like is compared with like.
 """
 
 from __future__ import annotations
@@ -19,9 +17,10 @@ import pathlib
 import re
 from typing import Any, Callable, Collection, Container, Dict, Mapping, Sequence
 
-from crossload.portable.snapshot import arrays, attributes, functions, import_names, probes
-from crossload.portable.snapshot.normalizers import normalize
-from crossload.portable.snapshot.writer import FORMAT
+from crossload.portable import registry
+from crossload.portable.library import Normalized
+from crossload.portable.snapshot import arrays, attributes, functions, normalizers
+from crossload.portable.snapshot.writer import SnapshotWriter, as_arrays
 from crossload.schedules import Schedule
 
 Node = Dict[str, Any]
@@ -49,15 +48,12 @@ class Describer:
         saved_names: Collection[str] = (),
         *,
         schedule_fields: Sequence[str] = (),
-        snapshot_format: int = FORMAT,
         saved_thresholds: Mapping[str, Collection[float]] | None = None,
     ) -> None:
         self._function_arguments = function_arguments
         self._saved_names = sorted(saved_names)
         self._schedule_fields = schedule_fields
         self._saved_thresholds = saved_thresholds or {}
-        self._format = snapshot_format
-        self._is_format_1 = snapshot_format == 1
         self._uncalled: collections.deque[tuple[str, Callable[..., Any], Node]]
         self._uncalled = collections.deque()
         self._called: dict[tuple[int, str, bool], tuple[Any, Node]] = {}
@@ -82,6 +78,25 @@ class Describer:
         self._objects_left = math.inf
         return described
 
+    def outputs(
+        self,
+        snapshot: SnapshotWriter,
+        outputs: Sequence[tuple[str, Any]],
+        labels: Mapping[str, Sequence[str]],
+    ) -> list[Node]:
+        """Store the outputs and the labels of their columns, and return their entries."""
+        found = [
+            (name, part, array)
+            for name, output in outputs
+            for part, array in self._as_arrays(name, output).items()
+        ]
+        found += [(n, "labels", "\n".join(texts).encode()) for n, texts in labels.items() if texts]
+        entries = snapshot.tensors([(name, array) for name, _, array in found])
+        return [{**e, "part": part} if part else e for e, (_, part, _) in zip(entries, found)]
+
+    def _as_arrays(self, name: str, output: Any) -> dict[str, Any]:
+        return as_arrays(name, output)
+
     def leave_bytecode_uncalled(self, fields: Container[str]) -> None:
         """Spare those of the fields that hold a function which was pickled as bytecode."""
         risky = {
@@ -97,7 +112,7 @@ class Describer:
         while self._uncalled:
             self._field, function, node = self._uncalled.popleft()
             given = self._function_arguments.get(self._field)
-            calls = given or probes.calls_at_points(function)
+            calls = given or functions.calls_at_points(function)
             is_schedule = isinstance(function, Schedule) or any(
                 fnmatch.fnmatchcase(self._field, pattern) for pattern in self._schedule_fields
             )
@@ -126,19 +141,20 @@ class Describer:
         found: Node = {"results": results}
         if all(map(functions.has_raised, results)):
             found = {"error": f"calling it raised {results[0]['error']}"}
-        elif calls != [(point,) for point in probes.POINTS]:
-            found["at"] = [probes.label_of(arguments) for arguments in calls]
-        if may_sample and not self._is_format_1:
-            own = functions.thresholds_of(function) if inspect.isfunction(function) else []
-            if own and not is_schedule:
-                found["thresholds"] = own
-            # The reader also tries the writer's, which a replaced function has lost.
-            near = sorted({*own, *self._saved_thresholds.get(self._field, ())})
-            samples = functions.sample(
-                function, results, self._describe, is_schedule=is_schedule, thresholds=near
-            )
-            if any(result is not None for result in samples.values()):
-                found["samples"] = samples
+        elif calls != [(point,) for point in functions.POINTS]:
+            found["at"] = [functions.label_of(arguments) for arguments in calls]
+        return {**found, **self._samples(function, results, is_schedule)} if may_sample else found
+
+    def _samples(self, function: Callable[..., Any], results: list[Any], is_schedule: bool) -> Node:
+        own = functions.thresholds_of(function) if inspect.isfunction(function) else []
+        found: Node = {"thresholds": own} if own and not is_schedule else {}
+        # The reader also tries the writer's, which a replaced function has lost.
+        near = sorted({*own, *self._saved_thresholds.get(self._field, ())})
+        samples = functions.sample(
+            function, results, self._describe, is_schedule=is_schedule, thresholds=near
+        )
+        if any(result is not None for result in samples.values()):
+            found["samples"] = samples
         return found
 
     def _describe(self, value: Any) -> Any:
@@ -148,8 +164,10 @@ class Describer:
             return {"type": "int", "text": hex(value)}
         if value is None or type(value) in (bool, int, str):
             return value
-        if type(value) is float or (self._is_format_1 and isinstance(value, float)):
-            return float(value) if math.isfinite(value) else {"type": "float", "text": f"{value}"}
+        if type(value) is float:
+            return value if math.isfinite(value) else {"type": "float", "text": f"{value}"}
+        if type(value) is attributes.Cached:
+            return {"type": "cache", "value": self._describe(value.value)}
         if id(value) in self._parents:
             return {"type": "cycle", "up": len(self._parents) - self._parents.index(id(value))}
         self._objects_left -= 1
@@ -177,16 +195,14 @@ class Describer:
         if arrays.is_array(value) or arrays.is_numpy_scalar(value) or isinstance(value, bytes):
             return self._array(value)
         if isinstance(value, enum.Enum):
-            is_flag = isinstance(value, enum.Flag) and not self._is_format_1
-            text = _flag_bits(value) if is_flag else str(value.name)
-            return {"type": "enum", "class": self._class(type(value)), "text": text}
+            return {"type": "enum", "class": self._class(type(value)), "text": self._member(value)}
         if isinstance(value, pathlib.PurePath):
             return {"type": "path", "text": self._describe(value.as_posix())}
         if inspect.ismodule(value):
             return {"type": "module", "text": value.__name__}
         if isinstance(value, type):
             return self._class_and_body(value)
-        normal = None if type(value) in _CONTAINERS else normalize(value, self._format)
+        normal = None if type(value) in _CONTAINERS else self._normalize(value)
         if normal is not None:
             return {"type": "object", "kind": normal.kind, "state": self._named(normal.attributes)}
         if type(value) in (list, tuple):  # JSON and YAML savers turn one into the other
@@ -195,10 +211,22 @@ class Describer:
             return {"type": "set", "items": sorted(map(self._describe, value), key=_sort_key)}
         if type(value) is collections.deque:
             return {"type": "deque", "maxlen": value.maxlen, "items": self._describe(list(value))}
-        has_attributes = not self._is_format_1 and _has_public_attributes(value)
-        if type(value) in (dict, collections.OrderedDict) and not has_attributes:
+        if type(value) in (dict, collections.OrderedDict) and not _has_public_attributes(value):
             return self._dict(value)
         return self._function(value) if callable(value) else self._object(value)
+
+    def _normalize(self, value: Any) -> Normalized | None:
+        return normalizers.normalize(value, registry.active())
+
+    def _member(self, value: enum.Enum) -> str:
+        """Each Python names a combination of flags in its own way, or not at all."""
+        if not isinstance(value, enum.Flag):
+            return str(value.name)
+        if value.value <= 0:
+            return str(value.value)
+        names = {member.value: name for name, member in type(value).__members__.items()}
+        bits = (1 << place for place in range(value.value.bit_length()) if value.value >> place & 1)
+        return "|".join(names.get(bit, str(bit)) for bit in bits)
 
     def _named(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self._describe(value) for name, value in values.items()}
@@ -213,56 +241,47 @@ class Describer:
         return node
 
     def _array(self, value: Any) -> Node:
-        node: Node = {"type": "array"}
-        # Format 1 took the items of numpy's own classes alone, and the bytes of the rest.
-        is_numpy = not self._is_format_1 or type(value).__module__ == "numpy"
-        if is_numpy and arrays.holds_objects(value):
+        node = self._items(value, one_by_one=arrays.holds_objects(value))
+        besides = {"form": arrays.form_of(value), "state": self._named(arrays.attributes_of(value))}
+        return {**node, **{key: item for key, item in besides.items() if item}}
+
+    def _items(self, value: Any, *, one_by_one: bool) -> Node:
+        if one_by_one:
             items = self._describe(value.tolist())
-            node.update(dtype="object", shape=list(value.shape), items=items)
-        else:
-            raw = arrays.to_raw(value, self._field)
-            node.update(dtype=raw.dtype, shape=raw.shape, sha256=raw.digest())
-            node["preview"] = _preview(value)
-        if not self._is_format_1:
-            form, state = arrays.form_of(value), arrays.attributes_of(value)
-            if form:
-                node["form"] = form
-            if state:
-                node["state"] = self._named(state)
-        return node
+            return {"type": "array", "dtype": "object", "shape": list(value.shape), "items": items}
+        raw = arrays.to_raw(value, self._field)
+        node = {"type": "array", "dtype": raw.dtype, "shape": raw.shape, "sha256": raw.digest()}
+        return {**node, "preview": _preview(value)}
 
     def _class(self, value: type) -> Node:
         """By two names, as libraries move the definition and keep the export, or the reverse."""
         defined = f"{value.__module__}.{value.__qualname__}"
         # Where both moved, the writer's name for it may still lead here.
-        as_saved = import_names.name_as_saved(value, self._saved_names)
-        name = as_saved or import_names.importable_name(value) or defined
+        as_saved = normalizers.name_as_saved(value, self._saved_names)
+        name = as_saved or normalizers.importable_name(value) or defined
         node = {"type": "class", "name": name}
         return node if name == defined else {**node, "defined": defined}
 
     def _class_and_body(self, value: type) -> Node:
         node = self._class(value)
-        if import_names.importable_name(value) is None:  # pickled by value, body and all
+        if normalizers.importable_name(value) is None:  # pickled by value, body and all
             body = {name: item for name, item in vars(value).items() if _is_class_data(name, item)}
             bases = [base for base in value.__bases__ if base is not object]
             node["body"] = self._named({**body, "(bases)": [base.__name__ for base in bases]})
         return node
 
     def _function(self, value: Any) -> Node:
-        name = import_names.importable_name(value)
+        name = normalizers.importable_name(value)
         node: Node = {"type": "function"}
         if name is not None:
             node["name"] = (
-                import_names.name_as_saved(value, self._saved_names)
-                or import_names.name_before_move(name, self._saved_names)
+                normalizers.name_as_saved(value, self._saved_names)
+                or normalizers.name_before_move(name, self._saved_names)
                 or name
             )
-        elif inspect.ismethod(value) or (_is_builtin_method(value) and not self._is_format_1):
-            node.update(name=value.__name__, self=self._describe(value.__self__))
-        elif inspect.isfunction(value) and not self._is_format_1:
-            captured = self._named(functions.captured_values(value))
-            node.update(functions.source_of(value), captured=captured)
-        elif not inspect.isroutine(value):
+        elif inspect.isroutine(value):
+            node.update(self._nameless_routine(value))
+        else:
             node = self._object(value)
         if not self._in_result:
             node["uncalled"] = True  # it stays so where the job dies first
@@ -271,35 +290,35 @@ class Describer:
             return self._unreadable("it returns a function, which has no name to compare")
         return node
 
+    def _nameless_routine(self, value: Any) -> Node:
+        if inspect.ismethod(value) or _is_builtin_method(value):
+            return {"name": value.__name__, "self": self._describe(value.__self__)}
+        if not inspect.isfunction(value):
+            return {}
+        captured = self._named(functions.captured_values(value))
+        return {**functions.source_of(value), "captured": captured}
+
     def _object(self, value: Any) -> Node:
-        state = attributes.attributes_of(value)
-        if not self._is_format_1:
-            state = {attributes.marked_name(value, name): item for name, item in state.items()}
-            state.update(attributes.native_attributes(value))
+        own = attributes.attributes_of(value)
+        state = {name: attributes.marked(value, name, item) for name, item in own.items()}
+        node = self._instance(value, {**state, **attributes.native_attributes(value)})
+        defaults = attributes.class_defaults(value.__class__)
+        inherited = {name: item for name, item in defaults.items() if name not in node["state"]}
+        return {**node, "inherited": self._named(inherited)} if inherited else node
+
+    def _instance(self, value: Any, state: dict[str, Any]) -> Node:
         for base in type(value).__mro__:
             if base in attributes.PLAIN_BASES:
                 state["(value)"] = str.__str__(value) if base is str else base(value)
         if attributes.has_native_state(type(value)):
             state["(state)"] = attributes.reduced_state(value)
         described_class = self._class_and_body(type(value))
-        node = {"type": "object", "class": described_class, "state": self._named(state)}
-        defaults = {} if self._is_format_1 else attributes.class_defaults(value.__class__)
-        inherited = {name: item for name, item in defaults.items() if name not in state}
-        return {**node, "inherited": self._named(inherited)} if inherited else node
+        return {"type": "object", "class": described_class, "state": self._named(state)}
 
 
 def _has_public_attributes(value: Any) -> bool:
     is_ordered = type(value) is collections.OrderedDict
     return is_ordered and any(not name.startswith("_") for name in vars(value))
-
-
-def _flag_bits(value: Any) -> str:
-    """Each Python names a combination of flags in its own way, or not at all."""
-    names = {member.value: name for name, member in type(value).__members__.items()}
-    if value.value <= 0:
-        return str(value.value)
-    bits = (1 << place for place in range(value.value.bit_length()) if value.value >> place & 1)
-    return "|".join(names.get(bit, str(bit)) for bit in bits)
 
 
 def _is_class_data(name: str, item: Any) -> bool:

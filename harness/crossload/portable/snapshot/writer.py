@@ -5,13 +5,17 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import struct
+import sys
 from pathlib import Path
 from typing import Any, Hashable, Iterable, Mapping
 
-from crossload.portable.case import CaseError
+from crossload.portable import gaps
+from crossload.portable.errors import CaseError
 from crossload.portable.snapshot import arrays
+from crossload.portable.snapshot.arrays import RawArray
 
-FORMAT = 2
+FORMAT = 3
 SNAPSHOT_FILE = "snapshot.json"
 TENSORS_FILE = "tensors.bin"
 
@@ -31,7 +35,7 @@ class SnapshotWriter:
         (folder / TENSORS_FILE).write_bytes(b"")
 
     def put(self, **parts: Any) -> None:
-        self.parts.update(parts)
+        self.parts.update(parts, gaps=list(map(vars, gaps.REPORTED.values())))
         partial = self._folder / f"{SNAPSHOT_FILE}.partial"
         text = json.dumps(self.parts, separators=(",", ":"), allow_nan=False)
         partial.write_bytes(text.encode() + b"\n")
@@ -43,7 +47,7 @@ class SnapshotWriter:
         entries = []
         first_seen: dict[Hashable, dict[str, Any]] = {}
         for name, value in values:
-            if isinstance(value, arrays.RawArray):
+            if isinstance(value, RawArray):
                 entries.append({"name": name, **self._append(value)})
                 continue
             identity = arrays.memory_identity(value)
@@ -81,7 +85,7 @@ class SnapshotWriter:
             "use arrays, tensors, numbers, strings, and lists or dicts of those"
         )
 
-    def _append(self, raw: arrays.RawArray) -> dict[str, Any]:
+    def _append(self, raw: RawArray) -> dict[str, Any]:
         with open(self._folder / TENSORS_FILE, "ab") as file:
             offset = file.tell()
             file.writelines(raw.pieces())
@@ -101,3 +105,79 @@ def decode_inputs(node: Any, folder: Path) -> Any:
         return arrays.from_raw(node["library"], node["dtype"], node["shape"], data)
     container = {"list": list, "tuple": tuple, "dict": dict}[node["type"]]
     return container(decode_inputs(item, folder) for item in node["items"])
+
+
+def as_arrays(name: str, output: Any, *, keeps_structure: bool = True) -> dict[str, Any]:
+    """Return an output's arrays by part. Plain values need no numpy, and are the same with it."""
+    if arrays.is_array(output) or isinstance(output, bytes):
+        return {"": output}
+    raw = _uniform(*_block(output))
+    if raw is not None:
+        return {"": raw}
+    if keeps_structure:
+        with contextlib.suppress(_NotPlain):
+            floats: list[float] = []
+            text = json.dumps(_without_floats(output, floats), ensure_ascii=True)
+            numbers = {"floats": _uniform([len(floats)], floats)} if floats else {}
+            return {"": RawArray("numpy", "object", [], [text.encode()]), **numbers}
+    try:
+        import numpy
+    except ImportError:
+        raise CaseError(
+            f"the output {name!r} is a {type(output).__name__} that cannot be compared; return "
+            "numbers, strings, lists and dicts of those, arrays or bytes"
+        ) from None
+    return {"": numpy.asarray(output)}
+
+
+class _NotPlain(Exception):
+    pass
+
+
+def _block(value: Any) -> tuple[list[int], list[Any]]:
+    """The shape and the items of nested lists, as deep as they are all of one length."""
+    shape, items = [], [value]
+    while items and all(isinstance(item, (list, tuple)) for item in items):
+        if len({len(item) for item in items}) > 1:
+            break
+        shape.append(len(items[0]))
+        items = [inner for item in items for inner in item]
+    return shape, items
+
+
+def _uniform(shape: list[int], items: list[Any]) -> RawArray | None:
+    """What `numpy.asarray` would make of them, if that loses nothing."""
+    kinds = {type(item) for item in items}
+    if kinds == {str} and not any(item.endswith("\0") for item in items):
+        width = max(1, *map(len, items))
+        order, encoding = ("<", "utf-32-le") if sys.byteorder == "little" else (">", "utf-32-be")
+        text = "".join(item.ljust(width, "\0") for item in items)
+        return RawArray(
+            "numpy", f"{order}U{width}", shape, [text.encode(encoding, "surrogatepass")]
+        )
+    if not kinds <= {bool, int, float, complex}:
+        return None
+    limit = 2**63 if kinds <= {bool, int} else 2**53
+    if any(type(item) is int and not -limit <= item < limit for item in items):
+        return None
+    if complex in kinds:
+        dtype, code, items = "complex128", "d", [x for z in items for x in (z.real, z.imag)]
+    elif float in kinds or not kinds:
+        dtype, code = "float64", "d"
+    else:
+        dtype, code = ("int64", "q") if int in kinds else ("bool", "?")
+    return RawArray("numpy", dtype, shape, [struct.pack(f"={len(items)}{code}", *items)])
+
+
+def _without_floats(value: Any, floats: list[float]) -> Any:
+    """As JSON, with each float moved to `floats`, where the tolerance applies."""
+    if type(value) is float:
+        floats.append(value)
+        return 0.0
+    if value is None or type(value) in (bool, int, str):
+        return value
+    if isinstance(value, (list, tuple)):
+        return [_without_floats(item, floats) for item in value]
+    if isinstance(value, dict) and all(type(key) in (bool, int, str) for key in value):
+        return {repr(key): _without_floats(value[key], floats) for key in sorted(value, key=repr)}
+    raise _NotPlain

@@ -13,7 +13,8 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, Callable, Mapping, Optional, Sequence
 
-from crossload.portable.case import Case, CaseError, variant_name
+from crossload.portable.case import Case, variant_name
+from crossload.portable.errors import CaseError
 from crossload.portable.protocol import FolderCase
 
 #: Pickles refer to a case file's classes through this package, so its name never changes.

@@ -3,38 +3,48 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from crossload.portable import protocol, registry
-from crossload.portable.case import Case, CaseError
+from crossload.portable.case import Case, loaders_of, overrides
+from crossload.portable.errors import CaseError
 from crossload.portable.protocol import NATIVE, FileCase
 from crossload.portable.worker.case_files import import_case
-
-if TYPE_CHECKING:
-    from crossload.portable.user_file import UserFile
 
 
 def case_for(where: protocol.CaseReference) -> Case:
     if not isinstance(where, FileCase):
         return import_case(where)
-    case: UserFile = registry.resolve(where.case)()
-    if where.uses_contents:
-        from crossload.portable.worker.file_contents import FileContents
+    from crossload.portable.user_file import UserFile
 
-        case = FileContents(case)
-    case.configure(where)
+    case: Case = registry.resolve(where.case)()
+    UserFile(where).attach_to(case)
     return case
 
 
+def describing(case: Case) -> Case:
+    """Return what describes the case's models: itself, unless there is no writer."""
+    if not (case.user_file and case.user_file.file.uses_contents):
+        return case
+    from crossload.portable.contents import ContentsCase
+
+    return ContentsCase(case)
+
+
+def needs_evidence(case: Case) -> bool:
+    """An adapter guesses at inputs. The author of a case who chooses them vouches for them."""
+    packages = {plugin.package for plugin in registry.plugins()}
+    homes = {getattr(type(case), n).__module__.partition(".")[0] for n in ("inputs", "outputs")}
+    return bool(case.user_file) or (overrides(type(case), "outputs") and homes <= packages)
+
+
 def traits_of(case: Case) -> protocol.Traits:
-    prefix = "load_with_"
-    methods = [name for name in dir(case) if name.startswith(prefix) and getattr(case, name)]
-    return protocol.Traits(case.requires, [name[len(prefix) :] for name in methods], case.suite)
+    return protocol.Traits(case.requires, loaders_of(type(case)), case.suite)
 
 
 def optional_parts(case: Case) -> list[str]:
     methods = ("outputs", "resume", "stored_fields")
-    return [name for name in methods if getattr(type(case), name) is not getattr(Case, name)]
+    return [name for name in methods if overrides(type(case), name)]
 
 
 def rules_of(case: Case, loader: str) -> dict[str, Any]:
@@ -45,7 +55,12 @@ def rules_of(case: Case, loader: str) -> dict[str, Any]:
     for name in ("reset_fields", "changed_fields", "schedule_fields", "weights_only_loaders"):
         if isinstance(getattr(case, name), str):  # its letters would each be a pattern
             raise CaseError(f"`{name}` is a string; make it a list of names")
+    is_copy = case.user_file and case.user_file.file.is_copy
+    usual = (
+        [one.own_warnings for one in registry.libraries() if one.own_warnings] if is_copy else None
+    )
     return {
+        "allowed_warnings": usual,
         "rtol": case.rtol,
         "atol": case.atol,
         "renames": dict(case.renames),

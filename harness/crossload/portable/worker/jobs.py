@@ -5,14 +5,15 @@ from __future__ import annotations
 import collections
 import contextlib
 import fnmatch
-import json
+import functools
 import random
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Iterable, Iterator, cast
+from typing import Any, Callable, Iterable, Iterator
 
-from crossload.portable import protocol, registry
-from crossload.portable.case import CaseError, SkipCase
+from crossload.portable import gaps, protocol, registry
+from crossload.portable.case import SkipCase
+from crossload.portable.errors import CaseError, NotMigratable
 from crossload.portable.protocol import (
     EXPORT_FOLDER,
     MIGRATED,
@@ -20,32 +21,33 @@ from crossload.portable.protocol import (
     NATIVE,
     PYTHON,
     DescribeJob,
-    FileCase,
     FolderCase,
+    Gap,
     LoadJob,
     MigrateJob,
+    Refusal,
     SaveJob,
 )
 from crossload.portable.snapshot import arrays, component_fields
 from crossload.portable.snapshot.describe import Describer
-from crossload.portable.snapshot.functions import thresholds_in
-from crossload.portable.snapshot.import_names import names_in
-from crossload.portable.snapshot.outputs import as_arrays
+from crossload.portable.snapshot.old_formats import describer_for, read_parts
 from crossload.portable.snapshot.writer import (
-    FORMAT,
-    SNAPSHOT_FILE,
     SnapshotWriter,
     decode_inputs,
     named_values,
 )
 from crossload.portable.worker.case_files import PACKAGE
-from crossload.portable.worker.case_settings import case_for, optional_parts, rules_of, traits_of
+from crossload.portable.worker.case_settings import (
+    case_for,
+    describing,
+    needs_evidence,
+    optional_parts,
+    rules_of,
+    traits_of,
+)
 from crossload.portable.worker.earlier_case import import_earlier
 from crossload.portable.worker.journal import Journal
 from crossload.portable.worker.relative_paths import short_file_names
-
-if TYPE_CHECKING:
-    from crossload.portable.user_file import UserFile
 
 _SEED = 20_240_229
 
@@ -59,6 +61,7 @@ class JobRunner:
 
     def run(self) -> None:
         job = self._job
+        gaps.REPORTED.clear()
         with self._recording_failure():
             self._journal.enter("import")
             self._case = case_for(job.case)
@@ -78,13 +81,11 @@ class JobRunner:
                 self._migrate(job)
             else:
                 self._answer(traits_of(self._case))
+        if gaps.REPORTED:
+            self._snapshot.put()
 
     def _answer(self, record: object) -> None:
         (self._folder / protocol.ANSWER_FILE).write_text(protocol.encode(record), encoding="ascii")
-
-    @property
-    def _user_file(self) -> UserFile:
-        return cast("UserFile", self._case)
 
     @contextlib.contextmanager
     def _recording_failure(self) -> Iterator[None]:
@@ -102,68 +103,72 @@ class JobRunner:
         _seed_everything()
 
     def _save(self, job: SaveJob) -> None:
-        case = self._case
+        case = self._case = describing(self._case)
         self._describer = Describer(case.function_arguments, schedule_fields=case.schedule_fields)
         self._enter("build")
-        model = case.build()
-        path = self._folder / MODEL_FOLDER / f"model{case.suffix}"
+        path, user_file = self._folder / MODEL_FOLDER / f"model{case.suffix}", case.user_file
+        path.parent.mkdir()
+        model = case.load_original(user_file.copy_to(path)) if user_file else case.build()
         # Before saving, so that a `save` which spoils the model cannot spoil the reference too.
-        inputs = self._describe_reference(model, path, {})
-        self._snapshot.put(stored=self._describer.fields(case.stored_fields(model)))
+        inputs = self._describe_reference(model, path, keeps_memory=bool(user_file))
+        stored = {} if user_file else case.stored_fields(model)  # only a loaded model matters there
+        self._snapshot.put(stored=self._describer.fields(stored))
         listed = collections.Counter(case.saved_names(model))
         self._snapshot.put(repeated=[name for name, times in listed.items() if times > 1])
-        if isinstance(job.case, FileCase) and job.case.exports:
-            self._enter("export")
-            (self._folder / EXPORT_FOLDER).mkdir()
-            self._user_file.export(model, self._folder / EXPORT_FOLDER)
-        self._enter("save")
-        path.parent.mkdir()
-        with short_file_names() if job.is_anonymous else contextlib.nullcontext():
-            case.save(model, path)
-        if not any(file.is_file() for file in path.parent.rglob("*")):
-            raise CaseError("`save` wrote nothing; write to the path that it is given")
+        if not user_file:
+            self._enter("save")
+            with short_file_names() if job.is_anonymous else contextlib.nullcontext():
+                case.save(model, path)
+            if not any(file.is_file() for file in path.parent.rglob("*")):
+                raise CaseError("`save` wrote nothing; write to the path that it is given")
+        if user_file.file.exports if user_file else getattr(case, f"load_with_{MIGRATED}", None):
+            self._export(model, path.with_name(EXPORT_FOLDER))
         self._call_functions()
         self._settle_unreadable_fields()
+        self._record_behaviour(model, inputs)
+
+    def _export(self, model: Any, folder: Path) -> None:
+        self._enter("export")
+        folder.mkdir()
+        self._case.export(model, folder)
+        if not any(folder.iterdir()):
+            folder.rmdir()
+
+    def _record_behaviour(self, model: Any, inputs: Any) -> None:
+        case = self._case
         self._outputs(model, decode_inputs(inputs, self._folder))
-        if isinstance(job.case, FileCase):
-            self._note_what_was_called(model)
+        paths = list(case.model_paths(model)) if needs_evidence(case) else None
+        self._snapshot.put(model_paths=paths, remembered=dict(case.remembered))
+        for what, reason in case.unchecked(model).items():
+            gaps.REPORTED.setdefault(what, Gap(what, reason))
+        if case.given_rows and case.given_rows.were_used:
+            self._snapshot.put(inputs_source="given")
+        elif case.given_rows:
+            gaps.report_gap("--inputs", "the plugin takes no inputs for such a file", Gap.LEFT_OUT)
         if case.can_resume(model) and not self._resume(model) and case.compares_movement:
             raise CaseError("`resume` changed no parameter, so it checks nothing; train for longer")
 
-    def _note_what_was_called(self, model: Any) -> None:
-        """Only calling a user's model shows whether it takes the inputs."""
-        case, parts = self._user_file, self._snapshot.parts
-        unchecked = {**parts["unchecked"], **case.unchecked(model)}
-        if case.rows is not None and case.rows.were_used:
-            parts["inputs_source"] = "given"
-        elif case.rows is not None:
-            unchecked["--inputs"] = "the plugin takes no inputs for such a file"
-        self._snapshot.put(unchecked=unchecked, remembered=dict(case.remember(model)))
-
-    def _describe_reference(self, model: Any, path: Path, remembered: dict[str, Any]) -> Any:
+    def _describe_reference(self, model: Any, path: Path, keeps_memory: bool) -> Any:
         """Return the stored form of the inputs."""
         case = self._case
         self._enter("inputs")
         inputs = self._snapshot.encode_inputs(case.inputs(model))
-        remembered = {**case.remember(model), **remembered}
-        self._snapshot.put(inputs=inputs, remembered=remembered, file=path.name)
-        case.remembered = remembered
+        case.remembered = {**case.remember(model), **(case.remembered if keeps_memory else {})}
+        self._snapshot.put(inputs=inputs, file=path.name)
         self._describe(model)
         self._describe_components(model)
         is_own = type(case).inputs.__module__.startswith(f"{PACKAGE}.")
-        self._snapshot.put(
-            inputs_source="case" if is_own else "generated", unchecked=dict(case.unchecked(model))
-        )
+        self._snapshot.put(inputs_source="case" if is_own else "generated")
         return inputs
 
     def _describe_file(self, job: DescribeJob) -> None:
         case, path, parts = self._case, self._folder / MODEL_FOLDER / job.file, self._snapshot.parts
-        like = json.loads(Path(job.saved, SNAPSHOT_FILE).read_bytes()) if job.saved else {}
+        like = read_parts(Path(job.saved)) if job.saved else {}
         case.remembered = like.get("remembered", {})
         self._describer = Describer(case.function_arguments, schedule_fields=case.schedule_fields)
         self._enter("load")
         model = case.load(path)
-        inputs = self._describe_reference(model, path, dict(case.remembered) if job.is_same else {})
+        inputs = self._describe_reference(model, path, keeps_memory=job.is_same)
         self._enter("read")
         stored = case.read_fields(path) if "stored_fields" in parts["described"] else {}
         repeated = like.get("repeated", []) if job.is_same else []
@@ -174,9 +179,7 @@ class JobRunner:
         for field in {f for p in case.reset_fields for f in fnmatch.filter(parts["fields"], p)}:
             del parts["fields"][field]
             parts["internal"].pop(field, None)
-        self._outputs(model, decode_inputs(inputs, self._folder))
-        if case.can_resume(model) and not self._resume(model) and case.compares_movement:
-            raise CaseError("`resume` changed no parameter, so it checks nothing; train for longer")
+        self._record_behaviour(model, inputs)
 
     def _settle_unreadable_fields(self) -> None:
         parts = self._snapshot.parts
@@ -187,35 +190,30 @@ class JobRunner:
                     "or for a function, say how to call it in `function_arguments`"
                 )
             del parts["fields"][field], parts["internal"][field]
-            parts["unchecked"][field] = f"it cannot be described ({why})"
+            gaps.report_gap(field, f"it cannot be described ({why})", Gap.LEFT_OUT)
 
     def _load(self, job: LoadJob) -> None:
         case, saved_folder = self._case, Path(job.saved)
-        saved = json.loads((saved_folder / SNAPSHOT_FILE).read_bytes())
-        case.remembered = saved["remembered"]
-        self._describer = Describer(
-            case.function_arguments,
-            names_in(saved),
-            schedule_fields=case.schedule_fields,
-            snapshot_format=saved["format"],
-            saved_thresholds={name: thresholds_in(v) for name, v in saved["fields"].items()},
-        )
-        case.snapshot_format = saved["format"]
-        is_native, is_user_file = self._loader == NATIVE, isinstance(self._job.case, FileCase)
-        if is_user_file:
-            self._user_file.exported = saved_folder / EXPORT_FOLDER
+        saved = read_parts(saved_folder)
+        case.remembered, case.snapshot_format = saved["remembered"], saved["format"]
+        self._describer = describer_for(saved, case.function_arguments, case.schedule_fields)
+        is_native, user_file = self._loader == NATIVE, case.user_file
         path = self._folder / MODEL_FOLDER / saved["file"]
         inputs = decode_inputs(saved["inputs"], saved_folder)
         with self._recording_failure():
             self._enter("load")
             load = getattr(case, "load" if is_native else f"load_with_{self._loader}")
+            if user_file and user_file.file.is_copy:
+                original = functools.partial(user_file.copy_to, Path(f"original{case.suffix}"))
+                load = functools.partial(case.load_copy, original=original)
             model = load(path)
-            if job.described_by and isinstance(job.case, FolderCase):
-                case = self._case = import_earlier(job.described_by, Path(job.case.folder), case)
-            if is_user_file:
-                self._user_file.alias_moved_names()
+            if user_file:
+                user_file.alias_moved_names()
             if case.declared_changes:
                 self._snapshot.put(changes=[vars(change) for change in case.declared_changes])
+            if job.described_by and isinstance(job.case, FolderCase):
+                case = import_earlier(job.described_by, Path(job.case.folder), case)
+            case = self._case = describing(case)
             self._describe(model)
             may_have_grown = job.case_changed and "described" in saved
             has_components = saved.get("internal") or may_have_grown
@@ -226,13 +224,10 @@ class JobRunner:
             if job.case_changed:
                 self._outputs_of_changed_case(model, inputs, saved, lambda: load(path))
             elif saved["outputs"]:
-                self._outputs(model, inputs, saved["format"])
-            elif is_user_file:
+                self._outputs(model, inputs)
+            elif user_file:
                 self._enter("outputs")
-                self._user_file.try_calling(model)
-            unchecked = self._user_file.unchecked_in_reader(model) if is_user_file else {}
-            if unchecked:
-                self._snapshot.put(unchecked=dict(unchecked))
+                case.try_calling(model)
             is_new = may_have_grown and "resume" not in saved["described"]
             if not job.described_by and ("resume" in saved or (is_new and case.can_resume(model))):
                 self._resume(model)
@@ -253,9 +248,9 @@ class JobRunner:
         if not saved["outputs"] and "outputs" not in self._snapshot.parts["described"]:
             return
         try:
-            self._outputs(model, inputs, saved["format"])
+            self._outputs(model, inputs)
         except Exception as error:
-            if saved["outputs"] and saved["format"] == 1:  # its case was not kept
+            if saved["outputs"] and "described" not in saved:  # nor was its case kept
                 raise
             # They may need other inputs now. Then only the earlier case can repeat the stored ones.
             try:
@@ -268,17 +263,18 @@ class JobRunner:
             self._snapshot.put(outputs=[], outputs_on_other_inputs=names)
 
     def _migrate(self, job: MigrateJob) -> None:
-        saved = json.loads(Path(job.saved, SNAPSHOT_FILE).read_bytes())
-        self._case.remembered = saved["remembered"]
+        case, saved = self._case, read_parts(Path(job.saved))
+        case.remembered = saved["remembered"]
         self._enter("migrate")
-        self._user_file.alias_moved_names()
-        source, target = (
-            self._folder / MODEL_FOLDER / saved["file"],
-            self._folder / MIGRATED / job.target,
-        )
+        assert case.user_file is not None
+        case.user_file.alias_moved_names()
+        source = self._folder / MODEL_FOLDER / saved["file"]
+        target = self._folder / MIGRATED / job.target
         target.parent.mkdir()
-        exported = Path(job.saved, EXPORT_FOLDER)
-        self._answer(self._user_file.migrate(source, exported, target, job.options))
+        try:
+            self._answer(case.migrate(source, source.with_name(EXPORT_FOLDER), target, job.options))
+        except NotMigratable as error:
+            self._answer(Refusal(str(error), error.next_step))
 
     def _describe(self, model: Any) -> None:
         self._enter("parameters")
@@ -315,19 +311,17 @@ class JobRunner:
         self._describer.call_functions(before_calling)
         self._snapshot.put()
 
-    def _outputs(self, model: Any, inputs: Any, saved_format: int = FORMAT) -> None:
+    def _outputs(self, model: Any, inputs: Any) -> None:
         self._enter("outputs")
         outputs = named_values(self._case.outputs(model, inputs))
-        outputs += [
-            (f"{name} (labels)", "\n".join(labels).encode())
+        labels = {
+            name: found
             for name, value in outputs
-            for labels in (library.output_labels(value) for library in registry.active())
-            if labels
-        ]
-        found = [pair for name, value in outputs for pair in as_arrays(name, value, saved_format)]
-        if self._case.skipped_outputs:
-            self._snapshot.put(skipped_outputs=dict(self._case.skipped_outputs))
-        self._snapshot.put(outputs=self._snapshot.tensors(found))
+            for found in filter(None, (one.output_labels(value) for one in registry.active()))
+        }
+        for name, reason in self._case.skipped_outputs.items():
+            gaps.report_gap(name, reason, Gap.NOT_REPEATED)
+        self._snapshot.put(outputs=self._describer.outputs(self._snapshot, outputs, labels))
 
     def _resume(self, model: Any) -> list[str]:
         self._enter("resume")

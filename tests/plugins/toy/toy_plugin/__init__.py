@@ -3,16 +3,7 @@
 import json
 import struct
 
-from crossload.plugin import (
-    Case,
-    Identity,
-    Library,
-    Migrated,
-    Normalized,
-    SavedFile,
-    UserFile,
-    pickle_graph,
-)
+from crossload.plugin import Case, Identity, Library, Migrated, Normalized, SavedFile, pickle_graph
 
 COPY_SUFFIX = None
 
@@ -39,14 +30,6 @@ class LineCase(Case):
 
     def outputs(self, model, inputs):
         return {"prediction": struct.pack("2d", model.predict(2), model.predict(3))}
-
-
-class LineFile(UserFile, LineCase):
-    packages = ("toy",)
-
-    def configure(self, file):
-        super().configure(file)
-        self.suffix = file.settings["suffix"]
 
     def export(self, model, folder):
         (folder / "slope").write_text(repr(model.predict(1)))
@@ -82,13 +65,13 @@ class Plugin(Library):
             suffix = ".pkl"
         else:
             return None
-        return Identity(LineFile, settings={"suffix": suffix}, copy_suffix=COPY_SUFFIX)
+        return Identity(LineCase, suffix=suffix, copy_suffix=COPY_SUFFIX)
 
     def infer_versions(self, file, origin):
         for call in file.calls():
             if call.name == "toy.Line":
                 origin.state("toy", pickle_graph.attributes_of(call)["version"])
 
-    def normalize(self, value, snapshot_format):
+    def normalize(self, value):
         is_handle = type(value).__name__ == "Handle"
         return Normalized("Handle", {"name": value.name}) if is_handle else None

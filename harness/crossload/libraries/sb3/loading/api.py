@@ -11,7 +11,9 @@ from crossload.libraries.sb3.loading.fields import ON_ERROR, FieldReader
 from crossload.libraries.sb3.loading.old_her import OLD_HER
 from crossload.libraries.stable_baselines import loading
 from crossload.libraries.stable_baselines.formats import StableBaselinesFile
-from crossload.plugin import Change, Unreadable, describe_error, open_saved, warn
+from crossload.plugin import Change, Unreadable
+from crossload.portable.errors import describe_error, warn
+from crossload.portable.formats.saved import open_saved
 
 
 def load(

@@ -11,7 +11,9 @@ from crossload.libraries.sb3.loading.conversions import Incompatible
 from crossload.libraries.sb3.loading.fields import FieldReader
 from crossload.libraries.sb3.loading.moved_names import version_of
 from crossload.libraries.sb3.stand_in import as_vector
-from crossload.plugin import Change, LoadError, describe_error, pickle_graph, set_state
+from crossload.plugin import Change, pickle_graph
+from crossload.portable.errors import LoadError, describe_error
+from crossload.portable.unpickle import set_state
 
 #: The library builds these anew from other fields at every load, so a model never needs them.
 REBUILT = ("lr_schedule", "exploration_schedule")

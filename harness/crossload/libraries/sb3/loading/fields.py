@@ -9,7 +9,8 @@ import sys
 from typing import Any, Collection, Mapping
 
 from crossload.libraries.sb3.loading.rebuilders import TolerantUnpickler
-from crossload.plugin import LoadError, SavedFile, describe_error, warn
+from crossload.plugin import SavedFile
+from crossload.portable.errors import LoadError, describe_error, warn
 
 ON_ERROR = ("raise", "none", "omit")
 _PACKAGES = ("stable_baselines3", "stable_baselines", "torch", "numpy", "gymnasium", "gym")

@@ -12,7 +12,9 @@ from typing import Any, Callable, Mapping
 
 from crossload import schedules
 from crossload.libraries.sb3.loading import moved_names
-from crossload.plugin import Unpickler, Unreadable, bytecode, pickle_graph
+from crossload.plugin import Unreadable, pickle_graph
+from crossload.portable.formats import bytecode
+from crossload.portable.unpickle import Unpickler
 
 Unpickle = Callable[[Any], Any]
 

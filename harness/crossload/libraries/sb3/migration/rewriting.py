@@ -16,21 +16,11 @@ from crossload.libraries.sb3.loading.fields import FieldReader
 from crossload.libraries.sb3.loading.moved_names import version_of
 from crossload.libraries.sb3.migration.bounds import new_bounds
 from crossload.libraries.sb3.stand_in import stand_in_env
-from crossload.plugin import (
-    POINTS,
-    WHOLE_FILE,
-    Change,
-    Field,
-    LoadError,
-    Migrated,
-    MigrationOptions,
-    SavedFile,
-    Unreadable,
-    bytecode,
-    describe_error,
-    open_saved,
-    pickle_graph,
-)
+from crossload.plugin import Change, Migrated, MigrationOptions, SavedFile, Unreadable, pickle_graph
+from crossload.portable.errors import WHOLE_FILE, LoadError, describe_error
+from crossload.portable.formats import bytecode
+from crossload.portable.formats.saved import Field, open_saved
+from crossload.portable.snapshot.functions import POINTS
 
 #: The field that the library builds from each setting.
 _DERIVED = {"learning_rate": "lr_schedule"}

@@ -14,7 +14,7 @@ from crossload.libraries.sklearn.inputs.batches import as_argument, batch_of
 from crossload.libraries.sklearn.inputs.samples import TABLE, WIDE, Column, Sample, merged
 from crossload.libraries.sklearn.inputs.selections import guess_names, names_of, positions_of
 from crossload.libraries.sklearn.parts import is_search_tree, lineage
-from crossload.plugin import objects_for
+from crossload.portable.objects import objects_for
 
 _IMPUTERS = {"_BaseImputer", "SimpleImputer", "Imputer", "IterativeImputer"}
 #: Inner estimators that are not given the outer one's input.

@@ -15,7 +15,8 @@ from crossload.libraries.sklearn.inputs.batches import Batch
 from crossload.libraries.sklearn.inputs.derivation import Derivation
 from crossload.libraries.sklearn.inputs.samples import TABLE, WIDE, Column, Sample
 from crossload.libraries.sklearn.parts import objects_in
-from crossload.plugin import NoInputs, Rows, UnsuitableRows, describe_error
+from crossload.plugin import NoInputs, Rows, UnsuitableRows
+from crossload.portable.errors import describe_error
 
 _MOST_WIDTHS = 6
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Callable, Mapping
 
-from crossload.plugin import Damaged, pickle_graph, tensors
+from crossload.plugin import pickle_graph, tensors
+from crossload.portable.errors import Damaged
 
 if TYPE_CHECKING:
     from crossload.libraries.sklearn.migration.releases import Version
-    from crossload.plugin import Migration
+    from crossload.portable.objects import Migration
 
 _LEAF = -1
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Tuple
 from crossload.plugin import NotMigratable, pickle_graph
 
 if TYPE_CHECKING:
-    from crossload.plugin import Migration
+    from crossload.portable.objects import Migration
 
 Version = Tuple[int, ...]
 

@@ -11,10 +11,12 @@ from crossload.libraries.sklearn.migration.releases import STAMP, Version, parse
 from crossload.libraries.sklearn.migration.scipy_objects import ScipyObjects
 from crossload.libraries.sklearn.migration.stored import Stored, is_sklearn_class, parameters_of
 from crossload.libraries.sklearn.parts import lineage
-from crossload.plugin import Upgrader, pickle_graph, set_state
+from crossload.plugin import pickle_graph
+from crossload.portable.objects import Upgrader
+from crossload.portable.unpickle import set_state
 
 if TYPE_CHECKING:
-    from crossload.plugin import Migration
+    from crossload.portable.objects import Migration
 
 
 class SklearnUpgrader(Upgrader):
