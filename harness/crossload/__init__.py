@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from crossload.portable.case import Case, SkipCase
     from crossload.portable.errors import LoadError, LoadWarning
     from crossload.portable.formats.parameters import load_parameters
+    from crossload.portable.steps import step
 
 __version__ = "0.1.0"
 __all__ = [
@@ -54,6 +55,7 @@ __all__ = [
     "load_data",
     "load_parameters",
     "schedules",
+    "step",
 ]
 
 _HOMES = {
@@ -79,6 +81,7 @@ _HOMES = {
     "load": "libraries.sb3.loading.api",
     "load_data": "libraries.sb3.loading.api",
     "load_parameters": "portable.formats.parameters",
+    "step": "portable.steps",
 }
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from crossload.portable.protocol import Change, Gap, Migrated, MigrationOptions
     from crossload.portable.rows import Rows, UnsuitableRows
     from crossload.portable.snapshot import arrays
+    from crossload.portable.steps import step
 
 __all__ = [
     "Case",
@@ -45,6 +46,7 @@ __all__ = [
     "arrays",
     "pickle_graph",
     "report_gap",
+    "step",
     "tensors",
 ]
 
@@ -62,6 +64,7 @@ _HOMES = {
     "protocol": "Change Gap Migrated MigrationOptions",
     "rows": "Rows UnsuitableRows",
     "snapshot": "arrays",
+    "steps": "step",
 }
 
 

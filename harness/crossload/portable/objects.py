@@ -1,20 +1,18 @@
-"""`Objects` and `Upgrader`: a library's part in a pickle of several libraries' objects."""
+"""`Objects`: a library's part in a pickle of several libraries' objects."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import traceback
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ContextManager, Iterator, Mapping, Sequence
 
 from crossload.portable import registry
 from crossload.portable.snapshot import arrays
 
 if TYPE_CHECKING:
     from crossload.portable.formats.pickle_graph import Call
-    from crossload.portable.formats.saved import SavedFile
     from crossload.portable.formats.tensors import StoredTensor
     from crossload.portable.rows import Rows
 
@@ -24,7 +22,7 @@ class NoInputs(Exception):
 
 
 class Objects:
-    """Describes, calls and migrates one library's objects, wherever in a pickle they lie.
+    """Describes and calls one library's objects, wherever in a pickle they lie.
 
     An object belongs to the library of the first class in its MRO that any library defines, so a
     user's subclass belongs to the library of its base. Every method runs in a worker.
@@ -79,71 +77,6 @@ class Objects:
 
     def export(self, folder: Path) -> None:
         """In the writer: put into `folder` what only this release knows, for a migration."""
-
-    def upgrader(self, migration: Migration) -> Upgrader:
-        """In the reader: return what rebuilds this library's objects for one file."""
-        return Upgrader(migration)
-
-
-@dataclass(frozen=True)
-class Step:
-    """What one migration step did to one object."""
-
-    target: Any
-    text: str
-    renamed: Mapping[str, str]
-    restated: Sequence[str]
-
-
-@dataclass
-class Migration:
-    """One file's migration, as every upgrader sees it."""
-
-    #: The file, unrun.
-    file: SavedFile
-    #: The folder that `Objects.export` wrote to.
-    exported: Path
-    steps: list[Step] = field(default_factory=list)
-
-    def record(
-        self,
-        target: Any,
-        text: str,
-        *,
-        renamed: Mapping[str, str] | None = None,
-        restated: Sequence[str] = (),
-    ) -> None:
-        """Declare a change to an object of the copy. Equal texts are listed once.
-
-        Names are those of `Objects.children`. A part that was `renamed`, `{old: new}`, must still
-        match. One that was `restated` (changed, dropped or added) is verified by outputs alone.
-        """
-        self.steps.append(Step(target, text, renamed or {}, restated))
-
-
-class Upgrader:
-    """Rebuilds one library's objects from an old file. Raise `NotMigratable` to refuse one."""
-
-    def __init__(self, migration: Migration) -> None:
-        self.migration = migration
-
-    def find_class(self, module: str, name: str) -> Any:
-        """Return today's object for one of the library's old names, or None to import it as is."""
-        return None
-
-    def rebuild(self, node: Call, unpickle: Callable[[Any], Any]) -> Any:
-        """Return the object for a call of one of the library's names, or NotImplemented."""
-        return NotImplemented
-
-    def set_state(self, made: Any, state: Any) -> bool:
-        """Give one of the library's objects its state. Return False to leave that to pickle.
-
-        The objects in `state` have been upgraded already, unless they lead back to `made`.
-        """
-        return False
-
-    def finish(self, root: Any) -> None:
-        """Do what needs the whole of the file's object, which is now built."""
 
 
 def objects_for(value: Any) -> Objects | None:

@@ -1,36 +1,154 @@
-"""Build the objects that a pickle graph describes. This is where a file's calls run."""
+"""The upgrading unpickler: it builds a pickle graph's objects, and applies the steps to them."""
 
 from __future__ import annotations
 
-from typing import Any, Callable
+import functools
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Iterable, Mapping, NoReturn, Sequence
 
 from crossload.portable import registry
-from crossload.portable.errors import Unreadable
+from crossload.portable.errors import NotMigratable, Unreadable, describe_error
 from crossload.portable.formats import bytecode, tensors
 from crossload.portable.formats.pickle_graph import Call, Global
-from crossload.portable.protocol import PYTHON
+from crossload.portable.objects import objects_for
+from crossload.portable.protocol import PYTHON, Change
+from crossload.portable.steps import STEPS, State, Step, release_of
+
+if TYPE_CHECKING:
+    from crossload.portable.formats.saved import SavedFile
 
 
-class Unpickler:
-    """Builds the objects of a pickle graph, and refuses bytecode from another Python.
+class Upgrade:
+    """Unpickles one file for this environment. This is where the file's calls run.
 
-    Override `find_class` for names that moved, and `rebuild` for objects whose state changed.
+    It applies the steps of the plugins for `packages`. Given a `file` to migrate, it adds those of
+    the plugins whose objects that holds, and the user's own. It refuses another Python's bytecode.
     """
 
-    def __init__(self, writer_python: str | None) -> None:
+    def __init__(
+        self,
+        writer_python: str | None,
+        packages: Iterable[str] = (),
+        file: SavedFile | None = None,
+        exported: Path | None = None,
+    ) -> None:
+        #: The file, unrun, and the folder that its writer exported to.
+        self.whole_file, self.exported = file, exported
+        #: For steps that must remember something about this file.
+        self.memo: dict[Any, Any] = {}
+        #: Each change, with the object that its names are relative to.
+        self.records: list[tuple[Any, Change]] = []
         self._writer_python = writer_python and ".".join(writer_python.split(".")[:2])
         #: By id, with the node itself, so that the id cannot be given to another.
         self._made: dict[int, tuple[Any, Any]] = {}
+        self._classes: dict[tuple[str, str], Any] = {}
+        self._matching: dict[Any, list[Step]] = {}
+        self._plugins = set(map(_import_steps, packages))
+        if file:
+            named = sorted({name.module.partition(".")[0] for name in file.names()})
+            self._plugins.update(["", *map(_import_steps, filter(registry.objects_of, named))])
+
+    def record(
+        self,
+        text: str,
+        target: Any = None,
+        *,
+        renamed: Mapping[str, str] | None = None,
+        converted: Sequence[str] = (),
+        fields: Sequence[str] = (),
+    ) -> None:
+        """List a change. Equal texts are listed once.
+
+        A part of `target` that was `renamed`, `{old: new}`, must still match. One that was
+        `converted` (changed, dropped or added) is verified by outputs alone.
+        """
+        change = Change(text, fields=fields, renames=renamed or {}, restated=converted)
+        self.records.append((target, change))
+
+    def placeholder(self, module: str, name: str, refusal: NotMigratable, *bases: type) -> type:
+        """Return a class that holds the state of a removed one, until a step replaces it."""
+
+        def refuse(*_: Any) -> NoReturn:
+            raise refusal
+
+        members = {"__init__": lambda *_: None, "__reduce_ex__": refuse, "is_placeholder": True}
+        return type(name, bases, {"__module__": module, **members})
+
+    def moved(self, module: str, name: str) -> Any:
+        """Return what a step puts in the place of a class or a function, or None."""
+        return self._first_result("name", f"{module}.{name}", module, name)
 
     def find_class(self, module: str, name: str) -> Any:
-        return registry.resolve(f"{module}:{name}")
+        dotted, found = f"{module}.{name}", self.moved(module, name)
+        try:
+            return registry.resolve(f"{module}:{name}") if found is None else found
+        except (ImportError, AttributeError) as error:
+            refusal = NotMigratable(f"the reader has no {dotted} ({describe_error(error)})")
+            if not registry.objects_of(module.partition(".")[0]):
+                advice = f"Install it there. If it has moved, give --rename {dotted}=NEW_NAME."
+                refusal.next_step = advice
+            if any(dotted in step.names for step in self._steps_for("state", dotted)):
+                return self.placeholder(module, name, refusal)
+            raise refusal from None
 
-    def rebuild(self, node: Call, unpickle: Callable[[Any], Any]) -> Any:
-        """Return the object for a call, or NotImplemented to build it as pickle would."""
-        return NotImplemented
-
-    def set_state(self, made: Any, state: Any) -> None:
+    def set_state(self, made: Any, state: Any, stored_name: str = "") -> Any:
+        """Upgrade an object's state and set it. Return the object, or what takes its place."""
+        steps = self._steps_for_object(made, stored_name) if isinstance(state, dict) else []
+        if steps:
+            upgraded = State(made, state, stored_name, self)
+            self._apply(steps, upgraded)
+            upgraded.record_changes()
+            if upgraded.is_replaced:
+                return upgraded.instance
+            state = dict(upgraded)
         set_state(made, state)
+        return made
+
+    def _apply(self, steps: list[Step], state: State) -> None:
+        class_before = type(state.instance)
+        for step in steps:
+            if not _is_due(step, state.writer) or (step.needs and step.needs not in state):
+                continue
+            state.apply(step)
+            if state.is_replaced:
+                return
+            if type(state.instance) is not class_before:  # it goes on with its new class's steps
+                later = self._steps_for_object(state.instance, "")
+                self._apply([one for one in later if _order(one) > _order(step)], state)
+                return
+
+    def _steps_for_object(self, made: Any, stored_name: str) -> list[Step]:
+        key = type(made), stored_name
+        if key not in self._matching:
+            # An object belongs to one library, even if its class derives from another's.
+            owner, names = objects_for(made), []
+            for base in type(made).__mro__:
+                package = str(base.__module__).partition(".")[0]
+                if registry.objects_of(package) not in (None, owner):
+                    continue
+                names.append(f"{base.__module__}.{base.__name__}")
+                is_new = (
+                    registry.objects_of(package) and _import_steps(package) not in self._plugins
+                )
+                if is_new and self.whole_file:  # the file names only a user's subclass
+                    self._plugins.add(_import_steps(package))
+                    self._matching.clear()
+            self._matching[key] = self._steps_for("state", stored_name, *names)
+        return self._matching[key]
+
+    def _steps_for(self, kind: str, *names: str) -> list[Step]:
+        if (kind, names) not in self._matching:
+            found = (step for step in STEPS if step.on == kind and any(map(step.matches, names)))
+            active = (step for step in found if _plugin_of(step) in self._plugins)
+            self._matching[kind, names] = sorted(active, key=_order)
+        return self._matching[kind, names]
+
+    def _first_result(self, kind: str, name: str, *arguments: Any) -> Any:
+        results = (step.function(*arguments, self) for step in self._steps_for(kind, name))
+        return next((result for result in results if result is not None), None)
 
     def unpickle(self, graph: Any) -> Any:
         before = len(self._made)
@@ -48,7 +166,10 @@ class Unpickler:
             writer = f"Python {self._writer_python}" if self._writer_python else "an unknown Python"
             raise Unreadable(f"it is bytecode from {writer}, which Python {PYTHON} must not run")
         if isinstance(node, Global):
-            return self.find_class(node.module, node.name)
+            key = node.module, node.name
+            if key not in self._classes:
+                self._classes[key] = self.find_class(*key)
+            return self._classes[key]
         if isinstance(node, Call):
             return self._call(node)
         if isinstance(node, tensors.Storage):
@@ -76,8 +197,8 @@ class Unpickler:
         if view is not None:  # on the CPU, whichever device saved it
             tensor = self._unpickle(view.storage).as_strided(view.shape, view.strides, view.offset)
             return self._keep(node, tensor.requires_grad_(node.args[4:5] == (True,)))
-        rebuilt = self.rebuild(node, self._unpickle)
-        if rebuilt is not NotImplemented:
+        rebuilt = self._first_result("call", node.name, node)
+        if rebuilt is not None:
             return self._keep(node, rebuilt)
         # The arguments first: bytecode among them says more than a helper that is missing.
         args, kwargs, function = map(self._unpickle, (node.args, node.kwargs, node.function))
@@ -90,13 +211,15 @@ class Unpickler:
         for key, value in node.items:
             made[self._unpickle(key)] = self._unpickle(value)
         if node.has_state:
-            self.set_state(made, self._unpickle(node.state))
+            made = self.set_state(made, self._unpickle(node.state), node.name)
+            self._made[id(node)] = node, made
         for effect in node.effects:
             self._unpickle(effect)
         return made
 
 
 def set_state(made: Any, state: Any) -> None:
+    """As pickle does."""
     if hasattr(type(made), "__setstate__"):
         made.__setstate__(state)
         return
@@ -105,6 +228,37 @@ def set_state(made: Any, state: Any) -> None:
         vars(made).update(attributes)
     for name, value in (slots or {}).items():
         setattr(made, name, value)
+
+
+@functools.lru_cache(maxsize=None)
+def _plugin_of(step: Step) -> str:
+    """Return the module of the plugin that declared it; "" for a user's own step."""
+    homes = (plugin.reference.partition(":")[0] for plugin in registry.plugins())
+    return next(
+        (home for home in homes if f"{step.function.__module__}.".startswith(f"{home}.")), ""
+    )
+
+
+@functools.lru_cache(maxsize=None)
+def _import_steps(package: str) -> str:
+    """Import the steps of the plugin for a top-level package, and return the plugin's module."""
+    plugin = next(plugin for plugin in registry.plugins() if package in plugin.modules)
+    home = importlib.import_module(plugin.reference.partition(":")[0])
+    if hasattr(home, "__path__") and importlib.util.find_spec(f"{home.__name__}.steps"):
+        importlib.import_module(f"{home.__name__}.steps")
+    return home.__name__
+
+
+@functools.lru_cache(maxsize=None)
+def _order(step: Step) -> tuple[Any, ...]:
+    return step.last, release_of(step.since), STEPS.index(step)
+
+
+@functools.lru_cache(maxsize=None)
+def _is_due(step: Step, writer: str) -> bool:
+    """A package that states no version is taken to have every change."""
+    reader = getattr(sys.modules.get(step.names[0].partition(".")[0]), "__version__", step.since)
+    return not step.since or release_of(writer) < release_of(step.since) <= release_of(str(reader))
 
 
 def _torch_storage(storage: tensors.Storage) -> Any:

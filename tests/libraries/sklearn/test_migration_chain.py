@@ -1,12 +1,12 @@
-"""The chain's bookkeeping, which decides what of a copy is compared with the original."""
+"""What steps change decides what of a copy is compared with the original."""
 
 import pytest
 
-from crossload.libraries.sklearn.migration import changes
-from crossload.libraries.sklearn.migration.chain import steps_between
-from crossload.libraries.sklearn.migration.releases import check_direction, parse_version
-from crossload.libraries.sklearn.migration.stored import Stored
+from crossload.libraries.sklearn.steps.base import check_direction
+from crossload.libraries.sklearn.steps.declaring import become, drop, rename
 from crossload.plugin import NotMigratable
+from crossload.portable.steps import State, Step
+from crossload.portable.unpickle import Upgrade
 
 
 class UsersModel:
@@ -14,68 +14,65 @@ class UsersModel:
         self.normalize = normalize
 
 
-def stored(**state):
-    return Stored(UsersModel(), state)
+def upgraded(stored, *functions):
+    """The state after these steps, and the change that was recorded."""
+    upgrade = Upgrade(None)
+    state = State(UsersModel(), stored, "", upgrade)
+    for function in functions:
+        state.apply(Step(function, ("*",), "state", "", "", "", False, False))
+    state.record_changes()
+    return state, upgrade.records[-1][1]
+
+
+def renaming(**new_names):
+    return lambda state: rename(state, **new_names)
 
 
 def test_an_attribute_that_was_renamed_twice_is_still_compared():
-    old = stored(first=[1.0])
-    old.rename(first="second")
-    old.rename(second="third")
-    assert old.fate_of_attributes() == ({"first": "third"}, [])
+    _, change = upgraded({"first": [1.0]}, renaming(first="second"), renaming(second="third"))
+    assert (change.renames, change.restated) == ({"first": "third"}, [])
 
 
 def test_a_name_is_given_up_before_another_attribute_takes_it():
-    old = stored(dissimilarity="euclidean", metric=True)
-    old.rename(metric="metric_mds")
-    old.rename(dissimilarity="metric")
-    renamed, restated = old.fate_of_attributes()
-    assert list(renamed.items()) == [("metric", "metric_mds"), ("dissimilarity", "metric")]
-    assert restated == []
+    stored = {"dissimilarity": "euclidean", "metric": True}
+    _, change = upgraded(stored, renaming(metric="metric_mds"), renaming(dissimilarity="metric"))
+    assert list(change.renames.items()) == [("metric", "metric_mds"), ("dissimilarity", "metric")]
+    assert change.restated == []
 
 
 def test_only_what_changed_is_excused():
-    old = stored(kept=[1.0], changed=[2.0], dropped=[3.0])
-    old["changed"] = [4.0]
-    old.drop("dropped")
-    old.add(kept=[5.0], weights=[6.0], flag=False)
-    assert old["kept"] == [1.0]
-    assert old.fate_of_attributes() == ({}, ["changed", "dropped", "weights"])
+    def repair(state):
+        state["changed"] = [4.0]
+        drop(state, "dropped")
+        state.add(kept=[5.0], weights=[6.0], flag=False)
+
+    state, change = upgraded({"kept": [1.0], "changed": [2.0], "dropped": [3.0]}, repair)
+    assert state["kept"] == [1.0]
+    assert (change.renames, change.restated) == ({}, ["changed", "dropped", "weights"])
 
 
 def test_the_summary_gives_the_net_change_of_public_attributes():
-    old = stored(sparse=False, loss="ls", presort=True, _cache=1)
-    old.rename(sparse="sparse_output")
-    old["loss"] = "squared_error"
-    old.add(passing="deprecated", alpha=1.0, weights_=[1.0])
-    old.drop("passing", "presort", "_cache")
-    assert old.summary() == (
-        "renamed sparse to sparse_output; changed loss='squared_error';"
+    _, change = upgraded(
+        {"sparse": False, "loss": "ls", "presort": True, "_cache": 1},
+        renaming(sparse="sparse_output"),
+        lambda state: state.update(loss="squared_error", passing="old", alpha=1.0, weights_=[1.0]),
+        lambda state: drop(state, "passing", "presort", "_cache"),
+    )
+    assert change.text == (
+        "UsersModel: renamed sparse to sparse_output; changed loss='squared_error';"
         " added alpha=1.0; dropped presort=True"
     )
 
 
 def test_a_users_subclass_keeps_what_its_own_code_may_read():
-    old = stored(normalize=True, presort=False, n_features_=3)
-    old.drop("normalize", "presort", "n_features_")
-    assert old.state == {"normalize": True, "n_features_": 3}
+    stored = {"normalize": True, "presort": False, "n_features_": 3}
+    state, _ = upgraded(stored, lambda state: drop(state, *stored))
+    assert state == {"normalize": True, "n_features_": 3}
 
 
 def test_a_users_subclass_cannot_become_another_class():
     with pytest.raises(NotMigratable, match="UsersModel cannot be migrated: its base class"):
-        stored().become(object())
-
-
-@pytest.mark.parametrize(
-    ("writer", "reader", "is_due"),
-    [("1.3.2", "1.4.0", True), ("1.4.0rc1", "1.10.0", False), ("0.22.2.post1", "1.3.2", False)],
-)
-def test_a_step_runs_only_between_the_writer_and_the_reader(writer, reader, is_due):
-    changes.declare()
-    steps = steps_between(parse_version(writer), parse_version(reader))
-    assert ("counts_to_fractions" in [step.change.__name__ for step in steps]) == is_due
-    releases = [parse_version(step.release) for step in steps]
-    assert releases == sorted(releases)
+        upgraded({}, lambda state: become(state, object()))
 
 
 @pytest.mark.parametrize(

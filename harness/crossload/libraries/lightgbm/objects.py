@@ -12,7 +12,6 @@ from crossload.plugin import Objects
 
 if TYPE_CHECKING:
     from crossload.plugin import Rows, pickle_graph, tensors
-    from crossload.portable.objects import Migration, Upgrader
 
 #: A booster's public attributes that only training uses, or that 4.0 made private.
 _TRAINING_STATE = ("handle", "network", "train_set", "valid_sets", "train_set_version")
@@ -56,11 +55,6 @@ class LightGBMObjects(Objects):
 
     def argument(self, inputs: Any) -> Any:
         return as_frame(inputs)
-
-    def upgrader(self, migration: Migration) -> Upgrader:
-        from crossload.libraries.lightgbm.migration import LightGBMUpgrader
-
-        return LightGBMUpgrader(migration)
 
 
 def is_a(value: Any, name: str) -> bool:

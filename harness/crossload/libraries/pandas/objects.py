@@ -10,7 +10,6 @@ from crossload.plugin import Objects, arrays
 
 if TYPE_CHECKING:
     from crossload.plugin import pickle_graph, tensors
-    from crossload.portable.objects import Migration, Upgrader
 
 
 class PandasObjects(Objects):
@@ -31,11 +30,6 @@ class PandasObjects(Objects):
         is_named = value.columns.is_unique and all(isinstance(label, str) for label in labels)
         names = labels if is_named else range(len(labels))
         return {**parts, **{f"[{name}]": _apart(item) for name, item in zip(names, columns)}}
-
-    def upgrader(self, migration: Migration) -> Upgrader:
-        from crossload.libraries.pandas.migration import PandasUpgrader
-
-        return PandasUpgrader(migration)
 
 
 def _apart(column: Any) -> Any:

@@ -9,7 +9,6 @@ from typing import Any, ContextManager, Mapping, Sequence
 
 from crossload.libraries.sklearn import parts
 from crossload.plugin import Objects, Rows
-from crossload.portable.objects import Migration, Upgrader
 
 _METHODS = {"predict", "predict_proba", "transform", "score_samples", "mahalanobis", "kneighbors"}
 
@@ -19,13 +18,11 @@ class SklearnObjects(Objects):
         import sklearn
         from sklearn.naive_bayes import GaussianNB
 
-        from crossload.libraries.sklearn.migration.changes import declare
-
         own = [f"sklearn.{name}" for name in sklearn.__all__ if name != "datasets"]
         for module in ("pandas", *own):
             with contextlib.suppress(ImportError):
                 importlib.import_module(module)
-        declare()
+        importlib.import_module("crossload.libraries.sklearn.steps")
         # The first call fills many caches. This model starts no threads, which a fork would lose.
         model = GaussianNB().fit([[0.0], [1.0], [3.0], [5.0]], [0, 0, 1, 1])
         self.outputs(model, self.inputs(model, None))
@@ -65,11 +62,6 @@ class SklearnObjects(Objects):
         return {feature: points.tolist() for feature, points in split_points(model).items()}
 
     def export(self, folder: Path) -> None:
-        from crossload.libraries.sklearn.migration.releases import export_release
+        from crossload.libraries.sklearn.steps.base import export_release
 
         export_release(folder)
-
-    def upgrader(self, migration: Migration) -> Upgrader:
-        from crossload.libraries.sklearn.migration.upgrader import SklearnUpgrader
-
-        return SklearnUpgrader(migration)

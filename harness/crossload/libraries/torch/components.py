@@ -6,7 +6,7 @@ import functools
 import inspect
 from typing import Any, Iterator, Mapping
 
-from crossload.libraries.torch.layer_steps import torch_version
+from crossload.libraries.torch.steps import torch_version
 from crossload.portable.snapshot.attributes import attributes_of
 from crossload.portable.snapshot.component_fields import Component
 from crossload.portable.snapshot.flatten import flatten

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from crossload.libraries.torch import calls, layer_steps, loading
+from crossload.libraries.torch import calls
 from crossload.libraries.torch.cases import TorchCase
 from crossload.libraries.torch.components import components_of
 from crossload.libraries.torch.state import split_state
 from crossload.plugin import NoInputs, Objects, Rows, arrays
 from crossload.portable.errors import describe_error
-from crossload.portable.objects import Migration, Upgrader, is_missing_state
+from crossload.portable.objects import is_missing_state
 from crossload.portable.snapshot.attributes import Cached
 from crossload.portable.snapshot.component_fields import as_fields
 
@@ -48,20 +48,3 @@ class TorchObjects(Objects):
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         return calls.outputs_for({"": model, **calls.copies_of({"": model})}, inputs)
-
-    def upgrader(self, migration: Migration) -> Upgrader:
-        return _LayerUpgrader(migration)
-
-
-class _LayerUpgrader(Upgrader):
-    def find_class(self, module: str, name: str) -> Any:
-        moved = loading.moved_name(module, name) if module.startswith("torch.") else None
-        return moved and getattr(__import__(moved[0], fromlist=["_"]), moved[1])
-
-    def set_state(self, made: Any, state: Any) -> bool:
-        import torch
-
-        if isinstance(made, torch.nn.Module) and isinstance(state, dict):
-            for text in layer_steps.upgrade(type(made), state):
-                self.migration.record(made, text)
-        return False

@@ -6,11 +6,11 @@ import importlib
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from crossload.libraries.xgboost import migration, objects, rebuilding
+from crossload.libraries.xgboost import objects, rebuilding, steps
 from crossload.libraries.xgboost.files import copy_suffix
-from crossload.libraries.xgboost.migration import has_raw_probabilities
 from crossload.libraries.xgboost.models import BINARY, Model, format_of
 from crossload.libraries.xgboost.native import NativeCase
+from crossload.libraries.xgboost.steps import has_raw_probabilities
 from crossload.plugin import Change, Migrated, MigrationOptions, NotMigratable, PickleCase
 
 
@@ -55,9 +55,9 @@ class XGBoostFileCase(NativeCase):
         importlib.import_module("xgboost")
         data = source.read_bytes()
         model = Model(data)
-        migration.require_numbered_classes("its classifier", model.wrapper.get("classes_") or ())
+        steps.require_numbered_classes("its classifier", model.wrapper.get("classes_") or ())
         if self.remembered["loaded by"].endswith("Classifier") and has_raw_probabilities(model):
-            raise NotMigratable(migration.RAW_PROBABILITIES.format("its classifier"))
+            raise NotMigratable(steps.RAW_PROBABILITIES.format("its classifier"))
         rebuilding.rebuild(model).save_model(str(target))
         if format_of(data) == BINARY:
             return Migrated([Change("XGBoost booster: converted from the binary format to UBJSON")])

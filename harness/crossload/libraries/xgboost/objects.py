@@ -12,7 +12,6 @@ from crossload.plugin import Objects, pickle_graph
 
 if TYPE_CHECKING:
     from crossload.plugin import Rows, tensors
-    from crossload.portable.objects import Migration, Upgrader
 
 #: Early stopping's results, which releases keep in the wrapper, the booster or its model.
 BEST = ("best_iteration", "best_score", "best_ntree_limit")
@@ -72,11 +71,6 @@ class XGBoostObjects(Objects):
 
     def argument(self, inputs: Any) -> Any:
         return as_frame(inputs)
-
-    def upgrader(self, migration: Migration) -> Upgrader:
-        from crossload.libraries.xgboost.migration import XGBoostUpgrader
-
-        return XGBoostUpgrader(migration)
 
 
 _UNNAMED = {"validate_features": False}

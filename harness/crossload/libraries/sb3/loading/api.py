@@ -110,7 +110,7 @@ def _model_class(reader: FieldReader, algorithm: Any) -> Any:
         return fields["model_class"]
     module, name = found.split(":")
     try:
-        return moved_names.resolve(module, name, reader.unpickler.aliases)
+        return moved_names.resolve(module, name, reader.aliases)
     except (ImportError, AttributeError) as error:
         package = module.partition(".")[0].replace("_", "-")
         why = f"{name} cannot be imported ({describe_error(error)}); install {package}"

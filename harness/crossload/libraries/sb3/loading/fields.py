@@ -8,9 +8,9 @@ import platform
 import sys
 from typing import Any, Collection, Mapping
 
-from crossload.libraries.sb3.loading.rebuilders import TolerantUnpickler
 from crossload.plugin import SavedFile
 from crossload.portable.errors import LoadError, describe_error, warn
+from crossload.portable.unpickle import Upgrade
 
 ON_ERROR = ("raise", "none", "omit")
 _PACKAGES = ("stable_baselines3", "stable_baselines", "torch", "numpy", "gymnasium", "gym")
@@ -25,7 +25,8 @@ class FieldReader:
         on_error: str,
     ) -> None:
         self.file = file
-        self.unpickler = TolerantUnpickler(aliases, file.versions.get("python"))
+        self.unpickler = Upgrade(file.versions.get("python"), ["stable_baselines3"])
+        self.aliases = self.unpickler.memo["aliases"] = aliases or {}
         self.failures: dict[str, str] = {}
         self.on_error = on_error
         self._custom = dict(custom_objects or {})

@@ -9,8 +9,9 @@ import math
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
+from crossload.libraries.sb3 import steps
 from crossload.libraries.sb3.formats import PolicyFile
-from crossload.libraries.sb3.loading import api, old_her, rebuilders
+from crossload.libraries.sb3.loading import api, old_her
 from crossload.libraries.sb3.loading.builders import REBUILT, SPACES, naming_failures
 from crossload.libraries.sb3.loading.fields import FieldReader
 from crossload.libraries.sb3.loading.moved_names import version_of
@@ -183,11 +184,11 @@ def _schedule(points: list[list[float]]) -> tuple[Any, str]:
 
     places, values = [at for at, _ in points], [value for _, value in points]
     if len(set(values)) == 1:
-        return rebuilders.constant_schedule(values[0]), f"the constant {values[0]:g}"
+        return steps.constant_schedule(values[0]), f"the constant {values[0]:g}"
     lines = functools.partial(numpy.interp, xp=places, fp=values)
     if len(points) > 2:
         return lines, f"{len(points) - 1} straight pieces"
-    line = rebuilders.linear_schedule(values[1], values[0], 1.0)
+    line = steps.linear_schedule(values[1], values[0], 1.0)
     # It counts from the start, which loses the digits of a far smaller end.
     is_precise = all(math.isclose(line(at), lines(at), rel_tol=1e-13) for at in POINTS)
     return line if is_precise else lines, f"a line from {values[1]:g} to {values[0]:g}"

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import importlib
 import inspect
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 from crossload.libraries.xgboost import rebuilding
 from crossload.libraries.xgboost.models import Model
 from crossload.libraries.xgboost.objects import BEST, DERIVED, given_names, installed_version, is_a
-from crossload.plugin import NotMigratable, pickle_graph
-from crossload.portable.objects import Migration, Upgrader
+from crossload.plugin import NotMigratable, pickle_graph, step
+from crossload.portable.steps import State
+from crossload.portable.unpickle import Upgrade
 
 _ENCODER = "XGBoostLabelEncoder"
 #: Parameters that no longer exist. None of them affects a prediction.
@@ -23,48 +24,42 @@ RAW_PROBABILITIES = (
 )
 
 
-class XGBoostUpgrader(Upgrader):
-    def __init__(self, migration: Migration) -> None:
-        super().__init__(migration)
-        #: The ids of the boosters that `has_raw_probabilities`.
-        self._raw: set[int] = set()
+@step(f"xgboost.compat.{_ENCODER}", on="call")
+def label_encoder(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
+    """It stands in only until `wrapper` has read its labels."""
+    if keeps_labels():
+        return None
+    encoder = importlib.import_module("sklearn.preprocessing").LabelEncoder()
+    vars(encoder).update(upgrade.unpickle(node.state))
+    return encoder
 
-    def rebuild(self, node: pickle_graph.Call, unpickle: Callable[[Any], Any]) -> Any:
-        if node.name != f"xgboost.compat.{_ENCODER}" or keeps_labels():
-            return NotImplemented
-        encoder = importlib.import_module("sklearn.preprocessing").LabelEncoder()
-        vars(encoder).update(unpickle(node.state))
-        return encoder
 
-    def set_state(self, made: Any, state: Any) -> bool:
-        if is_a(made, "Booster") and state.get("handle"):
-            return self._set_booster(made, dict(state))
-        if not is_a(made, "XGBModel") or not isinstance(state, dict):
-            return False
-        if is_a(made, "XGBClassifier") and id(state.get("_Booster")) in self._raw:
-            raise NotMigratable(RAW_PROBABILITIES.format(type(made).__name__))
-        state, defaults = dict(state), _defaults_of(type(made))
-        for step in (_drop_encoder, _drop_derived, _name_device, _rename, _remove, _add):
-            step(self, made, state, defaults)
-        vars(made).update(state)
-        return True
+@step("xgboost.core.Booster", lossless=True)
+def booster(state: State) -> None:
+    model = Model(state["handle"]) if state.get("handle") else None
+    if model is None or model.version == installed_version():
+        return
+    if has_raw_probabilities(model):
+        state.upgrade.memo[RAW_PROBABILITIES, id(state.instance)] = True
+    rebuilt = rebuilding.rebuild(model)
+    # These were plain attributes, and are now part of the model.
+    names, types = state.pop("feature_names", None), state.pop("feature_types", None)
+    if given_names(names, types):
+        rebuilt.feature_names, rebuilt.feature_types = list(names), types
+    for name in state.keys() & BEST[:2]:
+        setattr(rebuilt, name, state.pop(name))
+    state.update(rebuilt.__getstate__())
+    state.upgrade.record("XGBoost booster: stored in the reader's format")
 
-    def _set_booster(self, made: Any, state: dict[str, Any]) -> bool:
-        model = Model(state.pop("handle"))
-        if model.version == installed_version():
-            return False
-        if has_raw_probabilities(model):
-            self._raw.add(id(made))
-        booster = rebuilding.rebuild(model)
-        # These were plain attributes, and are now part of the model.
-        names, types = state.pop("feature_names", None), state.pop("feature_types", None)
-        if given_names(names, types):
-            booster.feature_names, booster.feature_types = list(names), types
-        for name in state.keys() & BEST[:2]:
-            setattr(booster, name, state.pop(name))
-        made.__setstate__({**state, **booster.__getstate__()})
-        self.migration.record(made, "XGBoost booster: stored in the reader's format")
-        return True
+
+@step("xgboost.sklearn.XGBModel", lossless=True)
+def wrapper(state: State) -> None:
+    is_raw = (RAW_PROBABILITIES, id(state.get("_Booster"))) in state.upgrade.memo
+    if is_raw and is_a(state.instance, "XGBClassifier"):
+        raise NotMigratable(RAW_PROBABILITIES.format(state.name))
+    defaults = _defaults_of(type(state.instance))
+    for change in (_drop_encoder, _drop_derived, _name_device, _rename, _remove, _add):
+        change(state, defaults)
 
 
 def keeps_labels() -> bool:
@@ -101,48 +96,48 @@ def _defaults_of(wrapper: type) -> dict[str, Any]:
     return found
 
 
-def _drop_encoder(upgrader: Upgrader, made: Any, state: dict[str, Any], _: Any) -> None:
+def _drop_encoder(state: State, _: Any) -> None:
     if "_le" not in state or keeps_labels():
         return
-    labels, name = state.pop("_le").classes_, type(made).__name__
+    labels, name = state.pop("_le").classes_, state.name
     require_numbered_classes(name, labels.tolist())
     text = f"{name}: its label encoder was dropped, since its classes are numbered from 0"
     if labels.dtype.kind not in "iu":
         text += f"; it now predicts integers in place of the equal {labels.dtype} labels"
-    upgrader.migration.record(made, text)
+    state.upgrade.record(text, state.instance)
 
 
-def _drop_derived(upgrader: Upgrader, made: Any, state: dict[str, Any], _: Any) -> None:
+def _drop_derived(state: State, _: Any) -> None:
     """A property of the class now gives these."""
     for name in state.keys() & DERIVED:
-        if isinstance(getattr(type(made), name, None), property):
+        if isinstance(getattr(type(state.instance), name, None), property):
             del state[name]
 
 
-def _name_device(upgrader: Upgrader, made: Any, state: dict[str, Any], defaults: Any) -> None:
+def _name_device(state: State, defaults: Any) -> None:
     settings = {**state, **(state.get("kwargs") or {})}
     if "device" in defaults and settings.get("tree_method") == "gpu_hist":
         (state.get("kwargs") or {}).pop("tree_method", None)
         number = settings.get("gpu_id") or 0
         state.update(tree_method="hist", device=f"cuda:{number}" if number > 0 else "cuda")
-        text = f"{type(made).__name__}: tree_method 'gpu_hist' is now 'hist' on the device 'cuda'"
-        upgrader.migration.record(made, text, restated=("tree_method", "device"))
+        text = f"{state.name}: tree_method 'gpu_hist' is now 'hist' on the device 'cuda'"
+        state.upgrade.record(text, state.instance, converted=("tree_method", "device"))
 
 
-def _rename(upgrader: Upgrader, made: Any, state: dict[str, Any], defaults: Any) -> None:
+def _rename(state: State, defaults: Any) -> None:
     for old, new in _RENAMED.items():
         if old in state and old not in defaults:
             value = state.pop(old)
             state[new] = state.get(new) if value is None else value
-            text = f"{type(made).__name__}: {old} is now {new}"
-            upgrader.migration.record(made, text, restated=(old, new))
+            text = f"{state.name}: {old} is now {new}"
+            state.upgrade.record(text, state.instance, converted=(old, new))
     if state.get("objective") == "reg:linear":
         state["objective"] = "reg:squarederror"
-        text = f"{type(made).__name__}: the objective reg:linear is now reg:squarederror"
-        upgrader.migration.record(made, text, restated=("objective",))
+        text = f"{state.name}: the objective reg:linear is now reg:squarederror"
+        state.upgrade.record(text, state.instance, converted=("objective",))
 
 
-def _remove(upgrader: Upgrader, made: Any, state: dict[str, Any], defaults: Any) -> None:
+def _remove(state: State, defaults: Any) -> None:
     holders = (state, state.get("kwargs") or {})
     gone = {name for name in _REMOVED if name not in defaults and any(name in h for h in holders)}
     if state.get("use_label_encoder") and installed_version() >= (1, 7):  # which raises for True
@@ -151,15 +146,13 @@ def _remove(upgrader: Upgrader, made: Any, state: dict[str, Any], defaults: Any)
         for name in gone:
             holder.pop(name, None)
     if gone:
-        text = (
-            f"{type(made).__name__}: removed {', '.join(sorted(gone))}, which XGBoost no longer has"
-        )
-        upgrader.migration.record(made, text, restated=sorted(gone))
+        text = f"{state.name}: removed {', '.join(sorted(gone))}, which XGBoost no longer has"
+        state.upgrade.record(text, state.instance, converted=sorted(gone))
     if state.get("_Booster", ()) is None:  # a wrapper now counts as fitted if it has the attribute
         del state["_Booster"]
 
 
-def _add(upgrader: Upgrader, made: Any, state: dict[str, Any], defaults: Any) -> None:
+def _add(state: State, defaults: Any) -> None:
     others = state.pop("kwargs", None) or {}
     state.update({name: others.pop(name) for name in others.keys() & defaults.keys()})
     if others:
@@ -169,5 +162,5 @@ def _add(upgrader: Upgrader, made: Any, state: dict[str, Any], defaults: Any) ->
     added = [name for name in defaults if name not in state]
     state.update({name: defaults[name] for name in added})
     if added:
-        text = f"{type(made).__name__}: added {', '.join(sorted(added))}, as unset"
-        upgrader.migration.record(made, text, restated=added)
+        text = f"{state.name}: added {', '.join(sorted(added))}, as unset"
+        state.upgrade.record(text, state.instance, converted=added)

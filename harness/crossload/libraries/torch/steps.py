@@ -1,17 +1,22 @@
-"""Give an old layer the attributes that later releases expect, with its old behaviour."""
+"""Follow moved names, and give an old layer the attributes that later releases expect."""
 
 from __future__ import annotations
 
 import dis
 import functools
+import importlib
 import inspect
+import os
+import pathlib
 import re
-from typing import Any, Callable, Dict, NamedTuple
+from typing import Any, Callable, NamedTuple
 
-State = Dict[str, Any]
+from crossload.plugin import step
+from crossload.portable.steps import State
+from crossload.portable.unpickle import Upgrade
 
 
-class Step(NamedTuple):
+class Addition(NamedTuple):
     """One attribute that one release added to one class."""
 
     layer: str
@@ -60,26 +65,27 @@ def _flat_weight_names(state: State) -> list[str]:
 
 
 #: Those whose value is not just the constructor's default, in the order in which they apply.
-STEPS = (
-    Step("RNNBase", "_flat_weights_names", (1, 4), _flat_weight_names),
-    Step(
+_ADDITIONS = (
+    Addition("RNNBase", "_flat_weights_names", (1, 4), _flat_weight_names),
+    Addition(
         "RNNBase",
         "_flat_weights",
         (1, 4),
         lambda state: [state["_parameters"].get(name) for name in state["_flat_weights_names"]],
     ),
-    Step("_ConvNd", "_reversed_padding_repeated_twice", (1, 6), _reversed_padding),
-    Step("Upsample", "recompute_scale_factor", (1, 11), _recomputes_scale),
-    Step("ParameterList", "_size", (1, 12), lambda state: len(state["_parameters"])),
-    Step("ParameterDict", "_keys", (1, 12), lambda state: dict.fromkeys(state["_parameters"])),
-    Step("TransformerEncoderLayer", "activation_relu_or_gelu", (1, 12), _fused_activation),
-    Step("TransformerEncoder", "enable_nested_tensor", (1, 12), lambda state: False),
-    Step("TransformerEncoder", "use_nested_tensor", (2, 1), _uses_nested_tensors),
+    Addition("_ConvNd", "_reversed_padding_repeated_twice", (1, 6), _reversed_padding),
+    Addition("Upsample", "recompute_scale_factor", (1, 11), _recomputes_scale),
+    Addition("ParameterList", "_size", (1, 12), lambda state: len(state["_parameters"])),
+    Addition("ParameterDict", "_keys", (1, 12), lambda state: dict.fromkeys(state["_parameters"])),
+    Addition("TransformerEncoderLayer", "activation_relu_or_gelu", (1, 12), _fused_activation),
+    Addition("TransformerEncoder", "enable_nested_tensor", (1, 12), lambda state: False),
+    Addition("TransformerEncoder", "use_nested_tensor", (2, 1), _uses_nested_tensors),
 )
 
 
-def upgrade(layer_class: type, state: State) -> list[str]:
-    """Complete a layer's pickled state, before it is set. Return what was added, in words."""
+@step("torch.nn.modules.module.Module", lossless=True)
+def complete_layer(state: State) -> None:
+    layer_class = type(state.instance)
     held = {
         *state,
         *(
@@ -89,22 +95,20 @@ def upgrade(layer_class: type, state: State) -> list[str]:
         ),
     }
     if "_modules" not in state:  # its class pickles it in a form of its own
-        return []
+        return
     bases = [base for base in layer_class.__mro__ if base.__module__.startswith("torch.nn.modules")]
     names = {base.__name__ for base in bases}
     added = {}
-    for step in STEPS:
-        if step.layer in names and step.attribute not in held and torch_version() >= step.since:
-            added[step.attribute] = state[step.attribute] = step.value(state)
+    for one in _ADDITIONS:
+        if one.layer in names and one.attribute not in held and torch_version() >= one.since:
+            added[one.attribute] = state[one.attribute] = one.value(state)
     for base in bases:
         for name, default in _stored_defaults(base).items():
             if name not in held and name not in added and not hasattr(layer_class, name):
                 added[name] = state[name] = default
-    return [
-        f"{layer_class.__name__} got the attribute {name}"
-        + (f"={value!r}" if isinstance(value, _PLAIN) and not name.startswith("_") else "")
-        for name, value in added.items()
-    ]
+    for name, value in added.items():
+        shown = f"={value!r}" if isinstance(value, _PLAIN) and not name.startswith("_") else ""
+        state.upgrade.record(f"{state.name} got the attribute {name}{shown}")
 
 
 _PLAIN = (type(None), bool, int, float, str)
@@ -118,11 +122,34 @@ def _stored_defaults(layer_class: type) -> dict[str, Any]:
     constructor = inspect.unwrap(vars(layer_class).get("__init__", object.__init__))
     if not inspect.isfunction(constructor):
         return {}
-    stored = {
-        step.argval for step in dis.get_instructions(constructor) if step.opname == "STORE_ATTR"
-    }
+    stored = {one.argval for one in dis.get_instructions(constructor) if one.opname == "STORE_ATTR"}
     return {
         name: parameter.default
         for name, parameter in inspect.signature(constructor).parameters.items()
         if name in stored and isinstance(parameter.default, _PLAIN)
     }
+
+
+@step("pathlib.*", on="name")
+def path_class(module: str, name: str, upgrade: Upgrade) -> Any:
+    if name == ("PosixPath" if os.name == "nt" else "WindowsPath"):
+        upgrade.record(f"{name}, which this system cannot make, became Pure{name}")
+        name = f"Pure{name}"
+    return getattr(pathlib, name, None)
+
+
+@step("numpy.core*", "numpy._core*", on="name")
+def numpy_core(module: str, name: str, upgrade: Upgrade) -> Any:
+    import numpy
+
+    core = "numpy.core" if numpy.__version__.startswith("1.") else "numpy._core"
+    return getattr(importlib.import_module(".".join([core, *module.split(".")[2:]])), name, None)
+
+
+@step("torch.nn.modules.linear._LinearWithBias", on="name")
+def linear_with_bias(module: str, name: str, upgrade: Upgrade) -> Any:
+    linear, new = importlib.import_module(module), "NonDynamicallyQuantizableLinear"
+    if hasattr(linear, name):
+        return None
+    upgrade.record(f"{name} became {new}", fields=["*out_proj.(class)"])
+    return getattr(linear, new)

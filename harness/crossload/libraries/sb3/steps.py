@@ -8,15 +8,13 @@ import importlib
 import importlib.util
 import inspect
 import numbers
-from typing import Any, Callable, Mapping
+from typing import Any, Callable
 
 from crossload import schedules
 from crossload.libraries.sb3.loading import moved_names
-from crossload.plugin import Unreadable, pickle_graph
+from crossload.plugin import Unreadable, pickle_graph, step
 from crossload.portable.formats import bytecode
-from crossload.portable.unpickle import Unpickler
-
-Unpickle = Callable[[Any], Any]
+from crossload.portable.unpickle import Upgrade
 
 _SB3_UTILS = "stable_baselines3.common.utils"
 _RANDOM_MAKERS = {
@@ -28,20 +26,9 @@ _RANDOM_MAKERS = {
 }
 
 
-class TolerantUnpickler(Unpickler):
-    def __init__(self, aliases: Mapping[str, Any] | None, writer_python: str | None) -> None:
-        super().__init__(writer_python)
-        self.aliases = aliases or {}
-
-    def find_class(self, module: str, name: str) -> Any:
-        return moved_names.resolve(module, name, self.aliases)
-
-    def rebuild(self, node: pickle_graph.Call, unpickle: Unpickle) -> Any:
-        for rebuilder in (_schedule, _space, _action_noise, _random_source, _device):
-            built = rebuilder(node, unpickle)
-            if built is not NotImplemented:
-                return built
-        return NotImplemented
+@step("*", on="name")
+def moved_name(module: str, name: str, upgrade: Upgrade) -> Any:
+    return moved_names.resolve(module, name, upgrade.memo["aliases"])
 
 
 def constant_schedule(value: float) -> Any:
@@ -61,43 +48,51 @@ def _library_schedule(newer: str, older: str, ours: Callable[..., Any], *argumen
     return (getattr(utils, newer, None) or getattr(utils, older, ours))(*arguments)
 
 
-def _schedule(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+@step("*", on="call")
+def rebuild_schedule(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
     function, state = bytecode.as_function(node), pickle_graph.attributes_of(node) or {}
     if function is not None:
         constant = bytecode.constant_of(function)
-        value = None if constant is None or bytecode.holds_code(constant) else unpickle(constant)
+        value = (
+            None
+            if constant is None or bytecode.holds_code(constant)
+            else upgrade.unpickle(constant)
+        )
         if isinstance(value, numbers.Real):
             return constant_schedule(float(value))
         name = f"{function.module}.{function.qualname}"
         if name == f"{_SB3_UTILS}.get_schedule_fn.<locals>.<lambda>":  # it only calls float()
-            return unpickle(function.closure[0])
+            return upgrade.unpickle(function.closure[0])
         if name == f"{_SB3_UTILS}.get_linear_fn.<locals>.func":
             end, end_fraction, start = map(
-                unpickle, function.closure
+                upgrade.unpickle, function.closure
             )  # in the order of their names
             return linear_schedule(start, end, end_fraction)
     elif node.name == f"{_SB3_UTILS}.ConstantSchedule":
-        return constant_schedule(unpickle(state["val"]))
+        return constant_schedule(upgrade.unpickle(state["val"]))
     elif node.name == f"{_SB3_UTILS}.LinearSchedule":
-        return linear_schedule(*(unpickle(state[key]) for key in ("start", "end", "end_fraction")))
+        return linear_schedule(
+            *(upgrade.unpickle(state[key]) for key in ("start", "end", "end_fraction"))
+        )
     elif node.name == f"{_SB3_UTILS}.FloatSchedule":
-        return unpickle(state["value_schedule"])
-    return NotImplemented
+        return upgrade.unpickle(state["value_schedule"])
+    return None
 
 
-def _space(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+@step("gym.spaces.*", "gymnasium.spaces.*", on="call")
+def rebuild_space(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
     state, kind = pickle_graph.attributes_of(node), node.name.rpartition(".")[2]
-    if not node.name.startswith(("gym.spaces.", "gymnasium.spaces.")) or not state:
-        return NotImplemented
+    if not state:
+        return None
 
     def get(*names: str) -> Any:
-        return next((unpickle(state[name]) for name in names if name in state), None)
+        return next((upgrade.unpickle(state[name]) for name in names if name in state), None)
 
     start = get("start")
     offset = (
         {} if start is None or not importlib.import_module("numpy").any(start) else {"start": start}
     )
-    space_class = unpickle(node.function if node.is_new else node.args[0])
+    space_class = upgrade.unpickle(node.function if node.is_new else node.args[0])
     if kind == "Box":
         space = space_class(get("low"), get("high"), dtype=get("dtype"))
     elif kind == "Discrete":
@@ -115,7 +110,7 @@ def _space(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
         space = space_class(parts)
         space.spaces = type(space.spaces)(parts)  # some versions sort them, which moves the inputs
     else:
-        return NotImplemented
+        return None
     # gym's RandomState has no counterpart in gymnasium. It only drives `sample`.
     with contextlib.suppress(Exception):
         generator = get("_np_random", "np_random")
@@ -124,19 +119,18 @@ def _space(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
     return space
 
 
-def _random_source(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
-    kind = _RANDOM_MAKERS.get(node.name.rpartition(".")[2])
-    if kind is None:
-        return NotImplemented
+@step(*(f"*.{maker}" for maker in _RANDOM_MAKERS), on="call")
+def rebuild_random_source(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
+    kind = _RANDOM_MAKERS[node.name.rpartition(".")[2]]
     from numpy import random
 
     # numpy 2 keeps a generator's state in its bit generator, paired with the seed sequence.
     saved = node.state if node.has_state and node.state is not None else node.args[0].state
     is_paired = isinstance(saved, tuple) and isinstance(saved[0], dict)
-    state, seeds = unpickle(saved[0] if is_paired else saved), None
+    state, seeds = upgrade.unpickle(saved[0] if is_paired else saved), None
     if is_paired:
         with contextlib.suppress(Exception):  # only `spawn` needs it
-            seeds = unpickle(saved[1])
+            seeds = upgrade.unpickle(saved[1])
     if kind != "RandomState":
         bits = getattr(random, state["bit_generator"])(seeds)
         bits.state = state
@@ -151,14 +145,15 @@ def _random_source(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
     return source
 
 
-def _action_noise(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
+@step("stable_baselines3.common.noise.*", on="call")
+def rebuild_action_noise(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
     """Since 2.0 it rounds to a `_dtype`; before, it drew float64."""
     state = pickle_graph.attributes_of(node)
-    if not node.name.startswith("stable_baselines3.common.noise.") or "_mu" not in (state or ()):
-        return NotImplemented
+    if "_mu" not in (state or ()):
+        return None
     import numpy
 
-    noise_class, attributes = unpickle(node.function), unpickle(state)
+    noise_class, attributes = upgrade.unpickle(node.function), upgrade.unpickle(state)
     if "dtype" in inspect.signature(noise_class).parameters:
         attributes.setdefault("_dtype", numpy.float64)
     elif numpy.dtype(attributes.get("_dtype", "float64")) != "float64":
@@ -168,9 +163,10 @@ def _action_noise(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
     return noise
 
 
-def _device(node: pickle_graph.Call, unpickle: Unpickle) -> Any:
-    if node.name != "torch.device" or node.args[:1] == ("cpu",):
-        return NotImplemented
+@step("torch.device", on="call")
+def rebuild_device(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
+    if node.args[:1] == ("cpu",):
+        return None
     import torch
 
-    return NotImplemented if torch.cuda.is_available() else torch.device("cpu")
+    return None if torch.cuda.is_available() else torch.device("cpu")
