@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from crossload.portable.formats import pickle_graph, tensors
     from crossload.portable.formats.saved import SavedFile
     from crossload.portable.gaps import report_gap
-    from crossload.portable.library import Identity, Library, Normalized, Origin, Recipe
+    from crossload.portable.library import Identity, Library, Normalized
     from crossload.portable.objects import NoInputs, Objects
+    from crossload.portable.origin import Origin
     from crossload.portable.pickled.case import PickleCase
     from crossload.portable.protocol import Change, Gap, Migrated, MigrationOptions
     from crossload.portable.rows import Rows, UnsuitableRows
@@ -38,7 +39,6 @@ __all__ = [
     "Objects",
     "Origin",
     "PickleCase",
-    "Recipe",
     "Rows",
     "SavedFile",
     "Unreadable",
@@ -58,7 +58,8 @@ _HOMES = {
     "formats": "pickle_graph tensors",
     "formats.saved": "SavedFile",
     "gaps": "report_gap",
-    "library": "Identity Library Normalized Origin Recipe",
+    "library": "Identity Library Normalized",
+    "origin": "Origin",
     "objects": "NoInputs Objects",
     "pickled.case": "PickleCase",
     "protocol": "Change Gap Migrated MigrationOptions",

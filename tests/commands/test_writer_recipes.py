@@ -4,8 +4,8 @@ import datetime
 
 import pytest
 
+from crossload.commands.user_files.origin import with_pins_beside
 from crossload.commands.user_files.recipes import recipes_for
-from crossload.commands.user_files.requirement_files import with_pins_beside
 from crossload.plugin import Origin
 
 

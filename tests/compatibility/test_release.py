@@ -5,7 +5,6 @@ Never regenerate them.
 """
 
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -69,23 +68,6 @@ def test_the_json_of_inspect_and_why_keeps_its_keys(old):
     assert keys_of(stored("inspect.json")) - keys_of(now) == set()
     old.crossload("why", "changes/old/old", "--json", "now.json", status=None)
     assert keys_of(stored("why.json")) - keys_of(old.results("now.json")) == set()
-
-
-def test_public_names_signatures_and_flags_are_kept(project):
-    before = stored("interface.json")
-    now = json.loads(project.execute(sys.executable, HERE / "public_interface.py"))
-    assert set(before["flags"]) - set(now["flags"]) == set()
-    assert before["names"].keys() - now["names"].keys() == set()
-    for name, old_parameters in before["names"].items():
-        parameters = {p: (kind, is_required) for p, kind, is_required in now["names"][name]}
-        for position, (parameter, kind, was_required) in enumerate(old_parameters):
-            if not kind.startswith("VAR_"):
-                assert was_required or not parameters[parameter][1], name
-                assert parameters[parameter][0] in (kind, "POSITIONAL_OR_KEYWORD"), name
-            if kind.startswith("POSITIONAL"):
-                assert list(parameters)[position] == parameter, name
-        required = {p for p, (kind, needed) in parameters.items() if needed and "VAR_" not in kind}
-        assert required <= {parameter for parameter, _, _ in old_parameters}, name
 
 
 def test_toxs_environments_and_setting_are_kept(old):

@@ -7,7 +7,7 @@ import pytest
 
 from crossload.commands.user_files.origin import unknown_modules
 from crossload.commands.user_files.recipes import recipes_for
-from crossload.portable.library import Origin
+from crossload.portable.origin import Origin
 from crossload.portable.registry import libraries
 from package_index import Index
 from support import PYTHON, zipped

@@ -6,9 +6,9 @@ import tomllib
 
 import pytest
 
-from crossload.results import CellResult, EnvironmentResult, Explanation, Raised, Results
+from crossload.results import CellResult, EnvironmentResult, Raised
 from crossload.verdicts.advice import CheckedFile, general_remedy
-from crossload.verdicts.explaining import Causes, update_stored_advice
+from crossload.verdicts.explaining import Causes
 from support import REPOSITORY
 
 ENVIRONMENTS = {
@@ -105,13 +105,3 @@ def test_a_users_file_names_its_own_suspects():
     unknown = cell(error="ValueError: new")
     remedy(unknown, files={"c": CheckedFile("a.zip", modules=["gym.spaces.box"])})
     assert unknown.explanation.cause.endswith("3.13.0, gym 0.17.3 -> none.")
-
-
-def test_stored_results_get_todays_advice_but_keep_a_projects_own():
-    fallbacks = {"migrated": "refused", "custom_objects": "exact"}
-    cells = [
-        cell(fallbacks=fallbacks, explanation=Explanation(name, "Why.", "Use `crossload migrate`."))
-        for name in ("gym-gone", "ours")
-    ]
-    update_stored_advice(Results(crossload="0.1.0", environments=ENVIRONMENTS, cells=cells))
-    assert [named(one.explanation.remedy) for one in cells] == [{"custom_objects"}, {"migrated"}]

@@ -107,19 +107,18 @@ def test_an_entry_covers_only_what_it_lists(expected, differs, cause, finding):
 
 
 @pytest.mark.parametrize(
-    ("version", "more", "is_finding", "warnings"),
+    ("more", "is_finding"),
     [
-        (2, {}, True, 0),
-        (1, {}, False, 1),
-        (2, {"suite": "damaged"}, False, 0),
-        (2, {"loader": "tolerant"}, False, 0),
-        (2, {"is_own_file": False}, False, 0),
+        ({}, True),
+        ({"suite": "damaged"}, False),
+        ({"loader": "tolerant"}, False),
+        ({"is_own_file": False}, False),
     ],
 )
-def test_a_writer_that_refuses_its_own_file(expected, version, more, is_finding, warnings):
-    known, refused = expected(format=version), cell("refused", **{"is_own_file": True, **more})
-    known.review(refused)
-    assert (bool(refused.finding), len(known.warnings([refused]))) == (is_finding, warnings)
+def test_a_writer_that_refuses_its_own_file(expected, more, is_finding):
+    refused = cell("refused", **{"is_own_file": True, **more})
+    expected().review(refused)
+    assert bool(refused.finding) is is_finding
 
 
 @pytest.mark.parametrize(
@@ -135,7 +134,7 @@ def test_a_writer_that_refuses_its_own_file(expected, version, more, is_finding,
     ],
 )
 def test_a_skip_under_require_exact(expected, pattern, why, where, is_finding):
-    known = expected(format=2, require_exact=(pattern,))
+    known = expected(require_exact=(pattern,))
     skipped = cell("skipped", skipped_for=why, skipped_in=[where])
     assert bool(known.forbidden_skip(skipped)) is is_finding
     assert not known.forbidden_skip(cell("exact"))

@@ -135,11 +135,9 @@ def show(cell: str, config: Path | None, results_file: Path | None) -> None:
     from crossload.reports import terminal
     from crossload.results import read_results
     from crossload.storage import display
-    from crossload.verdicts.explaining import update_stored_advice
 
     path = results_file or options.open_matrix(config).results_path
     results = read_results(path)
-    update_stored_advice(results)
     found = [result for result in results.cells if matches(result.id, [cell])]
     if len({result.id.rpartition("/")[0] for result in found}) == 1:
         found = found[:1]  # the native cell, which lists its fallbacks
@@ -191,10 +189,8 @@ def report(
     from crossload.reports.merging import merge_files
     from crossload.results import read_results
     from crossload.storage.writing import write_atomically
-    from crossload.verdicts.explaining import update_stored_advice
 
     results = merge_files(list(results_files) or [options.open_matrix(config).results_path])
-    update_stored_advice(results)
     changes = changes_since(read_results(against), results) if against else None
     echo(terminal.render(results, everything=everything))
     if changes:

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 import msgspec
+import tomlkit
 
 from crossload.commands.user_files.models import claims_on
 from crossload.commands.user_files.origin import origin_of, unknown_modules
-from crossload.commands.user_files.recipes import as_toml, recipes_for
+from crossload.commands.user_files.recipes import Recipe, recipes_for
 from crossload.portable.errors import DAMAGED, UNRECOGNIZED, Unreadable, describe_error
 from crossload.portable.formats import bytecode, pickle_graph, tensors
 from crossload.portable.formats.saved import (
@@ -15,7 +16,8 @@ from crossload.portable.formats.saved import (
     open_saved,
     without_garbage_collection,
 )
-from crossload.portable.library import Library, Origin
+from crossload.portable.library import Library
+from crossload.portable.origin import Origin
 
 FORMAT = 1
 
@@ -85,7 +87,7 @@ def inspect_file(path: Path) -> Inspection:
             algorithm=found_class.partition(":")[2] or None,
             libraries=[library.name for library in owners],
             versions={
-                name: InspectedVersion(found.version, not found.inferred_from, found.inferred_from)
+                name: InspectedVersion(found.version, found.is_stated, found.inferred_from)
                 for name, found in origin.versions.items()
             },
             fields=fields,
@@ -97,8 +99,18 @@ def inspect_file(path: Path) -> Inspection:
             repeated=file.repeated,
             holds_bytecode=file.holds_code(),
             unknown_modules=unknown_modules(origin),
-            environment=as_toml(recipe),
+            environment=_as_toml(recipe),
         )
+
+
+def _as_toml(recipe: Recipe) -> str:
+    """As an `[[environment]]` for matrix.toml."""
+    needs = tomlkit.inline_table()
+    needs.update(dict(recipe.needs))
+    optional = {"no-deps": recipe.without_dependencies, "as-of": recipe.as_of, "needs": needs}
+    table = {"name": recipe.name, "python": recipe.python, "packages": recipe.packages}
+    given = {key: value for key, value in optional.items() if value}
+    return tomlkit.dumps({"environment": [{**table, **given}]}).strip()
 
 
 def _owners(file: SavedFile, origin: Origin) -> list[Library]:

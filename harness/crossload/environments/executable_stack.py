@@ -6,7 +6,6 @@ loaded. Later ones refuse, unless the process was started with a tunable that al
 
 import functools
 import os
-import struct
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,12 +18,6 @@ VARIABLE = "GLIBC_TUNABLES"
 TUNABLE = "glibc.rtld.execstack"
 #: Versions of glibc that do not know the tunable ignore it.
 SETTING = f"{TUNABLE}=2"
-
-_ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
-_HEADER = struct.Struct("<6s26xQ14xHH")  # magic; offset, size and number of the program headers
-_SEGMENT = struct.Struct("<II")  # type, flags
-_PT_GNU_STACK = 0x6474E551
-_PF_X = 1
 
 
 def stack_variables(
@@ -51,16 +44,15 @@ def needs_executable_stack(environment: ReadyEnvironment) -> bool:
 
 
 def _asks_for_executable_stack(path: str) -> bool:
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.constants import P_FLAGS
+    from elftools.elf.elffile import ELFFile
+
     try:
         with open(path, "rb") as file:
-            magic, offset, size, count = _HEADER.unpack(file.read(_HEADER.size))
-            if magic != _ELF64_LITTLE_ENDIAN:
-                return False
-            for number in range(count):
-                file.seek(offset + number * size)
-                kind, flags = _SEGMENT.unpack(file.read(_SEGMENT.size))
-                if kind == _PT_GNU_STACK:
-                    return bool(flags & _PF_X)
-    except (OSError, ValueError, struct.error):
+            library = ELFFile(file)
+            flags = [segment["p_flags"] for segment in library.iter_segments("PT_GNU_STACK")]
+            # On x86-64, a library that does not say gets an executable stack.
+            return bool(flags[0] & P_FLAGS.PF_X if flags else library.num_segments())
+    except (OSError, ELFError):
         return False
-    return bool(count)  # on x86-64, a library that does not say gets an executable stack

@@ -41,7 +41,6 @@ class Matrix:
     timeout: float = 60
     memory: int = 8 * 10**9
     golden_models: str | None = None
-    format: int = 1
     #: The most bytes that one folder of golden models may take.
     golden_budget: int | None = None
     #: For a label: patterns of the golden folders that it loads. Any other label loads them all.
@@ -153,7 +152,6 @@ def parse_matrix(path: Path, text: str, releases: ReleaseSource | None = None) -
         memory=_size(table, "memory", 10**6) or Matrix.memory,
         golden_budget=_size(table, "golden-budget", 1000),
         golden_models=table.get("golden-models", str, "a path in quotes"),
-        format=table.values.get("format", 1),
     )
     return replace(matrix, golden_writers=_golden_writers(table, matrix))
 

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import datetime
-import re
 import sys
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import (
     TYPE_CHECKING,
@@ -19,23 +17,12 @@ from typing import (
     Sequence,
 )
 
-from crossload.portable.platforms import this_platform
-
 if TYPE_CHECKING:
     from crossload.portable.case import Case
     from crossload.portable.formats.saved import SavedFile
     from crossload.portable.formats.zips import Members
     from crossload.portable.objects import Objects
-
-_VERSION = re.compile(r"\d{1,4}(\.\d{1,4}){0,3}((a|b|rc)\d{1,8})?(\.post\d{1,8})?(\.dev\d{1,8})?")
-_BOUND = rf"([<>]=?|[=!~]=){_VERSION.pattern}"
-_RANGE = re.compile(rf"{_BOUND}(,{_BOUND})*")
-
-
-def as_version(text: object) -> str:
-    """Return the version number in a file's text, or "". Nothing else may reach a requirement."""
-    version = text.strip().partition("+")[0] if isinstance(text, str) else ""
-    return version if _VERSION.fullmatch(version) else ""
+    from crossload.portable.origin import Origin
 
 
 class Normalized(NamedTuple):
@@ -73,91 +60,13 @@ class Identity:
     notes: Sequence[str] = ()
 
 
-class Finding(NamedTuple):
-    """A version, or a range of them such as `<0.20`."""
-
-    version: str
-    #: What it was inferred from; empty if the file states it.
-    inferred_from: str = ""
-
-
-@dataclass
-class Origin:
-    """What a file shows of the environment that wrote it."""
-
-    #: By the name of the distribution, and "python".
-    versions: dict[str, Finding] = field(default_factory=dict)
-    #: The Pythons that can have written its bytecode, likeliest first; empty if any will do.
-    pythons: tuple[str, ...] = ()
-    #: The modules that its pickles name.
-    modules: set[str] = field(default_factory=set)
-    protocol: int = 0
-    #: True if the library replaces every function that the file holds as bytecode, on each load.
-    is_bytecode_unused: bool = False
-    #: Requirements, from a plugin's own code, that the writer needs though the file omits them.
-    companions: set[str] = field(default_factory=set)
-    #: What the store's environments have, to prefer: `{distribution: [(version, python), ...]}`.
-    installed: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict)
-
-    @property
-    def packages(self) -> set[str]:
-        """The top-level packages of `modules`."""
-        return {module.partition(".")[0] for module in self.modules}
-
-    def state(self, distribution: str, text: object) -> None:
-        """Record a version that the file states. Anything but a version number is ignored."""
-        if as_version(text):
-            self.versions.setdefault(distribution, Finding(as_version(text)))
-
-    def infer(self, distribution: str, version: str, reason: str) -> None:
-        """Record a version or a range, unless one is known already."""
-        self.versions.setdefault(distribution, Finding(version, reason))
-
-    def requirement(self, distribution: str) -> str:
-        """Return a requirement for the version or range that is known."""
-        found = self.versions.get(distribution)
-        if found is None or not _VERSION.fullmatch(found.version):
-            is_range = found and _RANGE.fullmatch(found.version)  # it may be a file's own text
-            return distribution + (found.version if found and is_range else "")
-        release = re.split(r"a|b|rc|\.dev", found.version)[0]  # a pre-release may be on no index
-        return f"{distribution}=={release}"
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """An environment that may be like a file's writer. The keys are those of matrix.toml."""
-
-    name: str
-    python: str
-    packages: tuple[str, ...]
-    without_dependencies: tuple[str, ...] = ()
-    as_of: datetime.date | None = None
-    needs: tuple[tuple[str, str], ...] = ()
-    #: Distributions that `packages` bring. crossload adds any other that the file names.
-    includes: tuple[str, ...] = ()
-    #: The library's own version, for `Library.can_share`.
-    release: str = ""
-    #: False if the case does not work there, so that only `inspect` shows it.
-    is_usable: bool = True
-    #: The recipe to use in its place on a machine that does not have `python`.
-    substitute: Recipe | None = field(default=None, repr=False, compare=False)
-
-
-class Release(NamedTuple):
-    version: str
-    #: The day on which it was published.
-    date: datetime.date
-    #: The Pythons that it has wheels for, from 3.7 on.
-    pythons: Sequence[str] = ()
-
-
 class Library:
     """All that crossload knows about one library. Every method is optional.
 
     Register a subclass under the entry point group `crossload.libraries`. Its module is imported
     in the controller and in workers, so it must run on Python 3.7, and must import the library
-    itself only inside the methods that run in a worker. A `causes.toml` and a `releases.toml`
-    beside the module are used.
+    itself only inside the methods that run in a worker. A `causes.toml`, a `releases.toml` and
+    a `constraints.toml` beside the module are used.
     """
 
     #: The name of its entry point. crossload sets it.
@@ -177,22 +86,6 @@ class Library:
     def folder(self) -> Path:
         """The folder of the plugin's module and data files."""
         return Path(sys.modules[type(self).__module__].__file__ or "").parent
-
-    def releases(self, distribution: str = "", platform: str = "") -> list[Release]:
-        """In the controller: return what `releases.toml` lists, oldest first.
-
-        The defaults are the first of `distributions`, and the wheels for this machine.
-        """
-        import tomllib
-
-        path = self.folder / "releases.toml"
-        tables = tomllib.loads(path.read_text("utf-8")) if path.exists() else {}
-        listed = tables.get(distribution or next(iter(self.distributions.values()), ""), {})
-        platform = platform or this_platform()
-        return [
-            Release(version, facts["date"], facts.get(platform, facts.get("pythons", ())))
-            for version, facts in listed.items()
-        ]
 
     # Reading a file, in any process. These must run nothing that the file holds.
 
@@ -225,14 +118,6 @@ class Library:
         """Return what a reader must have for a pickle that names one of `distributions`."""
         return distribution
 
-    def writers(self, origin: Origin) -> Iterable[Recipe]:
-        """Propose environments like the writer's, likeliest first.
-
-        With none, crossload installs the distributions that the file names, at the versions in
-        `origin`.
-        """
-        return ()
-
     def example_case(self) -> str | None:
         """Return the source of a working case with the library's adapter, for `crossload init`.
 
@@ -241,11 +126,6 @@ class Library:
         """
         path = self.folder / "example_case.txt"
         return path.read_text("utf-8") if path.exists() else None
-
-    def can_share(self, class_name: str, origin: Origin, own: Recipe, other: Recipe) -> bool:
-        """Whether another file's environment reads this file as well as its own would."""
-        is_same_base = replace(own, packages=other.packages) == other
-        return is_same_base and set(own.packages) <= set(other.packages)
 
     def invalid_metadata(self, pins: Mapping[str, str]) -> tuple[str, str] | None:
         """Return the name and version of a release that these pins need, and installers refuse."""

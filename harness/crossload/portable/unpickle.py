@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Iterable, Mapping, NoReturn, Sequence
 
 from crossload.portable import registry
 from crossload.portable.errors import NotMigratable, Unreadable, describe_error
-from crossload.portable.formats import bytecode, tensors
+from crossload.portable.formats import bytecode, checkpoints
 from crossload.portable.formats.pickle_graph import Call, Global
 from crossload.portable.objects import objects_for
 from crossload.portable.protocol import PYTHON, Change
@@ -172,7 +172,7 @@ class Upgrade:
             return self._classes[key]
         if isinstance(node, Call):
             return self._call(node)
-        if isinstance(node, tensors.Storage):
+        if isinstance(node, checkpoints.Storage):
             return self._keep(node, _torch_storage(node))
         if isinstance(node, (tuple, frozenset)):
             return self._keep(node, type(node)(map(self._unpickle, node)))
@@ -193,7 +193,7 @@ class Upgrade:
         return self._made.setdefault(id(node), (node, made))[1]
 
     def _call(self, node: Call) -> Any:
-        view = tensors.as_view(node)
+        view = checkpoints.as_view(node)
         if view is not None:  # on the CPU, whichever device saved it
             tensor = self._unpickle(view.storage).as_strided(view.shape, view.strides, view.offset)
             return self._keep(node, tensor.requires_grad_(node.args[4:5] == (True,)))
@@ -261,7 +261,7 @@ def _is_due(step: Step, writer: str) -> bool:
     return not step.since or release_of(writer) < release_of(step.since) <= release_of(str(reader))
 
 
-def _torch_storage(storage: tensors.Storage) -> Any:
+def _torch_storage(storage: checkpoints.Storage) -> Any:
     import torch
 
     flat = torch.from_numpy(storage.numbers().copy())

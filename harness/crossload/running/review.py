@@ -20,8 +20,6 @@ class Review:
     def __init__(self, plan: Plan, selection: Selection) -> None:
         self.plan, self.selection = plan, selection
         self.expected = Expected(plan.matrix, plan.cases)
-        # Every fallback ran when format 1 was current, and programs may read those cells.
-        self._tries_all = selection.all_fallbacks or plan.matrix.format < 2
 
     def judge(self, session: Session, cells: list[Cell]) -> list[CellResult]:
         """The cells, then their fallbacks, each marked as a finding, as known or as neither."""
@@ -35,10 +33,10 @@ class Review:
 
     def _is_required(self, cell: Cell) -> bool:
         is_listed = cell.loader in self.plan.matrix.require_loaders
-        return self._tries_all or is_listed or self.expected.must_be_exact(cell.id)
+        return self.selection.all_fallbacks or is_listed or self.expected.must_be_exact(cell.id)
 
     def notes(self, cells: list[CellResult]) -> list[str]:
-        notes = [*self.expected.warnings(cells), *refresh_notes(cells)]
+        notes = list(refresh_notes(cells))
         if any(cell.reader != CURRENT for cell in cells):  # that reader loads every golden model
             notes += left_out_notes(self.plan, self.selection)
         if any(cell.fallbacks_not_tried for cell in cells):

@@ -71,8 +71,6 @@ class Expected:
     def __init__(self, matrix: Matrix, cases: Iterable[CaseSource] = ()) -> None:
         self._matrix = matrix
         self._cases = {case.name: case for case in cases}
-        #: Such a matrix was written before a case could be marked as damaged on purpose.
-        self._predates_suites = matrix.format < 2 and not any(c.suite for c in self._cases.values())
         self.entries: list[Entry] = []
         if (path := matrix.expected_path).exists():
             table = Table.parse(path, read_text(path), newest_format=FORMAT)
@@ -112,17 +110,7 @@ class Expected:
             )
 
     def needs_entry(self, cell: CellResult) -> bool:
-        is_strict = not self._predates_suites
-        return cell.verdict not in ACCEPTABLE or (is_strict and _is_refused_by_its_writer(cell))
-
-    def warnings(self, cells: Iterable[CellResult]) -> list[str]:
-        """What would be findings in a matrix of today's format, among cells that were reviewed."""
-        return [
-            f"WARNING: {cell.id} is refused by its own writer. That is a finding once the matrix "
-            'has format = 2; if the file is broken on purpose, set suite = "damaged" in the case.'
-            for cell in cells
-            if _is_refused_by_its_writer(cell) and not (cell.finding or cell.known)
-        ]
+        return cell.verdict not in ACCEPTABLE or _is_refused_by_its_writer(cell)
 
     def forbidden_skip(self, cell: CellResult) -> str:
         """A required reader must take every file that there is, but a writer need not have one."""
@@ -139,28 +127,15 @@ class Expected:
                 )
         return ""
 
-    def _demands(
-        self, cell: CellResult, loader: str, case: str = "", writer: str = "", reader: str = ""
-    ) -> bool:
-        names = (case or cell.case, writer or cell.writer, reader or cell.reader, loader)
-        return self.must_be_exact("/".join(names))
+    def _demands(self, cell: CellResult, loader: str, writer: str = "") -> bool:
+        return self.must_be_exact("/".join((cell.case, writer or cell.writer, cell.reader, loader)))
 
     def _may_be_skipped(self, cell: CellResult, loader: str) -> bool:
-        if cell.skipped_for == "build" or cell.reader not in cell.skipped_in:
-            return (
-                cell.skipped_for == "missing"  # --require-interpreters decides that
-                or self._demands(cell, loader, writer=_ANY)
-                or (self._predates_suites and self._demands(cell, loader, case=_ANY))
-            )
-        if self._predates_suites and cell.skipped_for == "requires":
-            # As under "*": a release from before the case, which a later reader must then run.
-            names = [environment.name for environment in self._matrix.environments]
-            later = names[names.index(cell.reader) + 1 :] if cell.reader in names else []
-            has_later_reader = any(self._demands(cell, loader, reader=name) for name in later)
-            # Or a case of another library, under a pattern for all cases of two releases.
-            is_elsewhere = cell.writer != cell.reader and self._demands(cell, loader, case=_ANY)
-            return cell.writer in cell.skipped_in and (has_later_reader or is_elsewhere)
-        return False
+        is_the_writers = cell.skipped_for == "build" or cell.reader not in cell.skipped_in
+        # --require-interpreters decides about a missing Python.
+        return is_the_writers and (
+            cell.skipped_for == "missing" or self._demands(cell, loader, writer=_ANY)
+        )
 
     def unused(self, all_ids: list[str]) -> list[Entry]:
         """The entries that count for no cell of the whole matrix."""

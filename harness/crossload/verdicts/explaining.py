@@ -6,8 +6,6 @@ from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from crossload.matrix.environment import unmet
 from crossload.portable import registry
 from crossload.portable.library import Library
@@ -17,7 +15,6 @@ from crossload.results import (
     EnvironmentResult,
     Explanation,
     Raised,
-    Results,
     version_changes,
 )
 from crossload.verdicts import advice
@@ -99,20 +96,6 @@ def _valid_causes(library: Library) -> Path:
     path = library.folder / _OWN_FILE.name
     read_causes([path])
     return path
-
-
-def update_stored_advice(results: Results) -> None:
-    """Rewrite the remedies of results from release 0.1.0, which ignored how fallbacks fared."""
-    if any(cell.explanation and cell.explanation.workaround for cell in results.cells):
-        return
-    if not any(cell.fallbacks for cell in results.cells):
-        return
-    copies = [msgspec.structs.replace(cell) for cell in results.cells]
-    Causes().explain(copies, results.environments)
-    for cell, copy in zip(results.cells, copies, strict=True):
-        # Another id means one of the project's own causes, which a results file does not hold.
-        if cell.explanation and copy.explanation and cell.explanation.id == copy.explanation.id:
-            cell.explanation = copy.explanation
 
 
 class _Matcher:

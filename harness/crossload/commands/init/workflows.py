@@ -1,14 +1,13 @@
 """The GitHub workflows of a project: for each change, each week and each release."""
 
 import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
 from crossload.commands.init.project import Project
 from crossload.commands.init.source import Source
 from crossload.commands.init.templating import fill
-from crossload.environments.commands import run_command
+from crossload.environments.git import ask_git
 from crossload.matrix.definition import Matrix
 from crossload.matrix.environment import Environment
 
@@ -55,6 +54,6 @@ def lacks_source(workflow: str) -> bool:
 
 def _repository(folder: Path) -> Path:
     """GitHub reads workflows only at the top. An untracked project merely lies below one."""
-    if not shutil.which("git") or not run_command(["git", "ls-files"], cwd=folder).stdout:
+    if not ask_git(folder, "ls-files"):
         return folder
     return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), folder)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from crossload.commands.user_files.catalog import known_distributions
 from crossload.commands.user_files.discovery import Found
-from crossload.commands.user_files.origin import known_distributions, origin_of, unknown_modules
+from crossload.commands.user_files.origin import origin_of, unknown_modules
 from crossload.commands.user_files.supplied import Supplied
 from crossload.errors import BadInput, suggest
 from crossload.matrix.cases import CaseSource, warm_up_owner
@@ -14,7 +15,8 @@ from crossload.portable import registry
 from crossload.portable.case import Case, loaders_of, overrides
 from crossload.portable.errors import NoModel, Unreadable
 from crossload.portable.formats.saved import SavedFile, open_saved
-from crossload.portable.library import Identity, Library, Origin
+from crossload.portable.library import Identity, Library
+from crossload.portable.origin import Origin
 from crossload.portable.pickled.identity import claim_pickle
 from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
 from crossload.storage import digest, display, path_digest

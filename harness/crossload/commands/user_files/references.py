@@ -2,21 +2,24 @@
 
 import functools
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from packaging.version import Version
 
+from crossload.commands.user_files.catalog import PYTHONS
 from crossload.commands.user_files.models import Model
+from crossload.commands.user_files.origin import with_pins_beside
 from crossload.commands.user_files.reader import store_matrix
-from crossload.commands.user_files.recipes import obstacle_to, recipes_for
-from crossload.commands.user_files.requirement_files import with_pins_beside
+from crossload.commands.user_files.recipes import Recipe, can_share, obstacle_to, recipes_for
 from crossload.environments import disk
 from crossload.environments.interpreters import installed_interpreter
 from crossload.environments.uv import OTHER_PLATFORM_ADVICE
 from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.environment import Environment
-from crossload.portable.library import Library, Recipe
+from crossload.portable.library import Library
+from crossload.portable.origin import Origin
+from crossload.portable.platforms import APPLE_SILICON, this_platform
 from crossload.portable.rows import UnsuitableRows
 from crossload.progress import Progress
 from crossload.results import Raised
@@ -60,24 +63,34 @@ def plan_environments(
 ) -> Plans:
     shared: dict[Library, list[Recipe]] = defaultdict(list)
     plans, obstacle = Plans(), functools.cache(obstacle_to)
-    is_installed = functools.cache(installed_interpreter)
     environment_of = functools.cache(lambda r: _environment(r, extra_packages, builds_from_source))
+    solved: dict[tuple[str, Library], list[Recipe]] = {}
+
+    @functools.cache
+    def has_python_37() -> bool:
+        has_wheels = builds_from_source or this_platform() != APPLE_SILICON
+        return has_wheels and bool(installed_interpreter("3.7"))
+
+    def solve(origin: Origin, owner: Library) -> list[Recipe]:
+        if (key := (repr(origin), owner)) not in solved:
+            solved[key] = recipes_for(
+                origin, owner, builds_from_source=builds_from_source, has_python_37=has_python_37
+            )
+        return [recipe for recipe in solved[key] if recipe.is_usable]
+
     # Files that pin their environment down choose first, the newest of them before the older.
     for model in sorted(models, key=_stated_release, reverse=True):
-        own = _recipes(model, extra_packages, builds_from_source)
-        missing = {r.python for r in own if r.substitute and not is_installed(r.python)}
-        own = [r.substitute if r.substitute and r.python in missing else r for r in own]
+        has_code = extra_packages or model.supplied.has_writer_code or not model.unknown_modules
+        own = _recipes(model, solve) if has_code else []
         if not builds_from_source:
-            own = [r.substitute if r.substitute and obstacle(r) else r for r in own]
             if own and all(map(obstacle, own)):
                 plans.obstacles[model] = obstacle(own[0])
             own = [recipe for recipe in own if not obstacle(recipe)]
         sharable = [
             other
-            for other in shared[model.library]
-            if own
-            and other.python not in missing
-            and model.library.can_share(model.file.class_name, model.origin, own[0], other)
+            for other in (shared[model.library] if own else ())
+            if (other.python in (own[0].python, *PYTHONS[1:]) or has_python_37())
+            and can_share(model.origin, model.library, model.file.class_name, own[0], other)
         ]
         if own and not sharable:
             shared[model.library].append(own[0])
@@ -86,27 +99,20 @@ def plan_environments(
     return plans
 
 
-def _recipes(
-    model: Model, extra_packages: tuple[str, ...], builds_from_source: bool
-) -> list[Recipe]:
-    if model.unknown_modules and not (extra_packages or model.supplied.has_writer_code):
-        return []
-    pinned = with_pins_beside(model.origin, model.path)
-    origins = [pinned, model.origin]
-    if not model.identity.has_known_writer:
-        pins = pinned.versions.keys() - model.origin.versions.keys() if pinned else set()
-        origins = [pinned] if pins & set(model.library.distributions.values()) else []
-    return [
-        recipe
-        for origin in filter(None, origins)
-        for recipe in recipes_for(origin, model.library, builds_from_source=builds_from_source)
-        if recipe.is_usable
-    ]
+def _recipes(model: Model, solve: Callable[[Origin, Library], list[Recipe]]) -> list[Recipe]:
+    """Those with the pins beside the file, then those without."""
+    own = solve(model.origin, model.library)
+    pinned = with_pins_beside(model.origin, model.path, [recipe.python for recipe in own])
+    if model.identity.has_known_writer:
+        return [*(solve(pinned, model.library) if pinned else ()), *own]
+    pins = pinned.versions.keys() - model.origin.versions.keys() if pinned else set()
+    is_dated = pins & set(model.library.distributions.values())
+    return solve(pinned, model.library) if pinned and is_dated else []
 
 
 def _stated_release(model: Model) -> tuple[bool, Version, int]:
     found = (model.origin.versions.get(name) for name in model.library.distributions.values())
-    stated = next((item.version for item in found if item and not item.inferred_from), None)
+    stated = next((item.version for item in found if item and item.is_stated), None)
     return stated is not None, Version(stated or "0"), len(model.origin.packages)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Iterable
+from typing import TYPE_CHECKING
 
 from crossload.plugin import Identity, Library
-from crossload.portable.library import as_version
+from crossload.portable.origin import as_version
 
 if TYPE_CHECKING:
-    from crossload.plugin import Origin, Recipe, SavedFile
+    from crossload.plugin import Origin, SavedFile
 
 #: The key under which a checkpoint of either package states its version.
 VERSION_KEY = "pytorch-lightning_version"
@@ -31,13 +31,6 @@ class Plugin(Library):
             origin.state("pytorch-lightning", file.fields[VERSION_KEY].graph())
             # Both distributions bring this package.
             origin.modules -= {m for m in origin.modules if m.startswith("lightning_fabric")}
-
-    def writers(self, origin: Origin) -> Iterable[Recipe]:
-        if "pytorch-lightning" not in origin.versions:
-            return ()
-        from crossload.libraries.lightning import writers
-
-        return writers.recipes(origin, self)
 
 
 def _is_checkpoint(file: SavedFile) -> bool:

@@ -59,22 +59,11 @@ class Plugin(Library):
         return Identity(CASES[own.case], settings, own.requires or own.case.requires, suffix="")
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
-        from crossload.libraries.mlflow.folders import ModelFolder
+        from crossload.libraries.mlflow.folders import ENVIRONMENT_FILES, MANIFEST, ModelFolder
 
         if not isinstance(file, ModelFolder):
             return
-        from crossload.portable.pickled.identity import identify_pickle
-
-        # What the model itself states comes first, then the manifest, then the requirements.
-        listed, own = Origin(), identify_pickle(file.model)
         for library in _BOOSTERS:
             library.infer_versions(file.model, origin)
-        for module, version in own.settings["versions"].items() if own else ():
-            listed.state("scikit-learn" if module in ("sklearn", "_loss") else module, version)
-        listed.state(file.flavour.distribution, file.stated_version)
-        for name, version in file.pins():
-            if name in _PINNED:
-                listed.state(name, version)
-        for name, found in listed.versions.items():
-            if name not in origin.versions or origin.versions[name].inferred_from:
-                origin.versions[name] = found
+        origin.state(file.flavour.distribution, file.stated_version, MANIFEST)
+        origin.manifests.update({file.folder / name: _PINNED for name in ENVIRONMENT_FILES})

@@ -6,7 +6,7 @@ import contextlib
 import re
 import weakref
 from pathlib import Path, PurePosixPath
-from typing import Iterator, NamedTuple
+from typing import NamedTuple
 
 from crossload.plugin import SavedFile, Unreadable
 from crossload.portable.errors import WHOLE_FILE, Damaged, LoadError
@@ -65,12 +65,6 @@ class ModelFolder(SavedFile):
 
     def class_name(self) -> str:
         return self.model.class_name()
-
-    def pins(self) -> Iterator[tuple[str, str]]:
-        """Yield each name and version of its requirements, as the files' own text."""
-        for path in (self.folder / name for name in ENVIRONMENT_FILES):
-            for pin in PIN.finditer(read_text(path) if path.is_file() else ""):
-                yield re.sub(r"[_.]", "-", pin[2].lower()), pin[4]
 
 
 def read_text(path: Path) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from crossload.plugin import SavedFile, Unreadable, tensors
 from crossload.portable.errors import Damaged
+from crossload.portable.formats import checkpoints
 
 KIND, SHARDED_KIND = "safetensors file", "sharded safetensors"
 
@@ -88,7 +89,7 @@ def read_header(path: Path) -> Header:
         metadata = dict(entries.pop("__metadata__", None) or {})
         found, end = {}, 0
         for name, entry in sorted(entries.items(), key=lambda pair: pair[1]["data_offsets"]):
-            start, stop = tensors.as_shape(entry["data_offsets"])
+            start, stop = checkpoints.as_shape(entry["data_offsets"])
             if start != end or stop < start:
                 raise Damaged(f"its tensor {name} overlaps another, or follows a gap")
             found[name], end = _tensor(path, name, entry, 8 + length + start, stop - start), stop
@@ -152,14 +153,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _tensor(
     path: Path, name: str, entry: dict[str, Any], start: int, size: int
 ) -> tensors.StoredTensor:
-    shape = tensors.as_shape(entry["shape"])
+    shape = checkpoints.as_shape(entry["shape"])
     dtype = _DTYPES.get(entry["dtype"], str(entry["dtype"]))
-    storage = tensors.Storage(dtype, "cpu", tensors.count_of(shape))
+    storage = checkpoints.Storage(dtype, "cpu", tensors.count_of(shape))
     if entry["dtype"] in _DTYPES and storage.length * storage.item_size != size:
         raise Damaged(f"its tensor {name} does not fit its data")
     storage.read = functools.partial(_read, path, start, size)
     strides = tuple(tensors.count_of(shape[axis + 1 :]) for axis in range(len(shape)))
-    return tensors.from_view(tensors.View(storage, 0, shape, strides))
+    return tensors.from_view(checkpoints.View(storage, 0, shape, strides))
 
 
 def _read(path: Path, start: int, size: int) -> bytes:

@@ -6,13 +6,13 @@ import os
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Collection, Mapping
 
 from crossload.plugin import Library
 from crossload.portable.errors import unreadable_on_error
 
 if TYPE_CHECKING:
-    from crossload.plugin import Identity, Origin, Recipe, SavedFile
+    from crossload.plugin import Identity, Origin, SavedFile
     from crossload.portable.formats.zips import Members
 
 
@@ -57,16 +57,6 @@ class Plugin(Library):
             origin.infer("stable-baselines3", ">=2", "its use of gymnasium")
         elif "stable_baselines3" in origin.packages and "gym" in origin.packages:
             origin.infer("stable-baselines3", "<2", "its use of gym")
-
-    def writers(self, origin: Origin) -> Iterable[Recipe]:
-        from crossload.libraries.sb3.writers import writers
-
-        return list(writers(origin))
-
-    def can_share(self, class_name: str, origin: Origin, own: Recipe, other: Recipe) -> bool:
-        from crossload.libraries.sb3.writers import can_share
-
-        return can_share(class_name, origin, own, other)
 
     def invalid_metadata(self, pins: Mapping[str, str]) -> tuple[str, str] | None:
         pins_old_gym = re.match(r"1\.[5-8](?!\d)", pins.get("stable-baselines3", ""))

@@ -10,13 +10,13 @@ import re
 from typing import Any, Callable
 
 from crossload.libraries.sb3 import algorithms
-from crossload.plugin import SavedFile, Unreadable, pickle_graph, tensors
+from crossload.plugin import SavedFile, Unreadable, pickle_graph
 from crossload.portable.errors import Damaged, describe_error
-from crossload.portable.formats import bytecode, containers
+from crossload.portable.formats import bytecode, checkpoints, containers
 from crossload.portable.formats.inventory import Inventory
 from crossload.portable.formats.saved import Field
 from crossload.portable.formats.zips import Members
-from crossload.portable.library import as_version
+from crossload.portable.origin import as_version
 
 KIND = "stable-baselines3"
 #: `load` makes these again from other fields, whatever the file holds for them.
@@ -80,7 +80,7 @@ class AlgorithmFile(FieldsAndWeights):
         self.read_data(members)
 
         def reader(member: str) -> Callable[[], Any]:
-            return lambda: tensors.read_checkpoint(
+            return lambda: checkpoints.read_checkpoint(
                 containers.open_member(members, member, resources)
             )
 

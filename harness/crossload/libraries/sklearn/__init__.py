@@ -21,10 +21,19 @@ class Plugin(Library):
         return SklearnObjects()
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
-        from crossload.libraries.sklearn.versions import infer_versions
+        if origin.packages.isdisjoint(self.distributions):
+            return
+        from crossload.plugin import pickle_graph
 
-        if origin.packages & self.distributions.keys():
-            infer_versions(file, origin)
+        for call in file.calls():
+            state = pickle_graph.attributes_of(call) or {}
+            origin.state("scikit-learn", state.get("_sklearn_version"))
+            # Calling a ColumnTransformer, or a model after `set_output`, needs pandas.
+            if "transformers_" in state or "_sklearn_output_config" in state:
+                origin.companions.add("pandas")
+        # Up to 0.19 it declares no dependencies, and the joblib of 0.21's time needs pkg_resources.
+        if origin.requirement("scikit-learn").startswith("scikit-learn==0."):
+            origin.companions.update(("numpy", "scipy", "setuptools"))
 
     def normalize(self, value: Any) -> Normalized | None:
         kind, module = type(value).__name__, str(type(value).__module__)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Collection, Iterable
+from typing import TYPE_CHECKING, Collection
 
-from crossload.plugin import Identity, Library, Recipe, Unreadable
+from crossload.plugin import Identity, Library, Unreadable
 from crossload.portable.errors import unreadable_on_error
 
 if TYPE_CHECKING:
@@ -15,13 +15,6 @@ if TYPE_CHECKING:
     from crossload.portable.formats.zips import Members
 
 _NAME = "stable-baselines"
-#: What it works with. Its own requirements no longer resolve to a working set.
-_PACKAGES = (
-    *("tensorflow==1.14.0", "protobuf==3.20.3", "gast==0.2.2", "numpy==1.16.6", "gym==0.15.7"),
-    *("cloudpickle==1.2.2", "opencv-python-headless==4.2.0.34", "scipy==1.7.3", "joblib==1.3.2"),
-    *("pandas==1.2.5", "setuptools", "mpi4py==3.1.6"),
-)
-_MPI = ("mpicc", "Install MPI: apt install libmpich-dev, or brew install mpich.")
 
 
 class Plugin(Library):
@@ -61,9 +54,3 @@ class Plugin(Library):
             origin.infer(
                 _NAME, ">=2.8" if file.is_archive else pickled, "the way it stores its variables"
             )
-
-    def writers(self, origin: Origin) -> Iterable[Recipe]:
-        if _NAME not in origin.versions:
-            return ()
-        release = {"<2.6": "2.5.1", ">=2.6": "2.7.0"}.get(origin.versions[_NAME].version, "2.10.2")
-        return [Recipe(f"sb_{release}", "3.7", _PACKAGES, (f"{_NAME}=={release}",), needs=(_MPI,))]

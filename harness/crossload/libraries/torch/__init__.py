@@ -9,7 +9,7 @@ from crossload.libraries.torch import gradients, state
 from crossload.plugin import Library, Normalized
 
 if TYPE_CHECKING:
-    from crossload.plugin import Identity, Objects, Origin, Recipe, SavedFile
+    from crossload.plugin import Identity, Objects, Origin, SavedFile
 
 
 class Plugin(Library):
@@ -28,13 +28,6 @@ class Plugin(Library):
             from crossload.libraries.torch import writers
 
             writers.infer(file, origin)
-
-    def writers(self, origin: Origin) -> Iterable[Recipe]:
-        if "torch" not in origin.packages:
-            return ()
-        from crossload.libraries.torch import writers
-
-        return writers.recipes(origin, self.releases())
 
     def objects(self) -> Objects:
         from crossload.libraries.torch.objects import TorchObjects

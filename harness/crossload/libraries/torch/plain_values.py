@@ -17,6 +17,7 @@ import types
 from typing import Any, Mapping, NamedTuple, Sequence
 
 from crossload.plugin import arrays, pickle_graph, tensors
+from crossload.portable.formats import checkpoints
 
 _DATES: dict[str, Any] = {
     f"datetime.{kind.__name__}": kind
@@ -39,7 +40,7 @@ class Simplified(NamedTuple):
 
 def simplify(value: Any) -> Simplified | None:
     """Return None for a value that is plain already, or that nothing plain can stand for."""
-    if isinstance(value, (pickle_graph.Global, tensors.Storage)):
+    if isinstance(value, (pickle_graph.Global, checkpoints.Storage)):
         return None
     return _in_graph(value) if isinstance(value, pickle_graph.Call) else _loaded(value)
 

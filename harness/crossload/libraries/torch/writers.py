@@ -1,12 +1,10 @@
-"""Infer which torch wrote a file that states none, and choose one to read it with."""
+"""Infer which torch wrote a file that states none."""
 
 from __future__ import annotations
 
-import re
-from typing import Any, Iterator, NamedTuple, Sequence
+from typing import Any, Iterator, NamedTuple
 
-from crossload.plugin import Origin, Recipe, SavedFile, pickle_graph
-from crossload.portable.library import Release
+from crossload.plugin import Origin, SavedFile, pickle_graph
 
 #: The release from which every layer of a class has an attribute. "" is any module.
 _ATTRIBUTES = (
@@ -28,7 +26,6 @@ _ATTRIBUTES = (
 _MEMBERS = (("byteorder", (2, 1)), (".format_version", (2, 7)))
 #: The first release that cannot open a TorchScript file.
 _WITHOUT_TORCHSCRIPT = (2, 16)
-_MOST_INSTALLED = 2
 
 
 class Bound(NamedTuple):
@@ -96,54 +93,3 @@ def _from_format(file: SavedFile) -> Iterator[Bound]:
     yield from (Bound(since, name in file.members, "its format") for name, since in _MEMBERS)
     if any(name.module.startswith("numpy._core") for name in file.names()):
         yield Bound((2, 3), True, "the module numpy._core")
-
-
-def recipes(origin: Origin, releases: Sequence[Release]) -> list[Recipe]:
-    """Those in the range that the store has already, as a build is gigabytes; else the newest."""
-    if any(not found.inferred_from for found in origin.versions.values()):
-        return []  # the release that the file states decides the Python
-    bounds = origin.versions["torch"].version if "torch" in origin.versions else ""
-
-    def suits(python: str) -> bool:
-        if origin.pythons:
-            return python in origin.pythons
-        return origin.protocol < 5 or python != "3.7"
-
-    installed = [
-        (version.partition("+")[0], ".".join(python.split(".")[:2]))
-        for version, python in origin.installed.get("torch", ())
-    ]
-    usable = {v: p for v, p in sorted(installed) if _is_in(v, bounds) and suits(p)}
-    # The newest reads the most. But in an open range it is the reader, and would show no change.
-    is_open = bounds != "" and "<" not in bounds
-    chosen = sorted(usable.items(), key=lambda pair: _numbers(pair[0]), reverse=not is_open)
-    if not chosen:
-        published = [
-            (release.version, min(pythons, key=lambda python: abs(_numbers(python)[1] - 11)))
-            for release in releases
-            for pythons in [list(filter(suits, release.pythons))]
-            if pythons and _is_in(release.version, bounds)
-        ]
-        chosen = published[-1:]
-    return [_recipe(version, python, origin) for version, python in chosen[:_MOST_INSTALLED]]
-
-
-def _recipe(version: str, python: str, origin: Origin) -> Recipe:
-    numpy = "numpy<2" if _numbers(version) < (2, 3) else origin.requirement("numpy")
-    # Some releases import pkg_resources without declaring setuptools.
-    setuptools = ("setuptools<80",) if _numbers(version) < (2, 0) else ()
-    return Recipe(
-        f"torch_{version}", python, (f"torch=={version}", numpy, *setuptools), release=version
-    )
-
-
-def _is_in(version: str, bounds: str) -> bool:
-    if not re.fullmatch(r"[\d.]+", version):
-        return False
-    checks = {">=": tuple.__ge__, "<": tuple.__lt__, "": tuple.__eq__}
-    pairs = re.findall(r"(>=|<|)(\d[\d.]*)", bounds)
-    return all(checks[sign](_numbers(version), _numbers(bound)) for sign, bound in pairs)
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)))

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Collection, Iterable
+from typing import TYPE_CHECKING, Collection
 
 from crossload.plugin import Library
 
 if TYPE_CHECKING:
-    from crossload.plugin import Identity, Origin, Recipe, SavedFile
+    from crossload.plugin import Identity, Origin, SavedFile
 
 KIND = "transformers folder"
 
@@ -35,14 +35,15 @@ class Plugin(Library):
         return cases.identify(file)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
-        if file.kind == KIND:
-            from crossload.libraries.transformers import writers
+        if file.kind != KIND:
+            return
+        from crossload.libraries.transformers.formats import Folder
 
-            writers.infer_versions(file, origin)
-
-    def writers(self, origin: Origin) -> Iterable[Recipe]:
-        if "transformers" not in origin.versions:
-            return ()
-        from crossload.libraries.transformers import writers
-
-        return writers.recipes(origin, self.releases())
+        assert isinstance(file, Folder)
+        origin.modules.add("torch")
+        if file.has_bin:
+            origin.infer("transformers", "<4.2", "a config that states no version")
+        else:
+            origin.modules.add("safetensors")
+        if any(name.endswith((".model", ".spm")) for name in file.members):
+            origin.companions.update(("sentencepiece", "protobuf"))

@@ -30,8 +30,8 @@ from crossload.plugin import (
     tensors,
 )
 from crossload.portable.errors import describe_error
-from crossload.portable.library import as_version
 from crossload.portable.objects import ignoring_unsuitable_inputs
+from crossload.portable.origin import as_version
 
 ANEW = "(weights initialized anew)"
 

@@ -10,7 +10,7 @@ import pickle
 from typing import IO, Any
 
 from crossload.portable.errors import Damaged, Unreadable, Unrecognized
-from crossload.portable.formats import dtypes, pickle_graph, tensors
+from crossload.portable.formats import checkpoints, dtypes, pickle_graph, tensors
 from crossload.portable.formats.pickle_graph import Call, Global
 
 #: Also within scikit-learn, which had a copy of joblib until 0.23.
@@ -34,7 +34,7 @@ class FileUnpickler(pickle_graph.InertUnpickler):
             self.stack[-1] = self._read_array(wrapper.state)
 
     def _read_array(self, wrapper: dict[str, Any]) -> Any:
-        dtype, shape = wrapper["dtype"], tensors.as_shape(wrapper["shape"])
+        dtype, shape = wrapper["dtype"], checkpoints.as_shape(wrapper["shape"])
         if dtypes.holds_objects(dtype):
             try:
                 return pickle_graph.InertUnpickler(self.source).graph()

@@ -21,6 +21,7 @@ from crossload.portable.errors import (
 )
 from crossload.portable.formats import (
     bytecode,
+    checkpoints,
     compression,
     containers,
     pickle_graph,
@@ -121,7 +122,7 @@ class SavedFile:
 
     def devices(self) -> set[str]:
         """Return the devices that a torch checkpoint's tensors were saved on."""
-        return {storage.device for storage in self._nodes_of(tensors.Storage)}
+        return {storage.device for storage in self._nodes_of(checkpoints.Storage)}
 
     def _nodes_of(self, kind: type) -> list[Any]:
         if self._nodes is None:
@@ -130,7 +131,7 @@ class SavedFile:
                 for kind in (
                     pickle_graph.Call,
                     pickle_graph.Global,
-                    tensors.Storage,
+                    checkpoints.Storage,
                     bytes,
                     bytearray,
                 )
@@ -244,7 +245,7 @@ def _identify(name: str, content: containers.Content, resources: contextlib.Exit
         return _from_archive(name, content, resources)
     found = signatures.identify(signatures.head_of(content))
     if found is signatures.OLD_CHECKPOINT:
-        saved = _from_graph(SavedFile(name, SavedFile.TORCH), tensors.read_checkpoint(content))
+        saved = _from_graph(SavedFile(name, SavedFile.TORCH), checkpoints.read_checkpoint(content))
     elif found in signatures.COMPRESSIONS:
         content = compression.decompress_pickle(content, found, resources)
         saved = _from_pickle(name, content)
@@ -259,7 +260,7 @@ def _identify(name: str, content: containers.Content, resources: contextlib.Exit
 
 def _from_archive(name: str, members: Members, resources: contextlib.ExitStack) -> SavedFile:
     if containers.is_checkpoint(members):
-        saved = _from_graph(SavedFile(name, SavedFile.TORCH), tensors.read_checkpoint(members))
+        saved = _from_graph(SavedFile(name, SavedFile.TORCH), checkpoints.read_checkpoint(members))
         saved.members = members.keys()
         for member in members:
             is_empty_constants = member == "constants.pkl" and "constants/0" not in members

@@ -8,12 +8,14 @@ from typing import Any, Callable, NamedTuple
 
 from crossload.portable.errors import UNSUPPORTED, Damaged, Unreadable
 from crossload.portable.formats import dtypes, pickle_graph
-from crossload.portable.formats.checkpoints import Storage as Storage
-from crossload.portable.formats.checkpoints import View as View
-from crossload.portable.formats.checkpoints import as_retyped_view, embedded_storage
-from crossload.portable.formats.checkpoints import as_shape as as_shape
-from crossload.portable.formats.checkpoints import as_view as as_view
-from crossload.portable.formats.checkpoints import read_checkpoint as read_checkpoint
+from crossload.portable.formats.checkpoints import (
+    Storage,
+    View,
+    as_retyped_view,
+    as_shape,
+    as_view,
+    embedded_storage,
+)
 from crossload.portable.formats.pickle_graph import Call
 
 _OTHER_TENSORS = (

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Collection, Mapping
 
 from crossload.portable import registry
-from crossload.portable.library import Identity, Library, Origin
+from crossload.portable.library import Identity, Library
+from crossload.portable.origin import Origin
 from crossload.portable.pickled.case import PickleCase
 from crossload.portable.pickled.storage import Storage
 

@@ -1,1 +1,0 @@
-from crossload.matrix.gaps import left_out_notes as left_out_notes  # MOVED

@@ -1,1 +1,0 @@
-from crossload.matrix.patterns import Groups as Groups  # MOVED
