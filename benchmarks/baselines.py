@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import crossload
+from crossload.environments.commands import clean_variables
 from crossload.environments.installed import ReadyEnvironment
-from crossload.environments.variables import clean_variables
 from crossload.matrix.definition import find_matrix, read_matrix
 from crossload.matrix.plan import Cell, Plan
 from crossload.portable import protocol, registry

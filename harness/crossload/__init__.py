@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from crossload.libraries.gym.cases import GymCase
     from crossload.libraries.lightgbm.cases import LightGBMCase, LightGBMFileCase
     from crossload.libraries.lightning.cases import LightningCase
-    from crossload.libraries.pandas.cases import PandasCase
+    from crossload.libraries.pandas.objects import PandasCase
     from crossload.libraries.sb3.cases import SB3Case
     from crossload.libraries.sb3.loading.api import load, load_data
     from crossload.libraries.sb3.part_cases import (

@@ -95,7 +95,7 @@ class FallbackResult(msgspec.Struct):
 
 
 class Unchecked(msgspec.Struct, frozen=True):
-    """Something that was passed over."""
+    """Something that was skipped."""
 
     what: str
     reason: str

@@ -9,9 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from crossload.commands.user_files.discovery import Found
-from crossload.commands.user_files.models import library_named, read_model
-from crossload.commands.user_files.supplied import Supplied
+from crossload.commands.user_files.discovery import FoundFile
+from crossload.commands.user_files.models import Supplied, library_named, read_model
 from crossload.errors import BadInput, suggest
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import read_matrix
@@ -27,11 +26,11 @@ from crossload.verdicts.snapshots import Snapshot, read_snapshot
 
 __all__ = ["ConformanceError", "assert_conforms"]
 
-_MODULE = """from crossload.portable.spoiling import spoilable
+_MODULE = """from crossload.portable.spoiling import mutable
 
 from . import {module} as cases
 
-Spoilable = spoilable(cases.{class_name}, {user_file!r})
+Mutable = mutable(cases.{class_name}, {user_file!r})
 """
 
 
@@ -85,7 +84,7 @@ class _Suite:
 
     def check_case(self) -> Path | None:
         """Return the saved file, unless the unchanged model already fails."""
-        cell = self._cell(self._spoilable("case"))
+        cell = self._cell(self._mutable("case"))
         (result,) = self.session.judge([cell])
         if not self._record("case/unchanged", _not_exact(result)):
             return None
@@ -96,7 +95,7 @@ class _Suite:
     def check_user_file(self, library: Library, path: Path) -> None:
         try:
             model = read_model(
-                Found("user-file", path, True), Supplied((self.folder.parent,)), library
+                FoundFile("user-file", path, True), Supplied((self.folder.parent,)), library
             )
             problem = "" if model.library is library else f"only {model.library.name} claims it"
         except LoadError as error:
@@ -106,8 +105,8 @@ class _Suite:
         cell = self._cell(replace(model.case(), warm_up=self.case.warm_up))
         (result,) = self.session.judge([cell])
         if self._record("file/unchanged", _not_exact(result)):
-            spoilable = self._spoilable("file", protocol.encode(model.case().user_file))
-            self._check_spoilt("file", self._cell(spoilable))
+            mutable = self._mutable("file", protocol.encode(model.case().user_file))
+            self._check_spoilt("file", self._cell(mutable))
 
     def _check_spoilt(self, title: str, cell: Cell) -> None:
         snapshot = read_snapshot(Path(self.session.model_of(cell).folder))
@@ -136,11 +135,11 @@ class _Suite:
         advice = f"no `{spoiling.PREFIX}NAME` method of the case changes any {unseen}; add one"
         self._record(f"{title}/coverage", advice if unseen else "")
 
-    def _spoilable(self, title: str, user_file: str = "") -> CaseSource:
+    def _mutable(self, title: str, user_file: str = "") -> CaseSource:
         path = self.folder / f"_conformance_{title}.py"
         names = {"module": self.case.file.stem, "class_name": self.case.class_name}
         path.write_text(_MODULE.format(**names, user_file=user_file), encoding="utf-8")
-        return replace(self.case, name=title, file=path, class_name="Spoilable")
+        return replace(self.case, name=title, file=path, class_name="Mutable")
 
     def _cell(self, case: CaseSource) -> Cell:
         return Cell(case, self.environment, self.environment)

@@ -11,8 +11,7 @@ import yaml
 from uv import find_uv_bin
 
 from crossload.commands.init.first_case import first_case
-from crossload.commands.init.package_discovery import relies_on_discovery, would_ship_matrix
-from crossload.commands.init.project import read_project
+from crossload.commands.init.project import read_project, relies_on_discovery, would_ship_matrix
 from crossload.commands.init.source import find_source
 from crossload.errors import BadInput
 from crossload.portable import registry

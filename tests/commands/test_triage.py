@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from crossload.reports import issue
+from crossload.reports import why
 from crossload.results import Results
 from support import CHANGES_RATE
 
@@ -26,7 +26,7 @@ MARKUP = [
 @given(st.lists(st.lists(st.sampled_from(MARKUP), max_size=12).map("".join), max_size=4))
 def test_no_text_of_a_result_becomes_markup_or_outgrows_an_issue(texts):
     results = Results(crossload="1", environments={}, cells=[], findings=[t[:200] for t in texts])
-    body = issue.render(results, None, texts)
+    body = why.render_issue(results, None, texts)
     assert len(body) < 65_000
     tokens = MarkdownIt().parse(body)
     assert {t.type for t in tokens} <= {"heading_open", "inline", "heading_close", "code_block"}

@@ -1,6 +1,6 @@
 import numpy as np
 
-from crossload.commands.why.literals import inputs_source
+from crossload.commands.why.reproduction import inputs_source
 from crossload.portable.snapshot.writer import SnapshotWriter
 from crossload.verdicts.snapshots import Snapshot
 

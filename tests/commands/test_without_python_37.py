@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from crossload.commands.user_files.discovery import Found
-from crossload.commands.user_files.models import read_model
+from crossload.commands.user_files.discovery import FoundFile
+from crossload.commands.user_files.models import Supplied, read_model
 from crossload.commands.user_files.references import plan_environments
-from crossload.commands.user_files.supplied import Supplied
 from crossload.environments.interpreters import installed_interpreter
 from support import Project, golden_file, real_python
 
@@ -24,7 +23,7 @@ def test_only_a_file_that_needs_its_bytecode_asks_for_python_37(tmp_path, monkey
         monkeypatch.setenv(name, value)
     needing = ["ppo", "ppo_lambda_activation", "ppo_lambda_schedule"]
     others = ["a2c", "dqn", "sac", "vecnormalize", "replay_buffer", "policy_alone"]
-    found = [Found(case, golden_file(f"sb3_1.2/{case}"), True) for case in needing + others]
+    found = [FoundFile(case, golden_file(f"sb3_1.2/{case}"), True) for case in needing + others]
     plans = plan_environments(
         [read_model(file, Supplied(), None) for file in found], ()
     ).environments

@@ -19,7 +19,7 @@ from crossload.cli import main
 from crossload.commands.user_files.discovery import Found
 from crossload.commands.user_files.models import read_model
 from crossload.commands.user_files.references import plan_environments
-from crossload.commands.user_files.supplied import Supplied
+from crossload.commands.user_files.models import Supplied
 
 if sys.argv[1] == "check":
     main()

@@ -6,8 +6,7 @@ import shutil
 import click
 import pytest
 
-from crossload.golden.manifest import read_all
-from crossload.golden.order import by_version
+from crossload.golden.manifest import by_version, read_all
 from crossload.reports import grids, terminal
 from crossload.reports.golden import folder_lines
 from crossload.results import CellResult, Results

@@ -41,7 +41,7 @@ def test_a_renamed_attribute_is_still_compared(migrated):
 
     copy, (change,) = migrated(Scaler(mean_=[1.5]))
     assert vars(copy) == {"center_": [1.5]}
-    assert (change.renames, change.restated) == ({"mean_": "center_"}, [])
+    assert (change.renames, change.converted) == ({"mean_": "center_"}, [])
 
 
 def test_a_step_may_return_another_object(migrated):

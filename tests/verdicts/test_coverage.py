@@ -1,4 +1,4 @@
-"""Each result says what was compared and what was passed over."""
+"""Each result says what was compared and what was skipped."""
 
 import json
 

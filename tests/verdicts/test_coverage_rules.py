@@ -135,7 +135,7 @@ NAMES = [f"f{number}" for number in range(9)]
         (field(Thing(a=Thing(b=1))), field(Thing(a=Thing(b=1, c=2))), {"x.a.c": ADDED}),
         ({"fields": {}}, {"fields": dict.fromkeys(NAMES[:8])}, {", ".join(NAMES[:8]): ADDED}),
         ({"fields": {}}, {"fields": dict.fromkeys(NAMES)}, {"f7 and 1 more": ADDED}),
-        # Values of different kinds are a difference, and nothing in them was passed over.
+        # Values of different kinds are a difference, and nothing in them was skipped.
         *((field(a), field(b), {}) for a, b in [([1], 1), (1, [1]), (Thing(), 1), (1, Thing())]),
         (field({1: 2}), field(Thing()), {}),
         (field(Thing()), field({1: 2}), {}),

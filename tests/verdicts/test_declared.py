@@ -19,7 +19,7 @@ COPY = {
     "outputs": {"predict": b"4"},
 }
 RENAMES = {"base": "inner", "sparse": "sparse_output"}
-CHANGE = {"text": "", "renames": RENAMES, "restated": ["counts", "mask"]}
+CHANGE = {"text": "", "renames": RENAMES, "converted": ["counts", "mask"]}
 
 
 def judged(tmp_path, copy=(), change=(), both=()):
@@ -37,7 +37,7 @@ def test_a_restated_part_is_listed_as_unchecked(tmp_path):
     judgement, unchecked = judged(tmp_path)
     assert judgement.verdict == "exact"
     assert [(item.what, item.reason) for item in unchecked] == [
-        ("counts", "the migration restated it")
+        ("counts", "the migration converted it")
     ]
 
 
@@ -91,14 +91,14 @@ def test_only_a_skipped_output_may_be_missing(tmp_path, outputs, verdict):
 
 
 def test_a_restated_field_is_listed_and_nothing_else_is(tmp_path):
-    change = {"text": "", "restated": ["rate"]}
+    change = {"text": "", "converted": ["rate"]}
     after = {"fields": {"rate": 2}, "changes": [change]}
     verdict, unchecked = compared(tmp_path, {"fields": {"rate": 1}}, after)
     assert (verdict, [item.what for item in unchecked]) == ("exact", ["rate"])
 
 
 def test_without_outputs_a_restated_parameter_is_still_compared(tmp_path):
-    assert compared(tmp_path, {}, {"changes": [{"text": "", "restated": ["w"]}]}) == ("exact", [])
+    assert compared(tmp_path, {}, {"changes": [{"text": "", "converted": ["w"]}]}) == ("exact", [])
 
 
 @pytest.mark.parametrize("part", ["parameters", "fields"])
@@ -155,7 +155,7 @@ def parameters(**changes):
         ({"copy": {"fields": {"inner.alpha": 2, "sparse_output": True}}}, "inner.alpha"),
         ({"copy": {"fields": {"inner.alpha": 1}}}, "sparse_output"),
         ({"copy": {"outputs": {"predict": b"5"}}}, "predict"),
-        ({"change": {"restated": ["mask"]}}, "counts"),
+        ({"change": {"converted": ["mask"]}}, "counts"),
         # With no outputs, nothing vouches for a changed number.
         ({"both": {"outputs": {}}}, "counts"),
     ],

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crossload.matrix.patterns import speaks_of
+from crossload.matrix.patterns import matches_outcome
 from crossload.verdicts.accept import patterns_for
 from support import CHANGES_RATE, ONE_ENVIRONMENT, TWO_ENVIRONMENTS
 
@@ -88,4 +88,4 @@ ALL_IDS = [
 @given(st.sets(st.sampled_from(ALL_IDS), min_size=1))
 def test_written_patterns_match_just_the_chosen_cells(chosen):
     patterns = patterns_for(chosen, ALL_IDS)
-    assert {cell for cell in ALL_IDS if speaks_of(cell, tuple(patterns))} == chosen
+    assert {cell for cell in ALL_IDS if matches_outcome(cell, tuple(patterns))} == chosen

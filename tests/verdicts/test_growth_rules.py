@@ -7,7 +7,7 @@ import pytest
 
 from crossload.results import Raised
 from crossload.verdicts.classify import Evidence, judge
-from crossload.verdicts.growth import Growth, SecondOpinion
+from crossload.verdicts.growth import Growth, Recheck
 from snapshots import write
 
 TRAINED = {"moved": ["w"], "not_finite": []}
@@ -42,17 +42,17 @@ def cell(snapshot):
 
     def judged(now, earlier=(), *, golden=(), evidence=None):
         saved, loaded = snapshot(golden), snapshot(golden, now)
-        opinion = SecondOpinion()
+        recheck = Recheck()
         if earlier is not None:
-            opinion = SecondOpinion.of(saved, snapshot(golden, earlier), evidence or Evidence())
-        growth = Growth(saved, loaded, opinion)
+            recheck = Recheck.of(saved, snapshot(golden, earlier), evidence or Evidence())
+        growth = Growth(saved, loaded, recheck)
         found = judge(growth.saved, loaded, Evidence("outputs"), {}, {}, growth.explains)
         return SimpleNamespace(
             verdict=found.verdict,
             differing=[difference.name for difference in found.differences],
             unchecked={item.what: item.reason for item in growth.unchecked()},
             is_outgrown=growth.is_outgrown(),
-            opinion=opinion,
+            recheck=recheck,
         )
 
     return judged
@@ -75,16 +75,16 @@ REORDERED = {"parameters": {"b": b"22", "w": b"1"}}
 def test_an_unchanged_description_needs_nothing(cell):
     found = cell({})
     assert (found.verdict, found.unchecked, found.is_outgrown) == ("exact", {}, False)
-    assert found.opinion.is_exact
+    assert found.recheck.is_exact
 
 
 @pytest.mark.parametrize("change", [*DROPPED.values(), GROWN, REORDERED])
 def test_other_names_are_the_cases_only_if_the_earlier_case_finds_its_own(cell, change):
     assert cell(change).verdict == "exact"
     assert cell(change, earlier=change).verdict == "wrong"
-    assert not cell(change, earlier=change).opinion.is_exact
+    assert not cell(change, earlier=change).recheck.is_exact
     assert cell(change, earlier=None).verdict == "wrong"
-    assert not cell(change, earlier=None).opinion.is_exact
+    assert not cell(change, earlier=None).recheck.is_exact
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_the_earlier_case_vouches_only_for_what_it_described(cell, evidence, ear
 
 
 def test_an_earlier_case_that_raised_did_not_find_the_model_unchanged(cell):
-    assert not cell({}, evidence=raising("read")).opinion.is_exact
+    assert not cell({}, evidence=raising("read")).recheck.is_exact
 
 
 def test_a_parameter_that_the_library_added_may_be_any_of_the_new_names(cell):

@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 import crossload
-from crossload.cli import files, golden, init, maintenance, running, why
+from crossload.cli import files, golden, init, maintenance, running, triage
 from crossload.cli.output import echo
 from crossload.errors import BadInput, CrossloadError, ExitStatus
 from crossload.portable.errors import LoadError
@@ -32,7 +32,7 @@ for command in (
     *running.COMMANDS,
     *maintenance.COMMANDS,
     *files.COMMANDS,
-    why.why,
+    triage.why,
     golden.golden,
     init.init,
 ):

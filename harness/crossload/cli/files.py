@@ -13,9 +13,9 @@ import click
 from crossload.cli import options
 
 if TYPE_CHECKING:
-    from crossload.commands.user_files.batches import Request
-    from crossload.commands.user_files.discovery import Inventory
-    from crossload.commands.user_files.supplied import Supplied
+    from crossload.commands.user_files.batches import FilesRequest
+    from crossload.commands.user_files.discovery import FoundFiles
+    from crossload.commands.user_files.models import Supplied
     from crossload.progress import Progress
     from crossload.results import Results
     from crossload.verdicts.expected import ExpectedFiles
@@ -205,10 +205,10 @@ def migrate(output: Path, settings: tuple[str, ...], replace: bool, **given: Any
 
 
 def _run(
-    given: dict[str, Any], output: Path | None, run: "Callable[[Request, Progress], Results]"
+    given: dict[str, Any], output: Path | None, run: "Callable[[FilesRequest, Progress], Results]"
 ) -> int:
     from crossload.cli.progress import ShownProgress
-    from crossload.commands.user_files.batches import Request
+    from crossload.commands.user_files.batches import FilesRequest
     from crossload.commands.user_files.discovery import find_files
     from crossload.commands.user_files.models import library_named
     from crossload.commands.user_files.next_commands import MigrateCommands
@@ -257,7 +257,7 @@ def _run(
         packages = tuple(os.path.abspath(p) if _is_path(p) else p for p in given["packages"])
         run_options = options.run_options({**limits, "use_cache": not given["no_cache"]})
         results = run(
-            Request(
+            FilesRequest(
                 inventory,
                 reader,
                 run_options,
@@ -300,7 +300,7 @@ def _write_reports(results: "Results", reports: dict[str, Path]) -> None:
 
 def _supplied(given: dict[str, Any], held: contextlib.ExitStack) -> "Supplied":
     from crossload.commands.user_files.inputs import read_inputs
-    from crossload.commands.user_files.supplied import Supplied
+    from crossload.commands.user_files.models import Supplied
     from crossload.storage import display
     from crossload.storage.own_folders import scratch_folder
 
@@ -367,7 +367,7 @@ def _project_files(config: Path | None, known: Path | None) -> "tuple[ExpectedFi
 
 
 def _check_report_path(
-    flag: str, report: Path, inventory: "Inventory", given: dict[str, Any]
+    flag: str, report: Path, inventory: "FoundFiles", given: dict[str, Any]
 ) -> None:
     from crossload.commands.user_files.file_types import may_be_model
 

@@ -55,7 +55,7 @@ def add(
 ) -> None:
     """Save a golden model of every case that applies to ENV and has none yet."""
     from crossload.cli.progress import ShownProgress
-    from crossload.commands.golden.add import Request, add_golden_models
+    from crossload.commands.golden.add import AddRequest, add_golden_models
     from crossload.environments.releases import add_release
     from crossload.matrix.plan import Plan
     from crossload.reports.golden import added_line
@@ -71,7 +71,7 @@ def add(
             matrix, release, next(iter(names), None), python, progress
         )
         plan, names = Plan(matrix), (environment.name,)
-    request = Request(patterns, name, replace, keep_paths, allow_dirty)
+    request = AddRequest(patterns, name, replace, keep_paths, allow_dirty)
     for environment in list(map(matrix.environment, names)):
         added = add_golden_models(
             plan, environment, request, options.run_options(settings), progress
@@ -129,7 +129,7 @@ def import_files(source: Path, config: Path | None, **given: Any) -> None:
     reference, build_in = given.pop("reference"), given.pop("build_in")
     if reference and build_in:
         raise click.UsageError("Give --reference or --build-in, not both.")
-    request = importing.Request(
+    request = importing.ImportRequest(
         Path(os.path.abspath(source)),
         given.pop("name"),
         given.pop("case"),
@@ -172,7 +172,7 @@ def refresh(
     from crossload.reports.summary import count
 
     plan = Plan(options.open_matrix(config))
-    request = refreshing.Request(names, patterns, environment, keep_paths)
+    request = refreshing.RefreshRequest(names, patterns, environment, keep_paths)
     done = current = failed = 0
     for outcome in refreshing.refresh(
         plan, request, options.run_options(settings), ShownProgress()
@@ -194,7 +194,7 @@ def rename(old: str, new: str, config: Path | None) -> None:
     """Rename the golden models of the case OLD to NEW."""
     from crossload.cli.progress import ShownProgress
     from crossload.environments.waiting import alone_with
-    from crossload.golden import editing
+    from crossload.golden import writing
     from crossload.matrix.cases import find_cases
     from crossload.storage import display
 
@@ -206,7 +206,7 @@ def rename(old: str, new: str, config: Path | None) -> None:
             f"Rename the case first. {suggest(new, names)}",
         )
     with alone_with(matrix.golden_folder, ShownProgress(), "changes golden models"):
-        changed = editing.rename(matrix.golden_folder, old, new)
+        changed = writing.rename(matrix.golden_folder, old, new)
     echo(f"Renamed {old} to {new} in {', '.join(changed)}")
 
 
@@ -218,11 +218,11 @@ def remove(case: str, config: Path | None, folders: tuple[str, ...]) -> None:
     """Delete the golden models of CASE."""
     from crossload.cli.progress import ShownProgress
     from crossload.environments.waiting import alone_with
-    from crossload.golden import editing
+    from crossload.golden import writing
 
     root = options.open_matrix(config).golden_folder
     with alone_with(root, ShownProgress(), "changes golden models"):
-        changed = editing.remove(root, case, folders)
+        changed = writing.remove(root, case, folders)
     echo(f"Removed {case} from {', '.join(changed)}")
 
 

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crossload.cli import options
-from crossload.cli.debug import debug
 from crossload.cli.output import echo
-from crossload.cli.triage import triage
+from crossload.cli.triage import debug, triage
 from crossload.errors import BadInput, suggest
 
 if TYPE_CHECKING:

@@ -2,23 +2,23 @@
 
 from crossload.commands.user_files.batches import (
     Context,
+    FilesRequest,
     Load,
-    Request,
     judge_files,
     read_files,
 )
-from crossload.commands.user_files.models import Model
+from crossload.commands.user_files.models import UserModel
 from crossload.commands.user_files.references import Reference, lacks_module
 from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.progress import Progress
 from crossload.results import CellResult, Results
 
 
-def check(request: Request, progress: Progress) -> Results:
+def check(request: FilesRequest, progress: Progress) -> Results:
     files = read_files(request, progress)
     lacking: dict[str, str] = {}
 
-    def check_batch(context: Context, batch: dict[Model, Reference]) -> list[CellResult]:
+    def check_batch(context: Context, batch: dict[UserModel, Reference]) -> list[CellResult]:
         lacking.update({model.name: reference.lacking for model, reference in batch.items()})
         return _check_batch(context, batch)
 
@@ -35,7 +35,7 @@ def check(request: Request, progress: Progress) -> Results:
     return results
 
 
-def _check_batch(context: Context, references: dict[Model, Reference]) -> list[CellResult]:
+def _check_batch(context: Context, references: dict[UserModel, Reference]) -> list[CellResult]:
     loads, results = {}, []
     for model, reference in references.items():
         if reference.saved:
@@ -47,7 +47,7 @@ def _check_batch(context: Context, references: dict[Model, Reference]) -> list[C
     return [*results, *context.evaluate(loads, "loading")]
 
 
-def _next_step(model: Model, lacking: str, result: CellResult, request: Request) -> str:
+def _next_step(model: UserModel, lacking: str, result: CellResult, request: FilesRequest) -> str:
     """`lacking` is why the file has no reference from its writer, if it has none."""
     if result.verdict == "exact":
         return "Nothing: it is the same model here."

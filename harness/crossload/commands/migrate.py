@@ -11,12 +11,12 @@ from pathlib import Path
 
 from crossload.commands.user_files.batches import (
     Context,
+    FilesRequest,
     Load,
-    Request,
     judge_files,
     read_files,
 )
-from crossload.commands.user_files.models import Model
+from crossload.commands.user_files.models import UserModel
 from crossload.commands.user_files.origin import origin_of
 from crossload.commands.user_files.output import (
     FileState,
@@ -45,8 +45,7 @@ from crossload.portable.protocol import (
 from crossload.progress import Progress
 from crossload.results import CellResult, Outcome, Results, Unchecked
 from crossload.running.cache import own_digest
-from crossload.running.failures import failure_of, has_failed
-from crossload.running.job_records import JobRecord
+from crossload.running.job_records import JobRecord, failure_of, has_failed
 from crossload.running.pool import Task
 from crossload.running.saving import SavedModel
 from crossload.storage import digest, display, folder_digest
@@ -68,7 +67,7 @@ class _Copy:
 
 
 def migrate(
-    request: Request,
+    request: FilesRequest,
     migration: MigrationOptions,
     into: Path,
     progress: Progress,
@@ -106,7 +105,7 @@ def migrate(
     return results
 
 
-def _prepared(model: Model, to: str | None) -> Model:
+def _prepared(model: UserModel, to: str | None) -> UserModel:
     formats = model.identity.formats
     identity = dataclasses.replace(formats.get(to or "", model.identity), formats=formats)
     file = dataclasses.replace(
@@ -146,10 +145,10 @@ class _Migrator:
     used_settings: set[str] = field(default_factory=set)
     #: By the model's name, the targets that were there already, to be verified or replaced.
     existing: dict[str, Path] = field(default_factory=dict)
-    _earlier: dict[Model, Migrated] = field(default_factory=dict)
-    _replaceable: dict[Model, FileState | None] = field(default_factory=dict)
+    _earlier: dict[UserModel, Migrated] = field(default_factory=dict)
+    _replaceable: dict[UserModel, FileState | None] = field(default_factory=dict)
 
-    def settle_early(self, context: Context, model: Model) -> CellResult | None:
+    def settle_early(self, context: Context, model: UserModel) -> CellResult | None:
         target = self._target(model)
         fail = functools.partial(context.result, model.name, NO_WRITER, "error", bad_input=True)
         if not model.can_migrate:
@@ -186,7 +185,7 @@ class _Migrator:
         return None
 
     def migrate_batch(
-        self, context: Context, references: dict[Model, Reference]
+        self, context: Context, references: dict[UserModel, Reference]
     ) -> list[CellResult]:
         results = {
             model: _no_copy(
@@ -207,7 +206,7 @@ class _Migrator:
                 if model in self._earlier and model not in results
             }
 
-            def make_task(model: Model, advance: Callable[[str], None]) -> Task:
+            def make_task(model: UserModel, advance: Callable[[str], None]) -> Task:
                 return self._task(
                     context, model, references[model], Path(scratch), copies, results, advance
                 )
@@ -228,14 +227,14 @@ class _Migrator:
 
             return [*results.values(), *context.evaluate(loads, "verifying", keep)]
 
-    def _earlier_copy(self, model: Model, reference: Reference, scratch: Path) -> _Copy:
+    def _earlier_copy(self, model: UserModel, reference: Reference, scratch: Path) -> _Copy:
         """It is verified like a new one, since anything that it rested on may have changed."""
         place = functools.partial(copy_path, self._target(model))
         return self._staged(model, reference, scratch, place, self._earlier[model])
 
     def _staged(
         self,
-        model: Model,
+        model: UserModel,
         reference: Reference,
         scratch: Path,
         place: Callable[[Path], object],
@@ -255,11 +254,11 @@ class _Migrator:
     def _task(
         self,
         context: Context,
-        model: Model,
+        model: UserModel,
         reference: Reference,
         scratch: Path,
-        copies: dict[Model, _Copy],
-        failures: dict[Model, CellResult],
+        copies: dict[UserModel, _Copy],
+        failures: dict[UserModel, CellResult],
         advance: Callable[[str], None],
     ) -> Task:
         assert reference.saved is not None
@@ -298,7 +297,7 @@ class _Migrator:
         )
 
     def _keep_if_verified(
-        self, context: Context, model: Model, copy: _Copy, result: CellResult
+        self, context: Context, model: UserModel, copy: _Copy, result: CellResult
     ) -> CellResult:
         result.loader, result.id = MIGRATED, f"{result.id.rpartition('/')[0]}/{MIGRATED}"
         result.changes = list(dict.fromkeys(c.text for c in copy.migrated.changes if c.text))
@@ -315,7 +314,9 @@ class _Migrator:
             result.next_step = "An earlier run's copy no longer passes. --replace tries a new one."
         return result
 
-    def _write(self, context: Context, model: Model, copy: _Copy, result: CellResult) -> CellResult:
+    def _write(
+        self, context: Context, model: UserModel, copy: _Copy, result: CellResult
+    ) -> CellResult:
         target, progress = self._target(model), context.session.jobs.progress
         fail = functools.partial(context.result, model.name, result.writer, "error")
         receipt = Receipt(str(model.path), self._made_of(model), protocol.encode(copy.migrated))
@@ -336,20 +337,20 @@ class _Migrator:
         )
         return result
 
-    def _target(self, model: Model) -> Path:
+    def _target(self, model: UserModel) -> Path:
         return self.into / model.copy_name
 
-    def _made_of(self, model: Model) -> str:
+    def _made_of(self, model: UserModel) -> str:
         return digest(own_digest(), model.content, model.supplied.moved, asdict(self.migration))
 
 
-def _file_name(model: Model, reference: SavedModel) -> str:
+def _file_name(model: UserModel, reference: SavedModel) -> str:
     """Of the copy, in a job's folder."""
     suffix = model.identity.copy_suffix
     return read_snapshot(Path(reference.folder)).file if suffix is None else f"model{suffix}"
 
 
-def _taken(context: Context, model: Model, target: Path, receipt: Receipt | None) -> CellResult:
+def _taken(context: Context, model: UserModel, target: Path, receipt: Receipt | None) -> CellResult:
     """--replace is advised only where nothing but this model's own copy would be lost."""
     what, next_step = "exists", "Choose another -o, or move it away."
     if receipt and receipt.original != str(model.path):
@@ -362,7 +363,9 @@ def _taken(context: Context, model: Model, target: Path, receipt: Receipt | None
     )
 
 
-def _verification_cell(context: Context, model: Model, reference: Reference, copy: _Copy) -> Cell:
+def _verification_cell(
+    context: Context, model: UserModel, reference: Reference, copy: _Copy
+) -> Cell:
     return context.cell(model, reference, changes=copy.migrated.changes, is_copy=True)
 
 
@@ -378,7 +381,7 @@ def _unwanted_packages(copy: Path, migrated: Migrated) -> set[str]:
 
 def _no_copy(
     context: Context,
-    model: Model,
+    model: UserModel,
     reference: Reference,
     verdict: Outcome,
     summary: str,

@@ -12,9 +12,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from crossload.environments.commands import run_command
+from crossload.environments.commands import clean_variables, run_command
 from crossload.environments.uv import OTHER_PLATFORM_ADVICE, UvFailed, run_uv
-from crossload.environments.variables import clean_variables
 from crossload.errors import MissingInterpreter
 from crossload.matrix.environment import FREE_THREADED, PYPY, split_python
 from crossload.portable.platforms import APPLE_SILICON, this_platform

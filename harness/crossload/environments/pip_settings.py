@@ -7,8 +7,7 @@ import sys
 
 import msgspec
 
-from crossload.environments.commands import run_command
-from crossload.environments.variables import clean_variables
+from crossload.environments.commands import clean_variables, run_command
 from crossload.errors import BadInput
 
 # `pip config list` does not say which file wins, so ask the option parser, as pip-tools does.

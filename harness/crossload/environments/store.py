@@ -20,8 +20,7 @@ from typing import Any, Self
 import filelock
 import msgspec
 
-from crossload.environments import disk, integrity
-from crossload.environments.downloads import plan_download
+from crossload.environments import disk, verification
 from crossload.environments.index_settings import own_index_url
 from crossload.environments.installed import (
     ReadyEnvironment,
@@ -30,7 +29,7 @@ from crossload.environments.installed import (
     python_of,
     site_packages,
 )
-from crossload.environments.installing import install
+from crossload.environments.installing import install, plan_download
 from crossload.environments.interpreters import Interpreter, find_interpreter
 from crossload.environments.local_trees import Packaged, tree_digest
 from crossload.environments.locks import Pins, explain, index_files, locked_pins
@@ -169,7 +168,7 @@ class Environments:
 
     def _damage(self, names: set[str]) -> str:
         for name in sorted(names):
-            if files := integrity.damaged_files(self._recipes[name].folder):
+            if files := verification.damaged_files(self._recipes[name].folder):
                 return f"{name} is damaged: {files[0]} changed after it was installed."
         return ""
 
@@ -228,7 +227,7 @@ class Environments:
                     state = None
                 trees = self._tree_digests(recipe, state)
                 is_stale = state is None or state["trees"] != trees
-                damaged = integrity.damaged_files(folder) if is_stale or is_suspect else []
+                damaged = verification.damaged_files(folder) if is_stale or is_suspect else []
                 if is_stale or damaged:
                     with holding(in_use.acquire_write, self._progress, f"uses {name}"):
                         self._build(recipe, trees, damaged, is_new=state is None)
@@ -283,7 +282,7 @@ class Environments:
                 "Check that no two entries of `packages` and `no-deps` name the same package, "
                 f"then run `crossload lock -e {environment.name}`.",
             )
-        integrity.record_files(folder)
+        verification.record_files(folder)
         state = {"name": environment.name, "packages": packages, **msgspec.to_builtins(builds)}
         write_atomically(folder / _READY_FILE, json.dumps(state))
 

@@ -1,12 +1,17 @@
 """Check a lock against the matrix, and installed packages against both."""
 
+import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
+import msgspec
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from crossload.matrix.environment import PYPY, Environment, split_python
+from crossload.storage import named_files_below
+from crossload.storage.writing import write_atomically
 
 
 def lock_conflicts(environment: Environment, python: str, pins: Mapping[str, str]) -> list[str]:
@@ -58,3 +63,32 @@ def _requirements(environment: Environment, python: str) -> Iterator[tuple[str, 
 
 def _allows(specifiers: str, version: str) -> bool:
     return not specifiers or SpecifierSet(specifiers).contains(version, prereleases=True)
+
+
+_LISTING_FILE = "files.json"
+
+
+def record_files(folder: Path) -> None:
+    listing = {
+        name: _signature(path)
+        for name, path in named_files_below(folder)
+        if "/" in name or name == "pyvenv.cfg"  # the other files at the top are the store's own
+    }
+    write_atomically(folder / _LISTING_FILE, msgspec.json.encode(listing))
+
+
+def damaged_files(folder: Path) -> list[str]:
+    """The files that are missing or changed. Added files do not count."""
+    try:
+        listing = msgspec.json.decode((folder / _LISTING_FILE).read_bytes(), type=dict[str, str])
+    except (OSError, msgspec.MsgspecError):
+        return [_LISTING_FILE]
+    return [name for name, before in listing.items() if _signature(f"{folder}/{name}") != before]
+
+
+def _signature(path: str) -> str:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return "gone"
+    return f"{status.st_size} {int(status.st_mtime)}"  # an archive may keep whole seconds only

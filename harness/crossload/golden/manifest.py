@@ -1,16 +1,31 @@
 """A folder of golden models, and its manifest of checksums."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+from packaging.version import VERSION_PATTERN, Version
 
 from crossload.errors import BadInput, NewerFormat
 from crossload.golden import case_sources
-from crossload.golden.order import by_version
 from crossload.storage import display
 from crossload.storage.writing import write_atomically
+
+_VERSION = re.compile(
+    rf"(?=\d)(?P<whole>{VERSION_PATTERN})(?![a-z])|\d+", re.VERBOSE | re.IGNORECASE
+)
+
+
+def by_version(name: str) -> list[tuple[str, Version]]:
+    """lib_1.9 comes before lib_1.10rc1, and that before lib_1.10."""
+    key, position = [], 0
+    for found in _VERSION.finditer(name):
+        key.append((name[position : found.start()], Version(found[0])))
+        position = found.end()
+    return [*key, (name[position:], Version("0"))]
+
 
 FORMAT = 2
 MANIFEST_FILE = "manifest.json"
@@ -135,7 +150,7 @@ def size_of(folder: Path, manifest: Manifest) -> int:
     return kept + sum(f.size for model in manifest.cases.values() for f in model.files.values())
 
 
-class _Header(msgspec.Struct):
+class _ManifestHeader(msgspec.Struct):
     format: int
 
 
@@ -168,7 +183,9 @@ def read_manifest(folder: Path) -> Manifest:
     if data.startswith(LFS_POINTER):
         raise BadInput(f"{display(path)}: is a Git LFS pointer.", "Run `git lfs pull`.")
     try:
-        NewerFormat.check(display(path), msgspec.json.decode(data, type=_Header).format, FORMAT)
+        NewerFormat.check(
+            display(path), msgspec.json.decode(data, type=_ManifestHeader).format, FORMAT
+        )
         manifest = msgspec.json.decode(data, type=Manifest)
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
         raise BadInput(f"{display(path)}: is damaged ({error}).", restore) from None

@@ -162,6 +162,3 @@ class Groups:
             return members if is_one_choice else f"{{{members}}}"
 
         return _REFERENCE.sub(members_of, pattern)
-
-
-speaks_of = matches_outcome  # MOVED

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from crossload.portable.formats.saved import SavedFile
     from crossload.portable.protocol import Change
     from crossload.portable.rows import Rows
-    from crossload.portable.snapshot.component_fields import Component
+    from crossload.portable.snapshot.attributes import Component
     from crossload.portable.user_file import UserFile
 
 

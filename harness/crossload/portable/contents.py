@@ -4,17 +4,11 @@ from __future__ import annotations
 
 import collections
 import contextlib
-from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping, NamedTuple
 
-from crossload.portable.case import Case
-from crossload.portable.formats.saved import SavedFile, open_saved
-from crossload.portable.gaps import report_gap
-from crossload.portable.protocol import NO_REFERENCE, Gap
+from crossload.portable.formats.saved import SavedFile
 from crossload.portable.snapshot import arrays
 
-#: A field of every model, so that a file with no readable weight or setting is still loaded.
-_LOADED = "(loaded)"
 _LITERALS = (float, tuple, type(None))
 #: Older protocols write these as calls.
 _LATER_LITERALS = (bytes, frozenset)
@@ -27,46 +21,6 @@ class Contents(NamedTuple):
     tensors: Mapping[str, Any]
     #: `{what: reason}` for the rest.
     unread: Mapping[str, str] = {}
-
-
-class ContentsCase(Case):
-    """Describes a file by what its adapter reads from it, and a model by the same names."""
-
-    def __init__(self, adapter: Case) -> None:
-        self._adapter = adapter
-        self.user_file, self.remembered = adapter.user_file, adapter.remembered
-        self.suffix = adapter.suffix
-
-    def load_original(self, path: Path) -> Contents:
-        with open_saved(path) as file:
-            contents = self._adapter.stored_contents(file)
-        is_whole = not self.model_paths(contents)
-        if not is_whole:
-            report_gap("outputs", NO_REFERENCE)
-        for what, reason in contents.unread.items():  # data has no outputs to vouch for them
-            report_gap(what, reason, Gap.NO_EVIDENCE if is_whole else Gap.LEFT_OUT)
-        return contents
-
-    def model_paths(self, model: Any) -> list[str]:
-        return [] if self.user_file and self.user_file.file.is_own_reference else [""]
-
-    def remember(self, model: Contents) -> Mapping[str, Any]:
-        return {"fields": list(model.fields), "tensors": list(model.tensors)}
-
-    def parameters(self, model: Any) -> Mapping[str, Any]:
-        return self._contents(model).tensors
-
-    def fields(self, model: Any) -> Mapping[str, Any]:
-        return {**self._contents(model).fields, _LOADED: True}
-
-    def try_calling(self, model: Any) -> None:
-        self._adapter.try_calling(model)
-
-    def _contents(self, model: Any) -> Contents:
-        if isinstance(model, Contents):
-            return model
-        names = (dict.fromkeys(self.remembered[part]) for part in ("fields", "tensors"))
-        return self._adapter.loaded_contents(model, Contents(next(names), next(names)))
 
 
 def stored_in(file: SavedFile, is_wanted: Callable[[str], bool]) -> Contents:

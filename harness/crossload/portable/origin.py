@@ -19,7 +19,7 @@ def as_version(text: object) -> str:
     return version if _VERSION.fullmatch(version) else ""
 
 
-class Source(enum.IntEnum):
+class VersionSource(enum.IntEnum):
     """Where a version comes from, the most reliable first."""
 
     USER = enum.auto()
@@ -37,13 +37,13 @@ class Finding(NamedTuple):
     """A version, or a range of them such as `<0.20`."""
 
     version: str
-    source: Source
+    source: VersionSource
     #: What it was inferred from, or the name of the file that has it.
     evidence: str = ""
 
     @property
     def is_stated(self) -> bool:
-        return self.source <= Source.MANIFEST
+        return self.source <= VersionSource.MANIFEST
 
     @property
     def is_exact(self) -> bool:
@@ -83,13 +83,13 @@ class Origin:
         Anything but a version number is ignored.
         """
         if as_version(text):
-            source = Source.MANIFEST if manifest else Source.FILE
+            source = VersionSource.MANIFEST if manifest else VersionSource.FILE
             self.add(distribution, Finding(as_version(text), source, manifest))
 
     def infer(self, distribution: str, version: str, reason: str) -> None:
         """Record a version or a range, unless it is empty or one is known already."""
         if version:
-            self.add(distribution, Finding(version, Source.INFERRED, reason))
+            self.add(distribution, Finding(version, VersionSource.INFERRED, reason))
 
     def add(self, distribution: str, found: Finding) -> None:
         """Keep the first finding of the most reliable source."""

@@ -39,7 +39,7 @@ _TAG = "(record)"
 
 
 @dataclass(frozen=True)
-class Plugin:
+class PluginLocation:
     name: str
     #: Its `Library`, as `module:Class`.
     reference: str
@@ -236,7 +236,7 @@ class Change:
     #: `{old: new}` for parameters and fields, with all below them, that must still match.
     renames: Mapping[str, str] = field(default_factory=dict)
     #: Parameters and fields, with all below them, that only the outputs can vouch for.
-    restated: Sequence[str] = ()
+    converted: Sequence[str] = ()
     #: As `renames`, for a part that is now in several places. Each must match it.
     copies: Mapping[str, Sequence[str]] = field(default_factory=dict)
 

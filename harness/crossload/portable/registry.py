@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence, TypeVar
 
 from crossload.portable.errors import Unreadable, describe_error
 from crossload.portable.library import Library
-from crossload.portable.protocol import Plugin
+from crossload.portable.protocol import PluginLocation
 
 if TYPE_CHECKING:
     from crossload.portable.objects import Objects
@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 _BUILT_IN = "crossload.libraries"
 #: In a worker, the controller's plugins.
-_mounted: list[Plugin] = []
+_mounted: list[PluginLocation] = []
 _failed: set[str] = set()
 
 
@@ -100,12 +100,12 @@ def first_answer(ask: Callable[[Library], T | None]) -> T | None:
 
 
 @functools.lru_cache(maxsize=None)
-def plugins() -> tuple[Plugin, ...]:
+def plugins() -> tuple[PluginLocation, ...]:
     """Return what a worker needs in order to import the plugins from where they lie."""
     return tuple(_mounted) or tuple(map(_as_plugin, libraries()))
 
 
-def mount(given: Sequence[Plugin]) -> None:
+def mount(given: Sequence[PluginLocation]) -> None:
     """In a worker: make each plugin's package importable, and nothing that lies beside it."""
     _mounted[:] = given
     sys.meta_path.insert(0, _Mounts({plugin.package: plugin.path for plugin in given}))
@@ -144,11 +144,13 @@ def _load(name: str, reference: str) -> Library:
     return library
 
 
-def _as_plugin(library: Library) -> Plugin:
+def _as_plugin(library: Library) -> PluginLocation:
     package = sys.modules[type(library).__module__.partition(".")[0]]
     path = next(iter(getattr(package, "__path__", ())), None) or package.__file__ or ""
     reference = reference_to(type(library))
-    return Plugin(library.name, reference, package.__name__, path, tuple(library.distributions))
+    return PluginLocation(
+        library.name, reference, package.__name__, path, tuple(library.distributions)
+    )
 
 
 def _warn(name: str, what: str, error: BaseException) -> None:

@@ -56,7 +56,7 @@ DESCRIPTIONS: dict[str, tuple[str, Callable[[dict[str, Any]], dict[str, Any]]]] 
 }
 
 
-def spoilable(case: Any, user_file: str = "") -> type:
+def mutable(case: Any, user_file: str = "") -> type:
     """Return a subclass of the case, or of the adapter that an encoded `FileCase` names."""
     from crossload.portable.registry import resolve
 
@@ -64,7 +64,7 @@ def spoilable(case: Any, user_file: str = "") -> type:
     base = resolve(file.case) if file else case
     spoilers = [name for name in dir(case) if name.startswith(PREFIX) and getattr(case, name)]
 
-    class Spoilable(base):  # type: ignore[misc,valid-type]
+    class Mutable(base):  # type: ignore[misc,valid-type]
         def __init__(self) -> None:
             super().__init__()
             if file:
@@ -80,10 +80,10 @@ def spoilable(case: Any, user_file: str = "") -> type:
 
     for name in spoilers:
         spoil = functools.partialmethod(_load_spoilt_model, case, name)
-        setattr(Spoilable, f"load_with_{name}", spoil)
+        setattr(Mutable, f"load_with_{name}", spoil)
     for name, how in DESCRIPTIONS.items():
-        setattr(Spoilable, f"load_with_{name}", functools.partialmethod(_load_misdescribed, *how))
-    return Spoilable
+        setattr(Mutable, f"load_with_{name}", functools.partialmethod(_load_misdescribed, *how))
+    return Mutable
 
 
 def _load_spoilt_model(self: Any, case: type, spoiler: str, path: Path) -> Any:

@@ -65,7 +65,7 @@ class Upgrade:
         A part of `target` that was `renamed`, `{old: new}`, must still match. One that was
         `converted` (changed, dropped or added) is verified by outputs alone.
         """
-        change = Change(text, fields=fields, renames=renamed or {}, restated=converted)
+        change = Change(text, fields=fields, renames=renamed or {}, converted=converted)
         self.records.append((target, change))
 
     def placeholder(self, module: str, name: str, refusal: NotMigratable, *bases: type) -> type:

@@ -8,7 +8,7 @@ from crossload.reports.summary import count
 from crossload.results import VERDICTS, Results, version_changes
 
 
-class Change(msgspec.Struct):
+class VerdictChange(msgspec.Struct):
     id: str
     before: str
     after: str
@@ -16,10 +16,10 @@ class Change(msgspec.Struct):
 
 
 class Changes(msgspec.Struct):
-    worse: list[Change]
-    better: list[Change]
+    worse: list[VerdictChange]
+    better: list[VerdictChange]
     #: The same verdict, for another cause.
-    other_cause: list[Change]
+    other_cause: list[VerdictChange]
     moved: dict[str, list[str]]
     added: int
     removed: int
@@ -64,7 +64,7 @@ def changes_since(old: Results, new: Results) -> Changes:
             group = (
                 changes.worse if step < 0 else changes.better if step > 0 else changes.other_cause
             )
-            group.append(Change(cell.id, was.verdict, cell.verdict, cell.summary))
+            group.append(VerdictChange(cell.id, was.verdict, cell.verdict, cell.summary))
     for name, now in new.environments.items():
         if (then := old.environments.get(name)) and then.python and now.python:
             moved = [f"{p} {a} -> {b}" for p, (a, b) in version_changes(then, now).items()]

@@ -10,8 +10,8 @@ import msgspec
 from crossload.matrix.patterns import GOLDEN_PREFIX
 from crossload.portable.protocol import NATIVE
 from crossload.reports import grids, summary
-from crossload.reports.loaders import loaders_of
 from crossload.reports.markdown import escape, grid_table, prose, table
+from crossload.reports.summary import loaders_of
 from crossload.results import VERDICTS, CellResult, Results
 from crossload.verdicts.advice import best_loader, general_remedy, outcomes_by_file
 

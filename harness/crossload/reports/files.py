@@ -11,7 +11,8 @@ from crossload.reports import summary
 from crossload.reports.terminal import styled_verdict, wrap
 from crossload.results import OTHER_FILE, UNKNOWN, CellResult, Checked, Results
 
-_INDENT = len("unverified ")
+_HEADLINES = {"obscure": "does not load"}
+_INDENT = len("does not load ")
 _MAX_LISTED = 8
 
 
@@ -43,7 +44,9 @@ def conclusion(results: Results) -> str:
 def _file(cell: CellResult) -> Iterator[str]:
     mark = " (no reference)" if cell.unverified and cell.verdict != "unverified" else ""
     name = summary.as_text(cell.case).replace("\n", " ")
-    yield f"{styled_verdict(cell.verdict)}{' ' * (_INDENT - len(cell.verdict))}{name}{mark}"
+    headline = _HEADLINES.get(cell.verdict, cell.verdict)
+    styled = styled_verdict(cell.verdict).replace(cell.verdict, headline)
+    yield f"{styled}{' ' * (_INDENT - len(headline))}{name}{mark}"
     texts = [] if cell.verdict == "exact" else [cell.summary]
     if cell.explanation and cell.explanation.id != UNKNOWN:
         texts.append(f"cause: {cell.explanation.cause}")

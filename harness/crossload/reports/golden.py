@@ -11,8 +11,7 @@ from crossload.commands.golden import importing
 from crossload.commands.golden.add import Added
 from crossload.commands.golden.refresh import Refreshed
 from crossload.environments.disk import format_size
-from crossload.golden.manifest import GoldenFolder, Provenance
-from crossload.golden.order import by_version
+from crossload.golden.manifest import GoldenFolder, Provenance, by_version
 from crossload.reports.summary import as_text, count
 from crossload.storage import display
 from crossload.verdicts.coverage import listed
@@ -39,14 +38,14 @@ def _commit(made: Provenance) -> str:
 
 
 def imported_lines(
-    imported: importing.Imported, request: importing.Request, root: Path
+    imported: importing.Imported, request: importing.ImportRequest, root: Path
 ) -> Iterator[str]:
     folders = list(dict.fromkeys(item.folder for item in imported.results))
     where = display(root / folders[0]) if len(folders) == 1 else display(root / f"{request.name}_*")
     reference = _REFERENCES[request.reference].format(imported.environment)
     yield f"{where}: {count(len(imported.results), 'model')} imported; the reference is {reference}"
-    if imported.passed_over:
-        yield as_text(f"Not imported: {listed(path.name for path in imported.passed_over)}")
+    if imported.skipped:
+        yield as_text(f"Not imported: {listed(path.name for path in imported.skipped)}")
     failing = defaultdict(list)
     for item, result in imported.results.items():
         if result.verdict != "exact":
@@ -73,7 +72,7 @@ def refreshed_lines(outcome: Refreshed) -> Iterator[str]:
     if outcome.done or outcome.failed or outcome.damaged:
         counts = "".join(f", {len(cases)} {what}" for what, cases in others.items() if cases)
         yield f"{display(outcome.folder)}: {count(len(outcome.done), 'model')} refreshed{counts}"
-    for case, names in outcome.restated.items():
+    for case, names in outcome.converted.items():
         if case in outcome.done:
             yield as_text(f"  {case}: the case now differs in {listed(names)}")
     by_reason = defaultdict(list)

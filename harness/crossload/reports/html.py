@@ -10,7 +10,7 @@ import msgspec
 
 from crossload.reports import files, grids, summary
 from crossload.reports.changes import Changes
-from crossload.reports.loaders import loaders_of
+from crossload.reports.summary import loaders_of
 from crossload.results import UNKNOWN, CellResult, Results
 
 #: Joined into one script, in this order.

@@ -5,7 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 
+from crossload.portable.protocol import NATIVE
 from crossload.results import ACCEPTABLE, UNKNOWN, VERDICTS, CellResult, Outcome, Results
+from crossload.verdicts.advice import LoaderAdvice, loader_named
+from crossload.verdicts.explaining import Causes
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -221,3 +224,19 @@ def changes_line(results: Results) -> str:
         parts.append(count(len(kinds) - _MAX_KINDS, "more kind"))
     title = CHANGED if results.order else "Findings"  # `check` has no matrix
     return f"{title}: {'; '.join(parts)}" if parts else ""
+
+
+def loaders_of(results: Results) -> dict[str, LoaderAdvice]:
+    """Return every loader that has a cell or was skipped, the preferred one first."""
+    used = {
+        name: cell.reader
+        for cell in results.cells
+        for name in (cell.loader, *cell.fallbacks_not_tried)
+    }
+    causes = Causes()
+    described: dict[str, LoaderAdvice] = {}
+    for reader in dict.fromkeys(used.values()):
+        if environment := results.environments.get(reader):
+            described |= causes.loaders_in(environment)
+    names = dict.fromkeys((NATIVE, *described, *used))
+    return {name: loader_named(name, described) for name in names if name in used}

@@ -3,12 +3,19 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import click
+
 from crossload.commands.why.versions import PYTHON, shown
 from crossload.environments.disk import format_size
+from crossload.reports import terminal
+from crossload.reports.changes import Changes
+from crossload.reports.summary import as_text
+from crossload.results import Results
 
 if TYPE_CHECKING:
     from crossload.commands.why.commits import FirstBad
     from crossload.commands.why.inquiry import Answer
+
 
 _MAX_LISTED = 10
 
@@ -62,3 +69,31 @@ def _commit_lines(commit: "FirstBad") -> Iterator[str]:
 def _listed(names: list[str]) -> str:
     more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
     return ", ".join(names[:_MAX_LISTED]) + more
+
+
+#: Three of these stay below the 65,536 characters that GitHub allows an issue.
+_MAX_SECTION = 20_000
+
+
+def render_issue(results: Results, changes: Changes | None, answers: list[str]) -> str:
+    """`answers` are those of `why`."""
+    each = _MAX_SECTION // max(len(answers), 1)
+    sections = {
+        "What broke it": "\n\n".join(_code(answer, each) for answer in answers),
+        "What changed": _code(terminal.render_changes(changes), _MAX_SECTION) if changes else "",
+        "Findings": _code(terminal.render(results), _MAX_SECTION),
+    }
+    return "\n".join(f"### {title}\n\n{body}\n" for title, body in sections.items() if body)
+
+
+def _code(text: str, limit: int) -> str:
+    """An indented block, which no text can close.
+
+    Outside of code, GitHub makes links of `@name` and `#1` however they are escaped.
+    """
+    lines = as_text(click.unstyle(text)).strip("\n").split("\n")
+    block = "\n".join(f"    {line}".rstrip() for line in lines)
+    if len(block) <= limit:
+        return block
+    # A report has its grids first and its findings last.
+    return f"{block[: limit // 4]}\n    [...]\n    {block[-limit * 3 // 4 :]}"

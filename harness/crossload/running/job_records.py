@@ -8,11 +8,13 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from crossload.matrix.cases import CaseSource
 from crossload.portable.protocol import DISK_FULL, JOURNAL_FILE, OUTPUT_FILE, TRACE_FILE
 from crossload.results import Raised, Warned
 from crossload.running.processes import Ending
-from crossload.verdicts.classify import Evidence
+from crossload.verdicts.classify import Evidence, describe_exception
 
 _KEPT_BYTES = 4000
 _LEAST_ROOM = 1 << 20
@@ -124,3 +126,55 @@ def _tail(path: Path) -> str:
     with path.open("rb") as file:
         file.seek(max(0, os.fstat(file.fileno()).st_size - _KEPT_BYTES))
         return file.read(_KEPT_BYTES).decode(errors="replace")
+
+
+class Failure(NamedTuple):
+    stage: str
+    #: What went wrong.
+    problem: str
+    #: The same for a report, with where it happened and what to do.
+    summary: str
+    #: From outside, so that it says nothing about the case or the file.
+    was_killed: bool
+
+    @property
+    def is_case_at_fault(self) -> bool:
+        return not self.was_killed and self.stage != "start"
+
+
+def has_failed(record: JobRecord) -> bool:
+    return bool(record.evidence.exceptions or record.evidence.ending)
+
+
+def failure_of(
+    record: JobRecord, case: CaseSource, environment: str, found: tuple[str, str] | None = None
+) -> Failure:
+    """`found` is a stage and a problem that the caller found in what the job left."""
+    evidence = record.evidence
+    if record.was_killed:
+        problem = f"it was killed by {evidence.ending}, perhaps for lack of memory"
+        summary = f"{case.name} in {environment}: {problem}. Run it again."
+        return Failure(evidence.stage, problem, summary, was_killed=True)
+    if found:
+        stage, problem = found
+    elif evidence.exceptions:
+        stage, problem = evidence.stage, describe_exception(evidence.exceptions[0])
+    else:
+        stage, problem = evidence.stage, f"it ended with {evidence.ending}"
+    return Failure(stage, problem, _summary(case, environment, stage, problem), was_killed=False)
+
+
+def _summary(case: CaseSource, environment: str, stage: str, problem: str) -> str:
+    if stage == "start":
+        return f"The worker of {environment} does not start: {problem}. Try `crossload clean`."
+    if case.user_file:
+        return problem
+    if stage == "import":
+        return (
+            f"{case.where}: {case.name} does not import in {environment}: {problem}. "
+            "Fix the file, or name the package that it needs in `requires`."
+        )
+    return (
+        f"{case.where}: {case.name} fails at the {stage} stage in {environment}: {problem}. "
+        "Fix the case, or narrow its `requires` to the versions that it is written for."
+    )

@@ -2,28 +2,48 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from crossload.matrix.plan import Cell
 from crossload.portable.protocol import MODEL_FOLDER, LoadJob
 from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.results import CellResult, Outcome, Unchecked
-from crossload.running.failures import failure_of
-from crossload.running.job_records import JobRecord
+from crossload.running.job_records import JobRecord, failure_of
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task, WorkerKey
 from crossload.running.saving import SavedModel
-from crossload.running.sharing import SharedEvidence
 from crossload.storage import text_digest
 from crossload.verdicts.causes import cause_of
 from crossload.verdicts.classify import judge
 from crossload.verdicts.coverage import checked_in, unchecked_in
 from crossload.verdicts.declared import without_declared
-from crossload.verdicts.growth import Growth, SecondOpinion, is_in_names_only
+from crossload.verdicts.growth import Growth, Recheck, is_in_names_only
 from crossload.verdicts.snapshots import read_snapshot
+
+
+class SharedEvidence:
+    def __init__(self) -> None:
+        self._lists: dict[int, list[Any]] = {}
+        self._encode = msgspec.msgpack.Encoder().encode
+
+    def share(self, result: CellResult) -> CellResult:
+        """Its lists must not be changed afterwards."""
+        result.differences = self._one_of(result.differences)
+        result.exceptions = self._one_of(result.exceptions)
+        result.warnings = self._one_of(result.warnings)
+        result.unchecked = self._one_of(result.unchecked)
+        result.summary, result.cause = sys.intern(result.summary), sys.intern(result.cause)
+        return result
+
+    def _one_of(self, items: list[Any]) -> list[Any]:
+        first = self._lists.setdefault(hash(self._encode(items)) if items else 0, items)
+        return first if first == items else items
 
 
 def result_of(cell: Cell, verdict: Outcome, stage: str, summary: str, **more: Any) -> CellResult:
@@ -61,7 +81,7 @@ class Loader:
             saved = cells[cell]
 
             def finish(folder: Path, record: JobRecord) -> None:
-                result = self._judge(cell, saved, folder, record, SecondOpinion())
+                result = self._judge(cell, saved, folder, record, Recheck())
                 has_kept_case = result.case_changed and saved.described_by
                 if has_kept_case and any(map(is_in_names_only, result.differences)):
                     undecided[cell] = _set_aside(folder), record
@@ -78,26 +98,26 @@ class Loader:
             return self._task(cell, saved, job, finish)
 
         self._jobs.run(title, list(cells), make_task, needed_later)
-        opinions = self.second_opinions({cell: cells[cell] for cell in undecided}, needed_later)
+        rechecks = self.recheck({cell: cells[cell] for cell in undecided}, needed_later)
         for cell, (folder, record) in undecided.items():
-            opinion, is_repeatable = opinions[cell]
-            result = self._judge(cell, cells[cell], folder, record, opinion)
+            recheck, is_repeatable = rechecks[cell]
+            result = self._judge(cell, cells[cell], folder, record, recheck)
             decide(cell, result, record if is_repeatable else replace(record, is_repeatable=False))
             shutil.rmtree(folder)
         return results
 
-    def second_opinions(
+    def recheck(
         self, cells: dict[Cell, SavedModel], needed_later: Collection[WorkerKey] = ()
-    ) -> dict[Cell, tuple[SecondOpinion, bool]]:
+    ) -> dict[Cell, tuple[Recheck, bool]]:
         """From the cases that described these golden models; each with whether it is repeatable."""
-        opinions = {}
+        rechecks = {}
 
         def make_task(cell: Cell, advance: Callable[[str], None]) -> Task:
             saved = cells[cell]
 
             def finish(folder: Path, record: JobRecord) -> None:
                 snapshots = read_snapshot(Path(saved.folder)), read_snapshot(folder)
-                opinions[cell] = SecondOpinion.of(*snapshots, record.evidence), record.is_repeatable
+                rechecks[cell] = Recheck.of(*snapshots, record.evidence), record.is_repeatable
                 # For the modules that it imported, which the run's summary rests on too.
                 key = text_digest(f"{self._key(cell, saved)} earlier")
                 self._jobs.remember(key, True, record, cell.case, cell.reader)
@@ -108,7 +128,7 @@ class Loader:
             return self._task(cell, saved, job, finish)
 
         self._jobs.run("describing with the earlier cases", list(cells), make_task, needed_later)
-        return opinions
+        return rechecks
 
     def _task(
         self, cell: Cell, saved: SavedModel, job: LoadJob, finish: Callable[[Path, JobRecord], None]
@@ -120,14 +140,14 @@ class Loader:
         return text_digest(f"{self._jobs.key(cell.case, cell.reader)} {cell.id} {saved.key}")
 
     def _judge(
-        self, cell: Cell, saved: SavedModel, folder: Path, record: JobRecord, opinion: SecondOpinion
+        self, cell: Cell, saved: SavedModel, folder: Path, record: JobRecord, recheck: Recheck
     ) -> CellResult:
         writer, reader = saved.versions, self._jobs.environments.ready[cell.reader].versions
-        before, after, restated = without_declared(
+        before, after, converted = without_declared(
             read_snapshot(Path(saved.folder)), read_snapshot(folder)
         )
         snapshots = before, after
-        growth = Growth(*snapshots, opinion) if saved.predates(cell.case) else None
+        growth = Growth(*snapshots, recheck) if saved.predates(cell.case) else None
         if growth:
             snapshots = growth.saved, snapshots[1]
             judgement = judge(*snapshots, record.evidence, writer, reader, growth.explains)
@@ -151,7 +171,7 @@ class Loader:
             checked=checked_in(*snapshots),
             unchecked=[
                 Unchecked(part.what, self._jobs.pool.redact(part.reason))
-                for part in (*unchecked_in(*snapshots, judgement.gap), *restated)
+                for part in (*unchecked_in(*snapshots, judgement.gap), *converted)
             ],
             changes=list(dict.fromkeys(change.text for change in after.changes if change.text)),
             cause=cause,

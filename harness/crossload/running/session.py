@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crossload.environments.store import Environments
-from crossload.environments.variables import (
+from crossload.environments.commands import (
     clean_variables,
     guarded_variables,
     significant,
     with_empty_home,
 )
+from crossload.environments.store import Environments
 from crossload.errors import CrossloadError
 from crossload.golden.manifest import GoldenFolder
 from crossload.matrix.definition import Matrix
@@ -26,8 +26,7 @@ from crossload.running.jobs import Jobs
 from crossload.running.loader import Loader, result_of
 from crossload.running.pool import Pool
 from crossload.running.processes import Isolation, Limits, default_isolation
-from crossload.running.saver import Saver
-from crossload.running.saving import NotSaved, Save, SavedModel, from_golden
+from crossload.running.saving import NotSaved, Save, SavedModel, Saver, from_golden
 from crossload.running.traits import TraitFinder
 from crossload.storage import digest
 from crossload.storage.own_folders import scratch_folder

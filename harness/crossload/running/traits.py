@@ -19,7 +19,7 @@ from crossload.storage import text_digest
 _Place = tuple[CaseSource, str]
 
 
-class Traits(msgspec.Struct, frozen=True):
+class TraitsReader(msgspec.Struct, frozen=True):
     requires: tuple[str, ...]
     loaders: tuple[str, ...]
     suite: Literal["models", "damaged"]
@@ -29,11 +29,13 @@ class TraitFinder:
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
         #: None where the case does not import, which its save or load then reports.
-        self._found: dict[_Place, Traits | None] = {}
+        self._found: dict[_Place, TraitsReader | None] = {}
 
-    def of(self, case: CaseSource, environment: str) -> Traits:
+    def of(self, case: CaseSource, environment: str) -> TraitsReader:
         suite: Literal["models", "damaged"] = "damaged" if case.suite == "damaged" else "models"
-        return self._found.get((case, environment)) or Traits(case.requires, case.loaders, suite)
+        return self._found.get((case, environment)) or TraitsReader(
+            case.requires, case.loaders, suite
+        )
 
     def lacking(self, case: CaseSource, environment: str) -> str | None:
         """The first requirement of the case that the environment does not meet."""
@@ -47,7 +49,7 @@ class TraitFinder:
             if (case, name) not in self._found and name in ready and not self.lacking(case, name)
         ]
         for place in new:
-            self._found[place] = cache.get(self._key(place), Traits) if cache else None
+            self._found[place] = cache.get(self._key(place), TraitsReader) if cache else None
         workers = {self._jobs.worker(*place) for place in new}
         uncached = [place for place in new if self._found[place] is None]
         self._jobs.run("reading base classes", uncached, self._task, workers)
@@ -71,9 +73,11 @@ class TraitFinder:
         )
 
 
-def _read(path: Path, case: CaseSource, environment: str) -> Traits:
+def _read(path: Path, case: CaseSource, environment: str) -> TraitsReader:
     try:
-        traits = msgspec.convert(protocol.decode(path.read_bytes()), Traits, from_attributes=True)
+        traits = msgspec.convert(
+            protocol.decode(path.read_bytes()), TraitsReader, from_attributes=True
+        )
         for requirement in traits.requires:
             alternatives(requirement)
     except (msgspec.ValidationError, InvalidRequirement) as error:

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from tox.config.sets import ConfigSet
     from tox.session.state import State
 
-GRID = "grid"
-GOLDEN = "golden"
 
 _DEFAULT_MATRIX = Path("matrix", "matrix.toml")
 _hook = pluggy.HookimplMarker("tox")(optionalhook=True)

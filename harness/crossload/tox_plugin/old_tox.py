@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from crossload.errors import CrossloadError
 from crossload.matrix.definition import DEFAULT_LABEL, read_matrix
-from crossload.tox_plugin import GOLDEN, GRID
+from crossload.matrix.environment import GOLDEN, GRID
 
 if TYPE_CHECKING:
     from tox.session.state import State

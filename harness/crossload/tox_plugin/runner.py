@@ -24,10 +24,10 @@ from tox.tox_env.runner import RunToxEnv
 from crossload.environments.release_search import open_matrix
 from crossload.errors import CrossloadError
 from crossload.matrix.definition import DEFAULT_LABEL, Matrix
+from crossload.matrix.environment import GOLDEN, GRID
 from crossload.progress import Progress
 from crossload.results import is_free_for_results
 from crossload.running.ci import in_ci
-from crossload.tox_plugin import GOLDEN, GRID
 
 if TYPE_CHECKING:
     from crossload.environments.store import Environments

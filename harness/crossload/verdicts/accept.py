@@ -9,7 +9,7 @@ import tomlkit
 
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import Matrix
-from crossload.matrix.patterns import GOLDEN_PREFIX, speaks_of
+from crossload.matrix.patterns import GOLDEN_PREFIX, matches_outcome
 from crossload.results import CellResult
 from crossload.storage import read_text
 from crossload.storage.writing import edit_text
@@ -55,7 +55,7 @@ def accept(
         if not staying:
             del tables[position]
             accepted.entries_removed += 1
-        elif any(speaks_of(cell_id, entry.cells) for cell_id in changed_ids):
+        elif any(matches_outcome(cell_id, entry.cells) for cell_id in changed_ids):
             tables[position]["cells"] = _array(patterns_for(staying, all_ids))
 
     groups: dict[tuple[str, ...], list[CellResult]] = defaultdict(list)

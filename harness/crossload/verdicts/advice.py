@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from crossload.portable.protocol import NATIVE
+from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.results import VERDICTS, CellResult, Explanation, Outcome
 
 #: Stands for the file where a cell has no path of its own.
@@ -16,7 +16,7 @@ _NOTHING_WORKS = "None of the loaders that were tried gives a working model."
 
 
 @dataclass(frozen=True)
-class Loader:
+class LoaderAdvice:
     """A way to load a file, from a `[[loader]]` table of a causes.toml."""
 
     name: str
@@ -61,12 +61,12 @@ class CheckedFile:
     migrate_command: Callable[[], str] = lambda: _ANY_MIGRATION
 
 
-def loader_named(name: str, loaders: Mapping[str, Loader]) -> Loader:
+def loader_named(name: str, loaders: Mapping[str, LoaderAdvice]) -> LoaderAdvice:
     """Return the described loader, or else what any case means by that name."""
     if name == NATIVE:
-        return Loader(name, "The library's own load.", "Use the library's own load.")
+        return LoaderAdvice(name, "The library's own load.", "Use the library's own load.")
     method = f"`load_with_{name}` method"
-    generic = Loader(name, f"The case's {method}.", f"Load it as the case's {method} does.")
+    generic = LoaderAdvice(name, f"The case's {method}.", f"Load it as the case's {method} does.")
     return loaders.get(name, generic)
 
 
@@ -92,13 +92,16 @@ def best_loader(verdict: str, outcomes: Mapping[str, Outcome], preferred: Iterab
 def workaround(
     verdict: str,
     outcomes: Mapping[str, Outcome],
-    loaders: Mapping[str, Loader],
+    loaders: Mapping[str, LoaderAdvice],
     file: CheckedFile | None,
 ) -> str:
     """Name the loader that was seen to work, with its call. Never name one that failed."""
     if name := best_loader(verdict, outcomes, loaders):
-        how = "loads it exactly" if outcomes[name] == "exact" else "recovers part of it"
-        return f"The loader `{name}` {how}. {loader_named(name, loaders).usage_for(file)}"
+        usage, is_exact = loader_named(name, loaders).usage_for(file), outcomes[name] == "exact"
+        if name == MIGRATED:
+            return f"`crossload migrate` can repair {'it' if is_exact else 'part of it'}. {usage}"
+        how = "loads it exactly" if is_exact else "recovers part of it"
+        return f"The loader `{name}` {how}. {usage}"
     if verdict != "degraded" and len(outcomes) > 1:
         return _NOTHING_WORKS
     return ""
@@ -107,7 +110,7 @@ def workaround(
 def suggestion(
     hints: Iterable[Hint],
     outcomes: Mapping[str, Outcome],
-    loaders: Mapping[str, Loader],
+    loaders: Mapping[str, LoaderAdvice],
     file: CheckedFile,
     flags: Collection[str],
 ) -> str:
@@ -117,7 +120,9 @@ def suggestion(
     for hint in hints:
         is_untried = hint.flag not in flags if hint.flag else hint.loader not in outcomes
         if hint.loader in file.loaders and is_untried:
-            loader = Loader(hint.loader, "", hint.text) if hint.text else loaders.get(hint.loader)
+            loader = (
+                LoaderAdvice(hint.loader, "", hint.text) if hint.text else loaders.get(hint.loader)
+            )
             if loader:
                 return f"Not tried yet: {loader.usage_for(file)}"
     return ""

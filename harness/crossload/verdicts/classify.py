@@ -50,11 +50,11 @@ def judge(
     evidence: Evidence,
     writer: Mapping[str, str],
     reader: Mapping[str, str],
-    is_the_cases: Callable[[Difference], bool] = lambda difference: False,
+    caused_by_case: Callable[[Difference], bool] = lambda difference: False,
 ) -> Judgement:
     """`writer` and `reader` give the version of Python and of each package.
 
-    `is_the_cases` tells the differences that come from a change in the case, not in the model.
+    `caused_by_case` tells the differences that come from a change in the case, not in the model.
     """
     for raised in evidence.exceptions:
         if raised.case_at_fault or raised.stage in _SETTING_UP:
@@ -64,7 +64,7 @@ def judge(
     if is_empty(saved, loaded.rules):
         return Judgement("error", "parameters", "its snapshot is empty, so nothing can be compared")
 
-    differences = [d for d in compare(saved, loaded, evidence.warnings) if not is_the_cases(d)]
+    differences = [d for d in compare(saved, loaded, evidence.warnings) if not caused_by_case(d)]
     if crash := _crash(evidence):
         stage, ending = crash
         doing = f"calling {evidence.calling}" if evidence.calling else f"at the {stage} stage"

@@ -1,4 +1,4 @@
-"""What a cell compared, and what it passed over."""
+"""What a cell compared, and what it skipped."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -59,17 +59,17 @@ def _fields(saved: Snapshot, loaded: Snapshot) -> Iterator[Unchecked]:
         yield Unchecked(listed(reset), "the case says that loading resets them")
         retired = retired_fields(saved, loaded)
         yield Unchecked(listed(retired), "the reader's class no longer uses it")
-        passed_over: dict[str, list[str]] = {why: [] for why in _REASONS}
-        for why, path in _passed_over(compared_fields(saved, loaded), loaded.fields, ""):
-            passed_over[why].append(path)
+        skipped: dict[str, list[str]] = {why: [] for why in _REASONS}
+        for why, path in _skipped(compared_fields(saved, loaded), loaded.fields, ""):
+            skipped[why].append(path)
         known = {*(saved.fields or ()), *reset, *loaded.rules.renames.values()}
         known.update(gap.what for gap in saved.gaps)
-        passed_over["added"] += [name for name in loaded.fields if name not in known]
-        for why, paths in passed_over.items():
+        skipped["added"] += [name for name in loaded.fields if name not in known]
+        for why, paths in skipped.items():
             yield Unchecked(listed(dict.fromkeys(paths)), _REASONS[why])
 
 
-def _passed_over(
+def _skipped(
     saved: dict[str, Any], loaded: dict[str, Any], prefix: str
 ) -> Iterator[tuple[str, str]]:
     """Walk two sets of attributes side by side, for what the rules of `values` let pass."""
@@ -78,13 +78,13 @@ def _passed_over(
         if before != after and values.is_empty_cache(before, after):
             yield "cache", prefix + name
         else:
-            yield from _passed_over_in(values.content(before), values.content(after), prefix + name)
+            yield from _skipped_in(values.content(before), values.content(after), prefix + name)
 
 
-def _passed_over_in(saved: Any, loaded: Any, path: str) -> Iterator[tuple[str, str]]:
+def _skipped_in(saved: Any, loaded: Any, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(saved, list) and isinstance(loaded, list):
         for before, after in zip(saved, loaded, strict=False):
-            yield from _passed_over_in(before, after, path)
+            yield from _skipped_in(before, after, path)
     if not (isinstance(saved, dict) and isinstance(loaded, dict)):
         return
     if values.is_function(saved):
@@ -96,14 +96,14 @@ def _passed_over_in(saved: Any, loaded: Any, path: str) -> Iterator[tuple[str, s
     if "body" in saved.get("class", saved):
         yield "methods", path
     before, after = saved.get("state", {}), loaded.get("state", {})
-    yield from _passed_over(before, after, f"{path}.")
+    yield from _skipped(before, after, f"{path}.")
     yield from (
         ("added", f"{path}.{name}") for name in after if name not in before and "state" in saved
     )
     before, after = saved.get("items"), loaded.get("items")
     if isinstance(before, dict) and isinstance(after, dict):
         before, after = list(before.values()), [after.get(key) for key in before]
-    yield from _passed_over_in(before, after, path)
+    yield from _skipped_in(before, after, path)
 
 
 def _behaviour(saved: Snapshot, loaded: Snapshot) -> Iterator[Unchecked]:

@@ -18,7 +18,7 @@ Moves = Mapping[str, Sequence[str]]
 def without_declared(
     saved: Snapshot, loaded: Snapshot
 ) -> tuple[Snapshot, Snapshot, list[Unchecked]]:
-    """Return both snapshots under the reader's names, less the parts that were restated."""
+    """Return both snapshots under the reader's names, less the parts that were converted."""
     saved = _without_skipped_outputs(saved, loaded)
     if not loaded.changes:
         return saved, loaded, []
@@ -27,20 +27,20 @@ def without_declared(
         moves.update({old: [new] for old, new in change.renames.items()})
         moves.update({old: places for old, places in change.copies.items() if places})
     saved = _moved(saved, moves)
-    restated = set(_new_names((name for c in loaded.changes for name in c.restated), moves))
+    converted = set(_new_names((name for c in loaded.changes for name in c.converted), moves))
     before, fields = saved.parameters or [], saved.fields or {}
     # Only outputs can vouch for a stored number that has changed.
-    vouched_for = restated if any(tensor.size for tensor in saved.outputs or ()) else set()
+    vouched_for = converted if any(tensor.size for tensor in saved.outputs or ()) else set()
     kept = {tensor.name: tensor for tensor in before if not _is_below(tensor.name, vouched_for)}
     after = [
-        t for t in loaded.parameters or () if t.name in kept or not _is_below(t.name, restated)
+        t for t in loaded.parameters or () if t.name in kept or not _is_below(t.name, converted)
     ]
     places = {tensor.name: place for place, tensor in enumerate(after)}
     ordered = [tensor for tensor in before if tensor.name in kept]
     if moves:  # parts are listed by name
         ordered.sort(key=lambda tensor: places.get(tensor.name, -1))
     left_out = [tensor.name for tensor in before if tensor.name not in kept]
-    left_out += [name for name in fields if _is_below(name, restated)]
+    left_out += [name for name in fields if _is_below(name, converted)]
     reset, changed = (_patterns(loaded, alters_training=alters) for alters in (False, True))
     rules = replace(
         loaded.rules,
@@ -49,7 +49,7 @@ def without_declared(
     )
 
     def compared(side: dict[str, Any]) -> dict[str, Any]:
-        found = {name: value for name, value in side.items() if not _is_below(name, restated)}
+        found = {name: value for name, value in side.items() if not _is_below(name, converted)}
         return _with_keys_apart(found, [*reset, *changed])
 
     return (
@@ -60,7 +60,7 @@ def without_declared(
             parameters=None if loaded.parameters is None else after,
             fields=None if loaded.fields is None else compared(loaded.fields),
         ),
-        [Unchecked(listed(left_out), "the migration restated it")] if left_out else [],
+        [Unchecked(listed(left_out), "the migration converted it")] if left_out else [],
     )
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from crossload.errors import suggest
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import Matrix
-from crossload.matrix.patterns import Groups, PatternIndex, speaks_of
+from crossload.matrix.patterns import Groups, PatternIndex, matches_outcome
 from crossload.matrix.toml_tables import Table
 from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.results import ACCEPTABLE, VERDICTS, CellResult
@@ -85,7 +85,7 @@ class Expected:
         return None if position is None else self.entries[position]
 
     def must_be_exact(self, cell_id: str) -> bool:
-        return speaks_of(cell_id, self._matrix.require_exact)
+        return matches_outcome(cell_id, self._matrix.require_exact)
 
     def review(self, cell: CellResult) -> None:
         """Mark the cell as a finding, as known, or as neither."""
@@ -149,7 +149,7 @@ class Expected:
             for entry in self.unused(all_ids)
         ]
         for pattern in self._matrix.require_exact:
-            if not any(speaks_of(i, (pattern.removeprefix("!"),)) for i in all_ids):
+            if not any(matches_outcome(i, (pattern.removeprefix("!"),)) for i in all_ids):
                 where = display(self._matrix.path)
                 found.append(
                     f"{where}: require-exact {pattern!r} matches no cell; correct or remove it"

@@ -18,7 +18,7 @@ from crossload.results import (
     version_changes,
 )
 from crossload.verdicts import advice
-from crossload.verdicts.advice import CheckedFile, Hint, Loader
+from crossload.verdicts.advice import CheckedFile, Hint, LoaderAdvice
 from crossload.verdicts.known_causes import Known, read_causes
 from crossload.verdicts.suspects import FindModules, describe_unknown
 
@@ -47,9 +47,9 @@ class Causes:
         known, loaders = read_causes(shipped)
         self._known, self._loaders = [*own_known, *known], [*own_loaders, *loaders]
 
-    def loaders_in(self, reader: EnvironmentResult) -> dict[str, Loader]:
+    def loaders_in(self, reader: EnvironmentResult) -> dict[str, LoaderAdvice]:
         """Return the described loaders that apply in a reader, the preferred one first."""
-        found: dict[str, Loader] = {}
+        found: dict[str, LoaderAdvice] = {}
         for loader in self._loaders:
             if _meets(reader, loader.reader):
                 found.setdefault(loader.name, loader)

@@ -24,7 +24,7 @@ def is_in_names_only(difference: Difference) -> bool:
 
 
 @dataclass(frozen=True)
-class SecondOpinion:
+class Recheck:
     """What the earlier case found in the loaded model. By default, it was not asked."""
 
     #: The kinds of part that it described, and in those the parts that differ for it too.
@@ -37,7 +37,7 @@ class SecondOpinion:
     is_exact: bool = False
 
     @classmethod
-    def of(cls, saved: Snapshot, earlier: Snapshot, evidence: Evidence) -> "SecondOpinion":
+    def of(cls, saved: Snapshot, earlier: Snapshot, evidence: Evidence) -> "Recheck":
         failed = {raised.stage for raised in evidence.exceptions}
         if evidence.ending or failed - {"outputs", "read"} or earlier.fields is None:
             return cls()
@@ -62,8 +62,8 @@ class SecondOpinion:
 class Growth:
     """What a changed case describes, against what its golden snapshot has."""
 
-    def __init__(self, saved: Snapshot, loaded: Snapshot, opinion: SecondOpinion) -> None:
-        self._loaded, self._opinion = loaded, opinion
+    def __init__(self, saved: Snapshot, loaded: Snapshot, recheck: Recheck) -> None:
+        self._loaded, self._recheck = loaded, recheck
         self._lost_training = saved.resume is not None and "resume" not in (loaded.described or ())
         #: Less the training that the case no longer does.
         self.saved = msgspec.structs.replace(saved, resume=None) if self._lost_training else saved
@@ -71,7 +71,7 @@ class Growth:
         self._added = [tensor for name, tensor in new.items() if name not in old]
         dropped = [tensor for name, tensor in old.items() if name not in new]
         self._suspects = set() if saved.outputs else self._replaced(dropped)
-        if not opinion.added <= new.keys():  # they may be among the case's, under other names
+        if not recheck.added <= new.keys():  # they may be among the case's, under other names
             self._suspects.update(self._by_name(self._added))
 
     def _rename(self, name: str) -> str:
@@ -98,13 +98,13 @@ class Growth:
         kind, name = difference.kind, difference.name
         is_suspect = kind == "parameter" and name in self._suspects
         return (
-            is_in_names_only(difference) and not is_suspect and self._opinion.agrees_on(kind, name)
+            is_in_names_only(difference) and not is_suspect and self._recheck.agrees_on(kind, name)
         )
 
     def _unrecorded(self) -> list[str]:
         """Besides what `coverage` lists for any cell."""
         saved, loaded = self.saved, self._loaded
-        added = [t.name for t in self._added if self._opinion.agrees_on("parameter", t.name)]
+        added = [t.name for t in self._added if self._recheck.agrees_on("parameter", t.name)]
         names = [f"parameter {name}" for name in added]
         recorded = {tensor.name for tensor in saved.outputs or ()}
         names += [f"output {n}" for n in loaded.outputs_on_other_inputs if n not in recorded]

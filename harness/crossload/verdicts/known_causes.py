@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement
 from crossload.matrix.environment import alternatives
 from crossload.matrix.toml_tables import Table
 from crossload.storage import read_text
-from crossload.verdicts.advice import Hint, Loader
+from crossload.verdicts.advice import Hint, LoaderAdvice
 
 FORMAT = 1
 
@@ -32,10 +32,10 @@ class Known:
     priority: int
 
 
-def read_causes(files: list[Path]) -> tuple[list[Known], list[Loader]]:
+def read_causes(files: list[Path]) -> tuple[list[Known], list[LoaderAdvice]]:
     """Return the entries by priority, then in the order of the files. Missing files are skipped."""
     known: list[Known] = []
-    loaders: list[Loader] = []
+    loaders: list[LoaderAdvice] = []
     for path in filter(Path.exists, files):
         document = Table.parse(path, read_text(path), newest_format=FORMAT)
         document.allow_only(["format", "known", "loader"])
@@ -77,10 +77,10 @@ def _hint(table: Table) -> Hint:
     return Hint(*(_line(table, key) for key in keys))
 
 
-def _loader(table: Table) -> Loader:
+def _loader(table: Table) -> LoaderAdvice:
     table.allow_only(["name", "meaning", "usage", "reader"])
     name, meaning, usage = (_line(table, key) for key in ("name", "meaning", "usage"))
-    return Loader(name, meaning, usage, _requirements(table, "reader"))
+    return LoaderAdvice(name, meaning, usage, _requirements(table, "reader"))
 
 
 def _line(table: Table, key: str) -> str:

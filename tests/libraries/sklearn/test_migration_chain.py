@@ -30,14 +30,14 @@ def renaming(**new_names):
 
 def test_an_attribute_that_was_renamed_twice_is_still_compared():
     _, change = upgraded({"first": [1.0]}, renaming(first="second"), renaming(second="third"))
-    assert (change.renames, change.restated) == ({"first": "third"}, [])
+    assert (change.renames, change.converted) == ({"first": "third"}, [])
 
 
 def test_a_name_is_given_up_before_another_attribute_takes_it():
     stored = {"dissimilarity": "euclidean", "metric": True}
     _, change = upgraded(stored, renaming(metric="metric_mds"), renaming(dissimilarity="metric"))
     assert list(change.renames.items()) == [("metric", "metric_mds"), ("dissimilarity", "metric")]
-    assert change.restated == []
+    assert change.converted == []
 
 
 def test_only_what_changed_is_excused():
@@ -48,7 +48,7 @@ def test_only_what_changed_is_excused():
 
     state, change = upgraded({"kept": [1.0], "changed": [2.0], "dropped": [3.0]}, repair)
     assert state["kept"] == [1.0]
-    assert (change.renames, change.restated) == ({}, ["changed", "dropped", "weights"])
+    assert (change.renames, change.converted) == ({}, ["changed", "dropped", "weights"])
 
 
 def test_the_summary_gives_the_net_change_of_public_attributes():

@@ -11,7 +11,7 @@ import pytest
 from crossload.commands.inspect import inspect_file
 from crossload.portable.errors import Unreadable
 from crossload.portable.formats import pickle_graph
-from crossload.portable.formats.checkpoint_pickle import CheckpointUnpickler
+from crossload.portable.formats.checkpoints import CheckpointUnpickler
 from support import golden_file, members_of
 
 

@@ -100,27 +100,27 @@ def fixture_at(given: Path, layout: Layout) -> Fixture:
 
 
 @dataclass
-class Found:
+class FoundFixtures:
     fixtures: list[Fixture] = field(default_factory=list)
     #: Files that are plainly not models.
-    passed_over: list[Path] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
 
 
-def fixtures_in(folder: Path, layout: Layout) -> Found:
-    found, fixtures = Found(), {}
+def fixtures_in(folder: Path, layout: Layout) -> FoundFixtures:
+    found, fixtures = FoundFixtures(), {}
     entries = list(_entries(folder, layout, ()))
     are_folders = any(entry.is_dir() for entry in entries)
     for entry in entries:
         is_own_kind = layout.suffix and entry.name.endswith(layout.suffix)
         is_clutter = _NOT_MODELS.fullmatch(entry.name) and not is_own_kind
         if is_clutter or (are_folders and not entry.is_dir()):
-            found.passed_over.append(entry)
+            found.skipped.append(entry)
         else:
             fixture = fixture_at(entry, layout)
             fixtures[fixture.path] = fixture
     owners = {part: f.path for f in fixtures.values() for part in f.parts[1:]}
     found.fixtures = [f for f in fixtures.values() if owners.get(f.parts[0], f.path) == f.path]
-    found.passed_over = [path for path in found.passed_over if path not in owners]
+    found.skipped = [path for path in found.skipped if path not in owners]
     return found
 
 

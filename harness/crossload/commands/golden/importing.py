@@ -28,7 +28,7 @@ _FAILURES_SHOWN = 5
 
 
 @dataclass(frozen=True)
-class Request:
+class ImportRequest:
     source: Path
     name: str
     #: None for a folder whose files are named after their cases.
@@ -58,10 +58,12 @@ class Imported:
     environment: str
     #: How each fares against its reference, in the environment of that.
     results: dict[Item, CellResult] = field(default_factory=dict)
-    passed_over: list[Path] = field(default_factory=list)
+    skipped: list[Path] = field(default_factory=list)
 
 
-def import_files(plan: Plan, request: Request, options: Options, progress: Progress) -> Imported:
+def import_files(
+    plan: Plan, request: ImportRequest, options: Options, progress: Progress
+) -> Imported:
     matrix, into = plan.matrix, shared.destination(plan.matrix)
     request = replace(request, name=shared.checked_name(request.name, into.root))
     if request.source.resolve() in (into.root.resolve(), *into.root.resolve().parents):
@@ -80,7 +82,7 @@ def import_files(plan: Plan, request: Request, options: Options, progress: Progr
         environment = _environment_for(plan, session, cases, request.environment)
         imported = Imported(environment.name)
         built = _built(session, cases, environment.name, request)
-        items = _items(request, named, built, imported.passed_over)
+        items = _items(request, named, built, imported.skipped)
         _check_places(plan, items, request)
         staged = _stage(session, items, built, environment.name, request)
 
@@ -109,7 +111,7 @@ def import_files(plan: Plan, request: Request, options: Options, progress: Progr
     return imported
 
 
-def _named_cases(plan: Plan, request: Request) -> dict[Path, CaseSource]:
+def _named_cases(plan: Plan, request: ImportRequest) -> dict[Path, CaseSource]:
     """The case for the source, or else for each file in it that is named after one."""
     cases, source = {case.name: case for case in plan.cases}, request.source
     if request.case is not None:
@@ -154,7 +156,7 @@ def _environment_for(
 
 
 def _built(
-    session: Session, cases: list[CaseSource], environment: str, request: Request
+    session: Session, cases: list[CaseSource], environment: str, request: ImportRequest
 ) -> dict[CaseSource, Path]:
     """What each case saves. It shows which files make one model, even where it is no reference."""
     built = {}
@@ -171,10 +173,10 @@ def _built(
 
 
 def _items(
-    request: Request,
+    request: ImportRequest,
     named: dict[Path, CaseSource],
     built: dict[CaseSource, Path],
-    passed_over: list[Path],
+    skipped: list[Path],
 ) -> list[Item]:
     items = []
     for source, case in named.items():
@@ -184,7 +186,7 @@ def _items(
             items.append(Item(fixtures.fixture_at(source, layout), case, request.name))
             continue
         found = fixtures.fixtures_in(source, layout)
-        passed_over += found.passed_over
+        skipped += found.skipped
         for fixture in found.fixtures:
             inner = fixture.parts[0].relative_to(source).as_posix()
             if shared.is_chosen(inner, request.patterns):
@@ -193,7 +195,7 @@ def _items(
     if request.case is None and request.source not in named:
         beside = {part for item in items for part in item.fixture.parts[1:]}
         items = [item for item in items if item.fixture.parts[0] not in beside]
-        passed_over += sorted({*fixtures.visible_in(request.source)} - {*named} - beside)
+        skipped += sorted({*fixtures.visible_in(request.source)} - {*named} - beside)
     if not items:
         raise BadInput(
             f"{display(request.source)}: has no file to import.",
@@ -202,7 +204,7 @@ def _items(
     return items
 
 
-def _check_places(plan: Plan, items: list[Item], request: Request) -> None:
+def _check_places(plan: Plan, items: list[Item], request: ImportRequest) -> None:
     root, places = plan.matrix.golden_folder, dict[tuple[str, str], Item]()
     for item in items:
         item.fixture.check()
@@ -233,7 +235,7 @@ def _stage(
     items: list[Item],
     built: dict[CaseSource, Path],
     environment: str,
-    request: Request,
+    request: ImportRequest,
 ) -> dict[Item, Path]:
     """A folder for each, with a copy of its files and its snapshot."""
     staged = {item: session.scratch / "imported" / str(n) for n, item in enumerate(items)}

@@ -34,7 +34,7 @@ _FIX = "Fix the case, or leave it out with -k '!CASE'."
 
 
 @dataclass(frozen=True)
-class Request:
+class RefreshRequest:
     names: tuple[str, ...] = ()
     patterns: tuple[str, ...] = ()
     #: In place of the recorded one.
@@ -48,7 +48,7 @@ class Refreshed:
     done: list[str] = field(default_factory=list)
     current: list[str] = field(default_factory=list)
     #: Among those that are done: the parts that differ from the last snapshot, through the case.
-    restated: dict[str, list[str]] = field(default_factory=dict)
+    converted: dict[str, list[str]] = field(default_factory=dict)
     #: Broken on purpose, so that no load can stand for the model.
     damaged: list[str] = field(default_factory=list)
     #: Why each of the others was left as it was.
@@ -56,7 +56,7 @@ class Refreshed:
 
 
 def refresh(
-    plan: Plan, request: Request, options: Options, progress: Progress
+    plan: Plan, request: RefreshRequest, options: Options, progress: Progress
 ) -> Iterator[Refreshed]:
     """Each folder is written as a whole, so an interruption leaves every one usable."""
     into, cases = shared.destination(plan.matrix), shared.cases_matching(plan, request.patterns)
@@ -95,7 +95,7 @@ _Groups = dict[tuple[bool, str, int], list[CaseSource]]
 
 class _Refresher:
     def __init__(
-        self, plan: Plan, folder: GoldenFolder, request: Request, progress: Progress
+        self, plan: Plan, folder: GoldenFolder, request: RefreshRequest, progress: Progress
     ) -> None:
         self._matrix, self._folder, self._request = plan.matrix, folder, request
         self._progress = progress
@@ -195,8 +195,8 @@ class _Refresher:
                 doubtful.append(cell)
 
         kept = {c: saved for c in doubtful if (saved := self._saved[c.case]).described_by}
-        opinions = Loader(session.jobs).second_opinions(kept)
-        doubtful = [c for c in doubtful if not (c in kept and opinions[c][0].is_exact)]
+        rechecks = Loader(session.jobs).recheck(kept)
+        doubtful = [c for c in doubtful if not (c in kept and rechecks[c][0].is_exact)]
         # Where the earlier case cannot say, the writer's load must at least keep a new model whole.
         trials = {
             cell: Cell(cell.case, cell.reader, cell.reader)
@@ -215,7 +215,7 @@ class _Refresher:
         for cell in (c for c in cells if c.case.name not in left):
             found = (difference.name for difference in results[cell].differences)
             if names := list(dict.fromkeys(found)):
-                self.outcome.restated[cell.case.name] = names
+                self.outcome.converted[cell.case.name] = names
         return [cell for cell in cells if cell.case.name not in left]
 
     def _staged_files(self, session: Session, case: CaseSource) -> Path:

@@ -1,16 +1,22 @@
 """A project's first case, which cannot pass without the project's own code."""
 
 import ast
+import importlib.resources
 import re
 from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
-from crossload.commands.init.modules import source_files
-from crossload.commands.init.project import Project
-from crossload.commands.init.templating import fill
+from crossload.commands.init.project import Project, source_files
 from crossload.portable import registry
 from crossload.portable.library import Library
+
+
+def fill(template: str, **values: str) -> str:
+    """Replace each @KEY@ in one pass, so that a value is never read as a key."""
+    text = (importlib.resources.files(__package__) / "templates" / template).read_text("utf-8")
+    return re.sub("@([A-Z]+)@", lambda found: values[found[1]], text)
+
 
 _IMPORT = re.compile(r"^(?:from|import)\s+(\w+)", re.MULTILINE)
 

@@ -4,8 +4,8 @@ import itertools
 import json
 from collections.abc import Collection, Sequence
 
+from crossload.commands.init.first_case import fill
 from crossload.commands.init.project import Project
-from crossload.commands.init.templating import fill
 from crossload.commands.init.workflows import WEEKLY_LABEL
 from crossload.environments.release_search import find_releases
 from crossload.errors import BadInput

@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import tomlkit
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from crossload.commands.init.modules import find_module
 from crossload.errors import BadInput
 from crossload.matrix.environment import NAME
 from crossload.storage import display, read_text
+
+_SETTINGS = re.compile(r"packages|py.modules|package.dir|ext.modules")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,83 @@ class Project:
     module: str
     #: The canonical names of the distributions that it depends on.
     dependencies: frozenset[str]
+
+
+def relies_on_discovery(project: Project) -> bool:
+    document = read_pyproject(project.folder)
+    backend = document.get("build-system", {}).get("build-backend", "setuptools")
+    settings = " ".join(document.get("tool", {}).get("setuptools", {})) + _setup_files(project)
+    has_src = (project.folder / "src").is_dir()
+    return backend.startswith("setuptools") and not (has_src or _SETTINGS.search(settings))
+
+
+def would_ship_matrix(project: Project) -> bool:
+    """Whether it takes every folder at the top for a package, with or without an __init__.py."""
+    packages = read_pyproject(project.folder).get("tool", {}).get("setuptools", {}).get("packages")
+    if isinstance(packages, dict) and isinstance(find := packages.get("find"), dict):
+        is_open = find.get("namespaces", True) and "." in find.get("where", ["."])
+        return bool(is_open) and "include" not in find and "matrix" not in str(find.get("exclude"))
+    return bool(
+        re.search(r"find_namespace_packages\((\)|exclude=(?!.*matrix))", _setup_files(project))
+    )
+
+
+def _setup_files(project: Project) -> str:
+    files = (project.folder / name for name in ("setup.py", "setup.cfg"))
+    return "\n".join(read_text(file) for file in files if file.is_file())
+
+
+def with_packages_named(project: Project) -> str | None:
+    """The new text of pyproject.toml; None where setuptools would not read it there."""
+    if "project" not in read_pyproject(project.folder):
+        return None
+    top = project.module.partition(".")[0]
+    document = tomlkit.parse(read_text(project.folder / "pyproject.toml"))
+    table = document.setdefault("tool", tomlkit.table(True)).setdefault("setuptools", {})
+    if (project.folder / top).is_dir():
+        table["packages"] = {"find": {"include": [top, f"{top}.*"]}}
+    else:
+        table["py-modules"] = [top]
+    return tomlkit.dumps(document)
+
+
+#: Where projects keep their packages.
+_ROOTS = ("src", "python", "lib", ".")
+_NOT_THE_LIBRARY = (
+    *("bench", "benchmark", "benchmarks", "build", "ci", "conftest", "doc", "docs", "example"),
+    *("examples", "noxfile", "scripts", "setup", "tasks", "test", "testing", "tests", "tools"),
+    "versioneer",
+)
+
+
+def find_module(folder: Path, project_name: str) -> str:
+    """The one that is named like the project; else the largest package, or a module."""
+    words = re.split(r"[-_.]+", project_name.lower())
+    stems = [path.stem for root in _ROOTS for path in sorted((folder / root).glob("*"))]
+    alike = [stem for stem in stems if stem.lower() == "_".join(words)]
+    in_a_namespace = [".".join(words)] if len(words) > 1 else []
+    for name in (*alike, *in_a_namespace):
+        if source_files(folder, name):
+            return name
+    for pattern in ("*/__init__.py", "*.py"):
+        paths = (path for root in _ROOTS for path in (folder / root).glob(pattern))
+        names = {path.parent.name if path.stem == "__init__" else path.stem for path in paths}
+        names = {n for n in names if n.isidentifier() and n[0] != "_" and n not in _NOT_THE_LIBRARY}
+        if names:
+            return max(sorted(names), key=lambda name: len(source_files(folder, name)))
+    return "_".join(words)  # it may be compiled
+
+
+def source_files(folder: Path, module: str) -> list[Path]:
+    """The Python files of a module or a package, less its tests."""
+    for root in _ROOTS:
+        path = folder.joinpath(root, *module.split("."))
+        files = [
+            f for f in path.rglob("*.py") if not {"test", "tests"} & {*f.relative_to(path).parts}
+        ]
+        if files or path.with_suffix(".py").is_file():
+            return files or [path.with_suffix(".py")]
+    return []
 
 
 def read_project(

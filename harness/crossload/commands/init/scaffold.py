@@ -4,11 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crossload.commands.init import package_discovery, tox_section, workflows
+from crossload.commands.init import tox_section, workflows
 from crossload.commands.init.first_case import first_case
 from crossload.commands.init.first_matrix import first_matrix, past_releases
-from crossload.commands.init.project import Project
-from crossload.commands.init.source import EXAMPLE, Source
+from crossload.commands.init.project import (
+    Project,
+    relies_on_discovery,
+    with_packages_named,
+    would_ship_matrix,
+)
+from crossload.commands.init.source import EXAMPLE, InstallSource
 from crossload.environments.release_search import open_matrix
 from crossload.errors import CrossloadError
 from crossload.matrix.definition import DEFAULT_PATH, Matrix, parse_matrix
@@ -45,7 +50,11 @@ class _Changes:
 
 
 def set_up(
-    project: Project, source: Source, releases: int, packages: Sequence[str], progress: Progress
+    project: Project,
+    source: InstallSource,
+    releases: int,
+    packages: Sequence[str],
+    progress: Progress,
 ) -> Iterator[str]:
     """Yield a line for each file, and then what the user must know."""
     changes = _Changes()
@@ -93,7 +102,9 @@ def _add_matrix(
     return matrix
 
 
-def _add_workflows(changes: _Changes, project: Project, matrix: Matrix, source: Source) -> None:
+def _add_workflows(
+    changes: _Changes, project: Project, matrix: Matrix, source: InstallSource
+) -> None:
     lacks_source = False
     for path, text in workflows.workflows_for(project, matrix, source):
         changes.create(path, text)
@@ -115,7 +126,7 @@ def _add_workflows(changes: _Changes, project: Project, matrix: Matrix, source: 
         )
 
 
-def _add_to_tox(changes: _Changes, project: Project, source: Source) -> None:
+def _add_to_tox(changes: _Changes, project: Project, source: InstallSource) -> None:
     path = tox_section.tox_file(project.folder)
     text = tox_section.with_requirement(path, source.for_tox, replace=source.is_given)
     is_local = not source.for_workflows
@@ -131,12 +142,12 @@ def _add_to_tox(changes: _Changes, project: Project, source: Source) -> None:
 
 
 def _keep_installable(project: Project) -> Iterator[str]:
-    if package_discovery.would_ship_matrix(project):
+    if would_ship_matrix(project):
         yield "\nsetuptools would ship matrix/ and golden_models/. Add them to its `exclude`."
-    if not package_discovery.relies_on_discovery(project):
+    if not relies_on_discovery(project):
         return
     reason = "setuptools would take matrix/ for a package, and refuse to build"
-    if text := package_discovery.with_packages_named(project):
+    if text := with_packages_named(project):
         changes = _Changes()
         changes.edit(project.folder / "pyproject.toml", text, f"names the package, as {reason}")
         yield from changes.make()

@@ -15,7 +15,7 @@ _URL = re.compile(r"[a-z][a-z+]*://[\w.~:/?#@!&*+,=%-]+", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Source:
+class InstallSource:
     #: Each is a requirement, or empty where there is none that would work.
     for_workflows: str = ""
     for_tox: str = ""
@@ -23,7 +23,7 @@ class Source:
     is_given: bool = False
 
 
-def find_source(given: str | None, project_folder: Path) -> Source:
+def find_source(given: str | None, project_folder: Path) -> InstallSource:
     if given is not None:
         return _given(re.sub(r"^crossload\s*@\s*", "", given.strip()), project_folder)
     text = importlib.metadata.distribution("crossload").read_text("direct_url.json")
@@ -34,24 +34,24 @@ def find_source(given: str | None, project_folder: Path) -> Source:
     if folder := origin.get("subdirectory"):
         url += f"#subdirectory={folder}"
     if not _URL.fullmatch(url) or _has_credentials(url):
-        return Source()
+        return InstallSource()
     is_local = urlsplit(url).scheme.endswith("file")
-    return Source("" if is_local else f"crossload @ {url}", f"crossload @ {url}")
+    return InstallSource("" if is_local else f"crossload @ {url}", f"crossload @ {url}")
 
 
-def _given(text: str, project_folder: Path) -> Source:
+def _given(text: str, project_folder: Path) -> InstallSource:
     if _URL.fullmatch(text):
         if _has_credentials(text):
             raise BadInput(
                 "--source has credentials in it, which would be committed.",
                 "Leave them out. git and uv can take them from the environment or from .netrc.",
             )
-        return Source(f"crossload @ {text}", f"crossload @ {text}", is_given=True)
+        return InstallSource(f"crossload @ {text}", f"crossload @ {text}", is_given=True)
     path = Path(text).resolve()
     is_package = path.name.endswith((".whl", ".tar.gz")) or (path / "pyproject.toml").is_file()
     if path.exists() and is_package and project_folder in path.parents:
         inside = quote(path.relative_to(project_folder).as_posix(), safe="/+")
-        return Source(
+        return InstallSource(
             f"crossload @ file://${{PWD}}/{inside}",  # uv expands it
             f"crossload @ file://{{tox_root}}/{inside}",
             is_given=True,

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from crossload.commands.init.first_case import fill
 from crossload.commands.init.project import Project
-from crossload.commands.init.source import Source
-from crossload.commands.init.templating import fill
+from crossload.commands.init.source import InstallSource
 from crossload.environments.git import ask_git
 from crossload.matrix.definition import Matrix
 from crossload.matrix.environment import Environment
@@ -15,7 +15,9 @@ WEEKLY_LABEL = "scheduled"
 _SOURCE_LINE = re.compile(r'^(\s*CROSSLOAD: )"(.*)"$', re.MULTILINE)
 
 
-def workflows_for(project: Project, matrix: Matrix, source: Source) -> Iterator[tuple[Path, str]]:
+def workflows_for(
+    project: Project, matrix: Matrix, source: InstallSource
+) -> Iterator[tuple[Path, str]]:
     """Leave out one that the matrix gives nothing to do, which may be the user's own."""
     top = _repository(project.folder)
     stem = "crossload" if top == project.folder else f"crossload-{project.name}"
@@ -44,7 +46,7 @@ def has_weekly_readers(matrix: Matrix) -> bool:
     return any(not e.is_locked and WEEKLY_LABEL in e.labels for e in matrix.environments)
 
 
-def with_source(workflow: str, source: Source) -> str:
+def with_source(workflow: str, source: InstallSource) -> str:
     return _SOURCE_LINE.sub(lambda line: f'{line[1]}"{source.for_workflows}"', workflow)
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import crossload
-from crossload.commands.user_files.discovery import Found, Inventory
+from crossload.commands.user_files.discovery import FoundFile, FoundFiles
 from crossload.commands.user_files.file_types import is_archive_of_other_files, is_placeholder
-from crossload.commands.user_files.models import Alike, Model, read_model
+from crossload.commands.user_files.inputs import RowValues
+from crossload.commands.user_files.models import Alike, Supplied, UserModel, read_model
 from crossload.commands.user_files.next_commands import MigrateCommands
 from crossload.commands.user_files.reader import existing_environment, store_matrix
 from crossload.commands.user_files.references import (
@@ -21,8 +22,6 @@ from crossload.commands.user_files.references import (
     References,
     plan_environments,
 )
-from crossload.commands.user_files.row_values import RowValues
-from crossload.commands.user_files.supplied import Supplied
 from crossload.environments.installed import ReadyEnvironment
 from crossload.matrix.environment import Environment
 from crossload.matrix.plan import Cell
@@ -52,8 +51,8 @@ _BATCH = 40
 
 
 @dataclass(frozen=True)
-class Request:
-    inventory: Inventory
+class FilesRequest:
+    inventory: FoundFiles
     reader: ReadyEnvironment
     options: Options
     from_python: Path | None = None
@@ -70,15 +69,15 @@ class Request:
 
 
 class Files(NamedTuple):
-    models: list[Model]
+    models: list[UserModel]
     #: The possible models that no library took, and why.
-    unread: dict[Found, Unreadable]
+    unread: dict[FoundFile, Unreadable]
 
 
 class Load(NamedTuple):
     """A file or its copy, to be loaded in the reader."""
 
-    model: Model
+    model: UserModel
     reference: Reference
     saved: SavedModel
 
@@ -98,7 +97,7 @@ class Context:
             "/".join(names), *names, verdict, more.pop("stage", "plan"), summary, [], **more
         )
 
-    def cell(self, model: Model, reference: Reference, **changes: Any) -> Cell:
+    def cell(self, model: UserModel, reference: Reference, **changes: Any) -> Cell:
         case = model.case(uses_contents=bool(reference.lacking), **changes)
         return Cell(case, reference.writer, self.reader.name, NATIVE)
 
@@ -151,7 +150,7 @@ def _note_reference(load: Load, result: CellResult) -> None:
             result.unchecked = [*result.unchecked, Unchecked(f"{name} {found.version}", reason)]
 
 
-def read_files(request: Request, progress: Progress) -> Files:
+def read_files(request: FilesRequest, progress: Progress) -> Files:
     files = request.inventory.files
     read = Files([], {found: found.problem for found in files if found.problem})
     alike = Alike()
@@ -170,12 +169,12 @@ def read_files(request: Request, progress: Progress) -> Files:
 
 
 def judge_files(
-    request: Request,
+    request: FilesRequest,
     files: Files,
     loader: str,
     progress: Progress,
-    settle_early: Callable[[Context, Model], CellResult | None],
-    handle: Callable[[Context, dict[Model, Reference]], list[CellResult]],
+    settle_early: Callable[[Context, UserModel], CellResult | None],
+    handle: Callable[[Context, dict[UserModel, Reference]], list[CellResult]],
 ) -> Results:
     """`settle_early` answers for the files that need no reference; `handle` gets the others."""
     start, reader, (models, unread) = time.perf_counter(), request.reader, files
@@ -237,7 +236,7 @@ def judge_files(
     )
 
 
-def _as_checked_file(model: Model, loader: str, commands: MigrateCommands) -> CheckedFile:
+def _as_checked_file(model: UserModel, loader: str, commands: MigrateCommands) -> CheckedFile:
     may_migrate = model.can_migrate and loader != MIGRATED
     own = [name for name in loaders_of(model.identity.case) if name != MIGRATED]
     loaders = (*own, *([MIGRATED] if may_migrate else []))
@@ -245,7 +244,7 @@ def _as_checked_file(model: Model, loader: str, commands: MigrateCommands) -> Ch
     return CheckedFile(display(model.path), loaders, model.origin.modules, command)
 
 
-def _unread(context: Context, found: Found, error: Unreadable) -> CellResult:
+def _unread(context: Context, found: FoundFile, error: Unreadable) -> CellResult:
     """A possible model that was not judged fails the run."""
     result = functools.partial(context.result, found.name, NO_WRITER)
     if found.is_named:
@@ -258,7 +257,7 @@ def _unread(context: Context, found: Found, error: Unreadable) -> CellResult:
     return result("error", str(error), next_step=error.next_step, bad_input=True)
 
 
-def _unsuited(context: Context, model: Model, reference: Reference) -> CellResult:
+def _unsuited(context: Context, model: UserModel, reference: Reference) -> CellResult:
     return context.result(
         model.name,
         reference.writer,
@@ -269,7 +268,7 @@ def _unsuited(context: Context, model: Model, reference: Reference) -> CellResul
     )
 
 
-def _lacks_library(context: Context, model: Model) -> CellResult | None:
+def _lacks_library(context: Context, model: UserModel) -> CellResult | None:
     if lacking := context.reader.lacks(model.requires):
         return context.result(
             model.name,

@@ -34,11 +34,11 @@ class Published(NamedTuple):
     pythons: tuple[str, ...]
 
 
-class _Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+class _StrictStruct(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
     pass
 
 
-class Constraint(_Table, frozen=True):
+class Constraint(_StrictStruct, frozen=True):
     """A `[[constraint]]`. Where several apply, the first to set a key or name a package wins."""
 
     #: It applies to these releases, if all requirements of `when` hold and none of `unless` does.
@@ -64,7 +64,7 @@ class Constraint(_Table, frozen=True):
     days_later: int | None = None
 
 
-class Constraints(_Table, frozen=True):
+class Constraints(_StrictStruct, frozen=True):
     """A `constraints.toml`: how to install the first of a plugin's `distributions`."""
 
     #: Of an environment. It may have `{release}` and `{python}`.

@@ -29,7 +29,7 @@ _ENVIRONMENT_FOLDERS = {
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFile:
     """A possible model."""
 
     #: Its path below the folder that was given.
@@ -42,8 +42,8 @@ class Found:
 
 
 @dataclass
-class Inventory:
-    files: list[Found] = field(default_factory=list)
+class FoundFiles:
+    files: list[FoundFile] = field(default_factory=list)
     ignored: list[Ignored] = field(default_factory=list)
     excluded: list[Path] = field(default_factory=list)
     unused_patterns: list[str] = field(default_factory=list)
@@ -51,9 +51,9 @@ class Inventory:
 
 def find_files(
     arguments: tuple[str, ...], output: Path | None = None, exclude: tuple[str, ...] = ()
-) -> Inventory:
+) -> FoundFiles:
     """`output` is the folder for migrated copies, which is left out."""
-    inventory = Inventory(unused_patterns=list(dict.fromkeys(exclude)))
+    inventory = FoundFiles(unused_patterns=list(dict.fromkeys(exclude)))
     named: list[Path] = []
 
     def search(argument: str, base: Path, starts: list[Path]) -> None:
@@ -82,7 +82,7 @@ def find_files(
         for path in named:
             _Search(inventory, base, None, exclude).visit(path, is_named=True)
 
-    by_name: dict[str, Found] = {}
+    by_name: dict[str, FoundFile] = {}
     for item in {item.path: item for item in inventory.files}.values():
         if (other := by_name.setdefault(item.name, item)) is not item:
             raise BadInput(
@@ -95,7 +95,7 @@ def find_files(
 
 @dataclass(frozen=True)
 class _Search:
-    inventory: Inventory
+    inventory: FoundFiles
     base: Path
     output: Path | None
     exclude: tuple[str, ...]
@@ -172,7 +172,7 @@ class _Search:
         return _text(path.relative_to(self.base).as_posix())
 
     def _add(self, path: Path, is_named: bool, problem: Unreadable | None = None) -> None:
-        self.inventory.files.append(Found(self._name(path), path, is_named, problem))
+        self.inventory.files.append(FoundFile(self._name(path), path, is_named, problem))
 
     def _ignore(self, path: Path, reason: str) -> None:
         self.inventory.ignored.append(Ignored(self._name(path), reason))

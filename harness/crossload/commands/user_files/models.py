@@ -1,14 +1,14 @@
 """Identify a user's file without running it, and make it a case for the pipeline."""
 
 import inspect
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from crossload.commands.user_files.catalog import known_distributions
-from crossload.commands.user_files.discovery import Found
+from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.origin import origin_of, unknown_modules
-from crossload.commands.user_files.supplied import Supplied
 from crossload.errors import BadInput, suggest
 from crossload.matrix.cases import CaseSource, warm_up_owner
 from crossload.portable import registry
@@ -19,13 +19,47 @@ from crossload.portable.library import Identity, Library
 from crossload.portable.origin import Origin
 from crossload.portable.pickled.identity import claim_pickle
 from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
+from crossload.portable.user_code import Script
 from crossload.storage import digest, display, path_digest
+
+
+@dataclass(frozen=True)
+class Supplied:
+    #: Folders with modules, for both environments and for one of them.
+    paths: tuple[Path, ...] = ()
+    writer_paths: tuple[Path, ...] = ()
+    reader_paths: tuple[Path, ...] = ()
+    #: Defines the names that a file has in `__main__`.
+    script: Path | None = None
+    #: The class of a model whose file does not name it, as `module:Class`.
+    model_class: str = ""
+    #: `{old: new}` for modules and classes that have moved.
+    moved: Mapping[str, str] = field(default_factory=dict)
+    #: What `read_inputs` made of `--inputs`, and the name of the user's file.
+    inputs: Path | None = None
+    inputs_name: str = ""
+
+    @property
+    def has_writer_code(self) -> bool:
+        return bool(self.paths or self.writer_paths or self.script or self.model_class)
+
+    def script_for(self, names: Collection[str]) -> Script | None:
+        if self.script is None or not names:
+            return None
+        try:
+            return Script(self.script, names)
+        except (SyntaxError, ValueError, KeyError) as error:
+            raise BadInput(
+                f"{display(self.script)}: is not a Python script or a notebook ({error}).",
+                "Give --script the file that defines the model's class.",
+            ) from None
+
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Model:
+class UserModel:
     name: str
     path: Path
     #: A digest of its bytes.
@@ -105,7 +139,7 @@ class Alike:
     def __init__(self) -> None:
         self._seen: dict[int, Any] = {}
 
-    def share(self, model: Model) -> Model:
+    def share(self, model: UserModel) -> UserModel:
         """Its parts must not be changed afterwards."""
         file = replace(self._one_of(replace(model.file, source="")), source=model.file.source)
         return replace(
@@ -146,7 +180,7 @@ def _claim(library: Library, file: SavedFile) -> Identity | None:
     return identity
 
 
-def read_model(found: Found, supplied: Supplied, preferred: Library | None) -> Model:
+def read_model(found: FoundFile, supplied: Supplied, preferred: Library | None) -> UserModel:
     with open_saved(found.path) as file:
         origin = origin_of(file)
         main_names = _main_names(file, supplied)
@@ -177,7 +211,7 @@ def read_model(found: Found, supplied: Supplied, preferred: Library | None) -> M
             inputs=str(supplied.inputs or ""),
         )
     content = digest(*map(path_digest, [found.path, *([Path(case.script)] if script else [])]))
-    return Model(found.name, found.path, content, library, identity, origin, case, supplied)
+    return UserModel(found.name, found.path, content, library, identity, origin, case, supplied)
 
 
 def _main_names(file: SavedFile, supplied: Supplied) -> list[str]:

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from crossload.commands.user_files.models import Model
+from crossload.commands.user_files.models import UserModel
 from crossload.redaction import without_url_secrets
 from crossload.storage import display
 from crossload.storage.writing import numbered
@@ -24,7 +24,7 @@ class MigrateCommands:
             return ["In the commands above, put the rest of your URL back in place of ***."]
         return []
 
-    def for_model(self, model: Model) -> str:
+    def for_model(self, model: UserModel) -> str:
         """Each call gives an output folder in which the copy meets no file and no other copy."""
         shown = Path(display(model.path))
         below = Path(model.name).parent if shown.is_absolute() else shown.parent

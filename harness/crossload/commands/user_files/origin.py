@@ -18,7 +18,7 @@ from crossload.portable import registry
 from crossload.portable.formats import bytecode
 from crossload.portable.formats.pickle_graph import Call
 from crossload.portable.formats.saved import SavedFile
-from crossload.portable.origin import Finding, Origin, Source
+from crossload.portable.origin import Finding, Origin, VersionSource
 from crossload.storage import read_text
 
 _PIN_FILES = ("requirements.txt", "conda.yaml", "environment.yml", "environment.yaml")
@@ -80,7 +80,7 @@ def with_pins_beside(origin: Origin, model: Path, likely: Sequence[str] = ()) ->
                 chosen = origin.pythons if len(same) == len(by_python) else same
                 pinned = replace(origin, versions=dict(origin.versions), pythons=chosen)
                 for name, version in pins.items():
-                    pinned.add(name, Finding(version, Source.PINS, path.name))
+                    pinned.add(name, Finding(version, VersionSource.PINS, path.name))
                 return pinned
     return None
 

@@ -28,7 +28,7 @@ from crossload.commands.user_files.catalog import (
 from crossload.environments.store import built_releases
 from crossload.portable import registry
 from crossload.portable.library import Library
-from crossload.portable.origin import Origin, Source
+from crossload.portable.origin import Origin, VersionSource
 from crossload.portable.platforms import APPLE_SILICON, LINUX, PLATFORMS, this_platform, title_of
 
 #: The minor version of the Python to use, or to come closest to.
@@ -70,7 +70,7 @@ class Recipe:
     #: False if only `inspect` shows it.
     is_usable: bool = True
 
-    def sources(self, origin: Origin, additions: Sequence[str] = ()) -> dict[str, Source]:
+    def sources(self, origin: Origin, additions: Sequence[str] = ()) -> dict[str, VersionSource]:
         """Where the version of Python and of each listed package comes from, for that file."""
         found = {}
         for text in (f"python=={self.python}", *self.packages, *self.without_dependencies):
@@ -78,8 +78,8 @@ class Recipe:
             is_own = parse_requirement(own) == parse_requirement(text) and name in origin.versions
             if name == "python" and name in origin.versions:
                 is_own = f"{origin.versions[name].version}.".startswith(f"{self.python}.")
-            found[name] = origin.versions[name].source if is_own else Source.GUESS
-        return {**found, **dict.fromkeys(_pins(additions), Source.USER)}
+            found[name] = origin.versions[name].source if is_own else VersionSource.GUESS
+        return {**found, **dict.fromkeys(_pins(additions), VersionSource.USER)}
 
 
 def recipes_for(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from packaging.version import Version
 
 from crossload.commands.user_files.catalog import PYTHONS
-from crossload.commands.user_files.models import Model
+from crossload.commands.user_files.models import UserModel
 from crossload.commands.user_files.origin import with_pins_beside
 from crossload.commands.user_files.reader import store_matrix
 from crossload.commands.user_files.recipes import Recipe, can_share, obstacle_to, recipes_for
@@ -53,13 +53,13 @@ class Reference:
 @dataclass(frozen=True)
 class Plans:
     #: For each file, the environments to try in turn. The first is shared where it can be.
-    environments: dict[Model, list[Environment]] = field(default_factory=dict)
+    environments: dict[UserModel, list[Environment]] = field(default_factory=dict)
     #: Why this platform can install none of a file's.
-    obstacles: dict[Model, str] = field(default_factory=dict)
+    obstacles: dict[UserModel, str] = field(default_factory=dict)
 
 
 def plan_environments(
-    models: list[Model], extra_packages: tuple[str, ...], *, builds_from_source: bool = False
+    models: list[UserModel], extra_packages: tuple[str, ...], *, builds_from_source: bool = False
 ) -> Plans:
     shared: dict[Library, list[Recipe]] = defaultdict(list)
     plans, obstacle = Plans(), functools.cache(obstacle_to)
@@ -99,7 +99,7 @@ def plan_environments(
     return plans
 
 
-def _recipes(model: Model, solve: Callable[[Origin, Library], list[Recipe]]) -> list[Recipe]:
+def _recipes(model: UserModel, solve: Callable[[Origin, Library], list[Recipe]]) -> list[Recipe]:
     """Those with the pins beside the file, then those without."""
     own = solve(model.origin, model.library)
     pinned = with_pins_beside(model.origin, model.path, [recipe.python for recipe in own])
@@ -110,7 +110,7 @@ def _recipes(model: Model, solve: Callable[[Origin, Library], list[Recipe]]) -> 
     return solve(pinned, model.library) if pinned and is_dated else []
 
 
-def _stated_release(model: Model) -> tuple[bool, Version, int]:
+def _stated_release(model: UserModel) -> tuple[bool, Version, int]:
     found = (model.origin.versions.get(name) for name in model.library.distributions.values())
     stated = next((item.version for item in found if item and item.is_stated), None)
     return stated is not None, Version(stated or "0"), len(model.origin.packages)
@@ -146,7 +146,7 @@ class References:
         self._announced: set[Environment] = set()
         self._broken: dict[str, str] = {}
 
-    def announce(self, models: list[Model]) -> Iterator[str]:
+    def announce(self, models: list[UserModel]) -> Iterator[str]:
         """Say what the first environment of each file will download, or that there is none."""
         for why, files in Counter(self._obstacles.get(model) for model in models).items():
             if why:
@@ -155,11 +155,11 @@ class References:
         for environment, files in first.items():
             yield from self._describe(environment, files)
 
-    def get(self, models: list[Model]) -> dict[Model, Reference]:
-        found: dict[Model, Reference] = {}
-        reasons: dict[Model, list[str]] = {model: [] for model in models}
-        missing_module: set[Model] = set()
-        tried: Counter[Model] = Counter()
+    def get(self, models: list[UserModel]) -> dict[UserModel, Reference]:
+        found: dict[UserModel, Reference] = {}
+        reasons: dict[UserModel, list[str]] = {model: [] for model in models}
+        missing_module: set[UserModel] = set()
+        tried: Counter[UserModel] = Counter()
         for attempt in range(max(len(self._plans[model]) for model in models)):
             tries = {
                 m: self._plans[m][attempt]
@@ -254,7 +254,7 @@ def _unsuitable_rows(exceptions: list[Raised]) -> str:
 
 
 def _advice(
-    model: Model, reasons: list[str], is_module_missing: bool, flags: Collection[str]
+    model: UserModel, reasons: list[str], is_module_missing: bool, flags: Collection[str]
 ) -> str:
     """It suggests no option that was given."""
     if model.file.main_names and not model.file.script:

@@ -22,12 +22,12 @@ class Plugin(Library):
     def identify(self, file: SavedFile) -> Identity | None:
         from crossload.plugin import PickleCase
         from crossload.portable.pickled.identity import settings_for
-        from crossload.portable.pickled.storage import Storage
+        from crossload.portable.pickled.storage import PickleFormat
 
         names = [str(name) for name in file.names()]
         if file.kind != file.PICKLE or not all(map(_DATA_NAMES.fullmatch, names)):
             return None
-        storage = Storage.of(file)
+        storage = PickleFormat.of(file)
         requires = {name.partition(".")[0] for name in names} & {"numpy", "scipy"}
         requires.update(["joblib"] if storage.is_joblib else [])
         settings = settings_for(file, {})

@@ -22,24 +22,27 @@ class Plugin(Library):
         return LightGBMObjects()
 
     def read_path(self, path: Path) -> SavedFile | None:
-        from crossload.libraries.lightgbm import files
+        from crossload.libraries.lightgbm import models
 
-        return files.read(path)
+        return models.read(path)
 
     def identify(self, file: SavedFile) -> Identity | None:
         from crossload.libraries.lightgbm.cases import LightGBMFileCase
-        from crossload.libraries.lightgbm.files import ModelFile
+        from crossload.libraries.lightgbm.models import LightGBMFile
 
-        if not isinstance(file, ModelFile):
+        if not isinstance(file, LightGBMFile):
             return None
         file.require_loadable()
         return Identity(LightGBMFileCase, suffix=file.suffix)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
-        from crossload.libraries.lightgbm.files import ModelFile
-        from crossload.libraries.lightgbm.writers import releases_in_pickle, releases_of
+        from crossload.libraries.lightgbm.models import (
+            LightGBMFile,
+            releases_in_pickle,
+            releases_of,
+        )
 
-        if isinstance(file, ModelFile):
+        if isinstance(file, LightGBMFile):
             releases = releases_of(file.model)
         elif "lightgbm" in origin.packages:
             releases = releases_in_pickle(file)

@@ -1,13 +1,20 @@
-"""`Model`: LightGBM's text format, read without LightGBM."""
+"""Read LightGBM's text format, in a file or in a pickle, and tell which release wrote it."""
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Collection
 
-from crossload.plugin import pickle_graph
+from crossload.libraries.xgboost.models import as_tensors
+from crossload.plugin import SavedFile, pickle_graph
 from crossload.portable.errors import Damaged
+
+if TYPE_CHECKING:
+    from crossload.plugin import SavedFile
+
 
 #: The columns of a tree that hold integers. Any other holds floats.
 _INTEGERS = (
@@ -22,7 +29,7 @@ _ADDED_LATER = ("trees.is_linear", "trees.leaf_weight", "trees.internal_weight")
 _CATEGORICAL = 1
 
 
-class Model:
+class LightGBMModel:
     """Its values have the same form in every release."""
 
     def __init__(self, text: str) -> None:
@@ -83,11 +90,11 @@ class Model:
         return found
 
 
-def stored_model(node: pickle_graph.Call) -> Model | None:
+def stored_model(node: pickle_graph.Call) -> LightGBMModel | None:
     """Return the model of a booster in a pickle, without running anything."""
     state = pickle_graph.attributes_of(node) if node.name == "lightgbm.basic.Booster" else None
     text = state and state.get("_handle", state.get("handle"))
-    return Model(text) if isinstance(text, str) else None
+    return LightGBMModel(text) if isinstance(text, str) else None
 
 
 def _pairs(text: str) -> dict[str, str]:
@@ -102,3 +109,80 @@ def _numbers(name: str, trees: list[dict[str, str]]) -> Any:
         return numpy.array(words, "int64" if name in _INTEGERS else "float64")
     except (ValueError, OverflowError) as error:
         raise Damaged(f"its LightGBM model is damaged ({name}: {error})") from None
+
+
+_START = re.compile(rb"(\xef\xbb\xbf)?tree\r?\nversion=v\d")
+
+
+class LightGBMFile(SavedFile):
+    def __init__(self, path: Path) -> None:
+        super().__init__(str(path), "LightGBM model (text)")
+        self.suffix, data = path.suffix, path.read_bytes()
+        #: LightGBM finds each tree by its offset in bytes, and aborts the process if that is off.
+        self.has_moved_offsets = b"\r\n" in data[:64]
+        text = data[len(codecs.BOM_UTF8) :] if data.startswith(codecs.BOM_UTF8) else data
+        self.model = LightGBMModel(text.decode(errors="replace").replace("\r\n", "\n"))
+        self.variables = as_tensors(self.model.arrays())
+        self.set_fields({**self.model.header, "pandas_categorical": self.model.categories})
+
+    def class_name(self) -> str:
+        return "lightgbm:Booster"
+
+    def require_loadable(self) -> None:
+        if self.has_moved_offsets:
+            raise Damaged(
+                "its line endings were changed to CRLF, and no release of LightGBM loads that",
+                "Change them back to LF, and mark the file `-text` in .gitattributes.",
+            )
+
+
+def read(path: Path) -> LightGBMFile | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return LightGBMFile(path) if _START.match(file.read(32)) else None
+
+
+#: For each format: its releases, and the setting or attribute that each was the first to write.
+_FIRST_TO_WRITE = {
+    "v2": (("2.0", ""), ("2.3", None)),
+    "v3": (
+        ("2.3", ""),
+        ("3.0", "force_col_wise"),
+        ("3.1", "deterministic"),
+        ("3.2", "linear_tree"),
+        ("3.3", "precise_float_parser"),
+        ("4", None),
+    ),
+    "v4": (
+        ("4.0", "parser_config_file"),
+        ("4.1", "lambdarank_position_bias_regularization"),
+        ("4.4", "early_stopping_min_delta"),
+        ("4.6", "bagging_by_query"),
+        ("4.7", "gpu_device_id_list"),
+        ("4.7", "_fitted_with_feature_names"),
+    ),
+}
+
+
+def releases_in_pickle(file: SavedFile) -> str:
+    """Return a range, or ""."""
+    own = [call for call in file.calls() if call.name.startswith("lightgbm.")]
+    attributes = {name for call in own for name in pickle_graph.attributes_of(call) or ()}
+    model = next(filter(None, map(stored_model, own)), None)
+    if model:
+        return releases_of(model, attributes)
+    return "<4" if "silent" in attributes else ""  # a wrapper that was never fitted
+
+
+def releases_of(model: LightGBMModel, attributes: Collection[str] = ()) -> str:
+    """Return a range, or "". `attributes` are those of the wrappers in the same file."""
+    known = _FIRST_TO_WRITE.get(model.format)
+    if not known:
+        return ""
+    present = {"", *model.parameters, *attributes}
+    last = max((n for n, (_, name) in enumerate(known) if name in present), default=None)
+    if last is None:  # it was trained by an earlier release, and saved again by this one
+        return f">={known[0][0]}"
+    later = [f",<{version}" for version, _ in known[last:] if version != known[last][0]]
+    return f">={known[last][0]}{''.join(later[:1])}"

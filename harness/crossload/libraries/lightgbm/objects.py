@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
-from crossload.libraries.lightgbm.models import Model, stored_model
+from crossload.libraries.lightgbm.models import LightGBMModel, stored_model
 from crossload.libraries.pandas.tables import Features, as_frame
 from crossload.libraries.xgboost.models import as_tensors
 from crossload.plugin import Objects
@@ -68,8 +68,8 @@ def booster_of(value: Any) -> Any:
     return value if is_a(value, "Booster") else None
 
 
-def model_of(booster: Any) -> Model:
-    return Model(booster.model_to_string(num_iteration=-1))
+def model_of(booster: Any) -> LightGBMModel:
+    return LightGBMModel(booster.model_to_string(num_iteration=-1))
 
 
 def model_parts(booster: Any) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def model_parts(booster: Any) -> dict[str, Any]:
     }
 
 
-def _features(stored: Model) -> Features:
+def _features(stored: LightGBMModel) -> Features:
     codes, labels, width = stored.codes(), stored.categories or [], len(stored.feature_names)
     if labels and len(labels) != len(codes):
         # Some were ordered or given as integers, and the model does not say which.

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from crossload.libraries.lightning.trainers import VERSION_KEY
 from crossload.plugin import Identity, Library
 from crossload.portable.origin import as_version
 
 if TYPE_CHECKING:
     from crossload.plugin import Origin, SavedFile
-
-#: The key under which a checkpoint of either package states its version.
-VERSION_KEY = "pytorch-lightning_version"
 
 
 class Plugin(Library):

@@ -9,8 +9,15 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from crossload.libraries.lightning import migration, resuming, trainers
-from crossload.libraries.lightning.calling import callables_of, calls_of
-from crossload.libraries.lightning.training import Training, code_in, layers_of, parts_of, restore
+from crossload.libraries.lightning.training import (
+    Training,
+    callables_of,
+    calls_of,
+    code_in,
+    layers_of,
+    parts_of,
+    restore,
+)
 from crossload.libraries.torch import calls
 from crossload.libraries.torch.cases import TorchCase
 from crossload.libraries.torch.loading import trusting
@@ -26,7 +33,7 @@ from crossload.plugin import (
 )
 from crossload.portable.errors import describe_error
 from crossload.portable.objects import is_missing_state
-from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.attributes import Component
 
 #: Enough to pass the end of an epoch, where most schedulers step.
 STEPS = 3
@@ -166,7 +173,7 @@ class LightningCase(Case):
     def can_resume(self, model: Training) -> bool:
         return bool(self.remembered.get("has_steps", True))
 
-    def _step(self, model: Training, module: Any) -> resuming.Resumed:
+    def _step(self, model: Training, module: Any) -> resuming.ResumedSteps:
         with trusting(model.is_trusted):
             return resuming.resume(module, model.path, STEPS, model.epoch_length)
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Iterator
 
-from crossload.libraries.lightning import VERSION_KEY, trainers
+from crossload.libraries.lightning import trainers
+from crossload.libraries.lightning.trainers import VERSION_KEY
 from crossload.libraries.lightning.training import HYPERPARAMETERS, code_in
 from crossload.libraries.torch import copies
 from crossload.libraries.torch.conversion import Conversion

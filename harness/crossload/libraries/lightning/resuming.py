@@ -24,7 +24,7 @@ _KEPT_HOOKS = ("on_load_checkpoint", "lr_scheduler_step")
 
 
 @dataclass
-class Resumed:
+class ResumedSteps:
     #: The checkpoint as Lightning hands it to a module, after its own upgrades.
     checkpoint: dict[str, Any] = field(default_factory=dict)
     #: State dicts, from before the first step.
@@ -40,11 +40,11 @@ class _Stop(Exception):
     """Ends `fit` after a number of batches. Releases count `max_steps` in different ways."""
 
 
-def resume(module: Any, path: Path, steps: int, epoch_length: int = 0) -> Resumed:
+def resume(module: Any, path: Path, steps: int, epoch_length: int = 0) -> ResumedSteps:
     """Take `steps` with the module's own optimizers. Without a module, only the loop resumes."""
     import torch
 
-    found = Resumed()
+    found = ResumedSteps()
     base = trainers.package_for(module and type(module)).LightningModule
     own = _stand_in(base)() if module is None else module
     data = torch.utils.data.DataLoader(range(epoch_length or _EPOCH_LENGTH))
@@ -89,7 +89,7 @@ def _stand_in(base: Any) -> Any:
     return type("StandIn", (base,), {method.__name__: method for method in methods})
 
 
-def _rehearsing(own: Any, base: Any, found: Resumed, steps: int) -> type:
+def _rehearsing(own: Any, base: Any, found: ResumedSteps, steps: int) -> type:
     """A subclass with the default hooks. One that this release removed stays, to be refused."""
 
     def on_load_checkpoint(self: Any, checkpoint: dict[str, Any]) -> None:

@@ -22,6 +22,9 @@ _SUPERSEDED = {
     "weights_summary": "enable_model_summary",
 }
 
+#: The key under which a checkpoint of either package states its version.
+VERSION_KEY = "pytorch-lightning_version"
+
 
 def package_for(module_class: type | None = None) -> Any:
     """The package that the class builds on, or else the one that is installed."""

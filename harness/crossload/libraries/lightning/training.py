@@ -7,14 +7,16 @@ import re
 from dataclasses import dataclass
 from typing import Any, Iterator, Mapping
 
-from crossload.libraries.lightning import VERSION_KEY, resuming, trainers
-from crossload.libraries.torch import plain_values
+from crossload.libraries.lightning import resuming, trainers
+from crossload.libraries.lightning.trainers import VERSION_KEY
+from crossload.libraries.torch import forward, plain_values
+from crossload.libraries.torch.calls import Calls
 from crossload.libraries.torch.components import components_of
 from crossload.libraries.torch.loading import trusting
 from crossload.libraries.torch.plain_data import scheduler_method
 from crossload.libraries.torch.state import split_state
-from crossload.plugin import arrays
-from crossload.portable.snapshot.component_fields import Component
+from crossload.plugin import Rows, arrays
+from crossload.portable.snapshot.attributes import Component
 from crossload.portable.snapshot.flatten import flatten
 
 HYPERPARAMETERS = "hyper_parameters"
@@ -188,3 +190,46 @@ def is_of_metric(module: Any, name: str) -> bool:
         if any(base.__module__.startswith(_METRICS) for base in type(layer).__mro__):
             return True
     return False
+
+
+def callables_of(module: Any) -> Mapping[str, Any]:
+    """The module; or if it has only a `training_step`, each child with weights."""
+    if type(module).forward is not trainers.package_for(type(module)).LightningModule.forward:
+        return {"": module}
+    return {name: child for name, child in module.named_children() if list(child.parameters())}
+
+
+def calls_of(module: Any, rows: Rows | None = None) -> Calls:
+    """Finding the arguments calls the module, which may change it."""
+    callables = callables_of(module)
+    calls = Calls(callables, rows)
+    if "" in calls.gaps and rows is None:
+        arguments = _like_the_example(module)
+        if arguments:
+            calls.inputs.update({f"#{place}": item for place, item in enumerate(arguments)})
+            del calls.gaps[""]
+    for key in [key for key in calls.inputs if is_of_metric(module, key.rpartition("#")[0])]:
+        del calls.inputs[key]
+    calls.gaps = {path: gap for path, gap in calls.gaps.items() if not is_of_metric(module, path)}
+    return calls
+
+
+def _like_the_example(module: Any) -> list[Any]:
+    """`example_input_array` is often one row of zeros, so only its shape is taken."""
+    import torch
+
+    example: Any = getattr(module, "example_input_array", None)
+    parts = list(example) if isinstance(example, (list, tuple)) else [example]
+    if not all(torch.is_tensor(part) and part.ndim for part in parts):
+        return []
+    arguments = [
+        torch.randn(4, *part.shape[1:]).to(part.dtype)
+        if part.is_floating_point()
+        else torch.cat([part[:1], part[-1:], part[:1].flip(-1), torch.ones_like(part[:1])])
+        for part in parts
+    ]
+    try:
+        answers = [answer for answer in forward.call(module, arguments).values() if answer.ndim]
+    except Exception:
+        return []
+    return arguments if any((abs(answer - answer[:1]) > 1e-6).any() for answer in answers) else []

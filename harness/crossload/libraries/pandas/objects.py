@@ -1,12 +1,14 @@
-"""pandas's part in a pickle. Its objects are data: there is nothing to call."""
+"""pandas's part in a pickle, and its adapter. Its objects are data: there is nothing to call."""
 
 from __future__ import annotations
 
+import importlib
 import sys
-from typing import TYPE_CHECKING, Any, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from crossload.libraries.pandas.normalizers import labelled_data
-from crossload.plugin import Objects, arrays
+from crossload.plugin import Objects, PickleCase, arrays
 
 if TYPE_CHECKING:
     from crossload.plugin import pickle_graph, tensors
@@ -35,3 +37,13 @@ class PandasObjects(Objects):
 def _apart(column: Any) -> Any:
     """Which columns share a block of memory is no part of a frame's meaning."""
     return column.copy() if arrays.is_array(column) else column
+
+
+class PandasCase(PickleCase):
+    """A frame or a series, or anything that holds one. Write `build`."""
+
+    requires: Sequence[str] = ("pandas",)
+
+    def load_with_read_pickle(self, path: Path) -> Any:
+        """Load it with pandas's own function, which knows some of its old names."""
+        return importlib.import_module("pandas").read_pickle(str(path))

@@ -34,7 +34,7 @@ from crossload.portable.errors import LoadError
 from crossload.portable.formats import bytecode
 from crossload.portable.formats.saved import open_saved
 from crossload.portable.protocol import PYTHON
-from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.attributes import Component
 
 
 class AgentCase(Case):

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from crossload.libraries.torch.components import components_of
-from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.attributes import Component
 
 #: Constructor arguments that are kept only to build again, in forms that vary by release. The
 #: layers that they gave are compared. `predict` and `train` set the mode themselves.

@@ -11,7 +11,7 @@ from crossload.libraries.sb3.components import policy_components
 from crossload.libraries.sb3.stand_in import as_vector
 from crossload.libraries.torch.state import split_state
 from crossload.plugin import Case
-from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.attributes import Component
 from crossload.portable.snapshot.flatten import flatten
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 from pathlib import Path
-from typing import Any, ContextManager, Mapping, Sequence
+from typing import Any, ContextManager, Iterator, Mapping, Sequence
 
 from crossload.libraries.sklearn import parts
 from crossload.plugin import Objects, Rows
@@ -28,7 +28,6 @@ class SklearnObjects(Objects):
         self.outputs(model, self.inputs(model, None))
 
     def reading_original(self) -> ContextManager[None]:
-        from crossload.libraries.sklearn.word_size import widening_trees
 
         return widening_trees()
 
@@ -57,7 +56,7 @@ class SklearnObjects(Objects):
         return outputs_of(model, inputs)
 
     def split_points(self, model: Any) -> Mapping[int, Sequence[float]]:
-        from crossload.libraries.sklearn.inputs.thresholds import split_points
+        from crossload.libraries.sklearn.inputs.numbers import split_points
 
         return {feature: points.tolist() for feature, points in split_points(model).items()}
 
@@ -65,3 +64,27 @@ class SklearnObjects(Objects):
         from crossload.libraries.sklearn.steps.base import export_release
 
         export_release(folder)
+
+
+@contextlib.contextmanager
+def widening_trees() -> Iterator[None]:
+    import numpy as np
+    from sklearn.tree import _tree
+
+    original = _tree.Tree
+
+    class Tree(original):  # type: ignore[misc, valid-type]
+        def __new__(cls, n_features: int, n_classes: Any, *others: Any) -> Any:
+            if n_classes.dtype == np.intp:
+                return original(n_features, n_classes, *others)
+            return original.__new__(cls, n_features, n_classes.astype(np.intp), *others)
+
+        def __setstate__(self, state: dict[str, Any]) -> None:
+            super().__setstate__({**state, "nodes": state["nodes"].astype(_tree.NODE_DTYPE)})
+
+    if not hasattr(_tree, "_check_node_ndarray"):
+        _tree.Tree = Tree
+    try:
+        yield
+    finally:
+        _tree.Tree = original

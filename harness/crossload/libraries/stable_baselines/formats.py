@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from typing import Any
 
 from crossload.libraries.sb3.formats import FieldsAndWeights
 from crossload.libraries.stable_baselines import variables
@@ -27,6 +28,12 @@ _ALGORITHMS = (
 
 
 class StableBaselinesFile(FieldsAndWeights):
+    def build_model(self, reader: Any, model_class: Any, env: Any) -> Any:
+        """For `crossload.load`."""
+        from crossload.libraries.stable_baselines.loading import load_algorithm
+
+        return load_algorithm(reader, model_class, env)
+
     def class_name(self) -> str:
         return next(
             (f"stable_baselines:{n}" for field, n in _ALGORITHMS if field in self.fields), ""

@@ -30,7 +30,7 @@ class Plugin(Library):
             writers.infer(file, origin)
 
     def objects(self) -> Objects:
-        from crossload.libraries.torch.objects import TorchObjects
+        from crossload.libraries.torch.cases import TorchObjects
 
         return TorchObjects()
 

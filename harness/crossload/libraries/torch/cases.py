@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
 
 from crossload.libraries.torch import calls, components, copies, loading, training
+from crossload.libraries.torch.components import components_of
 from crossload.libraries.torch.plain_data import FlatData, is_scheduler
 from crossload.libraries.torch.state import split_state
 from crossload.plugin import (
@@ -13,14 +14,19 @@ from crossload.plugin import (
     Gap,
     Migrated,
     MigrationOptions,
+    NoInputs,
+    Objects,
     PickleCase,
+    Rows,
     SavedFile,
+    arrays,
     report_gap,
 )
 from crossload.portable.contents import stored_in
 from crossload.portable.errors import describe_error
+from crossload.portable.objects import is_missing_state
 from crossload.portable.pickled.case import BY_MODEL, is_by_model
-from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.attributes import Cached, Component, as_fields
 from crossload.portable.snapshot.flatten import join
 
 _NEXT_STEPS = "(next steps)"
@@ -200,3 +206,38 @@ class TorchCase(PickleCase):
 def _owners(data: FlatData) -> dict[str, Any]:
     """Modules and optimizers. `FlatData` has described the schedulers."""
     return {path: part for path, part in data.stateful.items() if not is_scheduler(part)}
+
+
+class TorchObjects(Objects):
+    def warm_up(self) -> None:
+        TorchCase.warm_up()
+
+    def is_model(self, value: Any) -> bool:
+        import torch
+
+        return isinstance(value, torch.nn.Module)
+
+    def children(self, value: Any) -> Mapping[Any, Any] | None:
+        import torch
+
+        if not isinstance(value, (torch.nn.Module, torch.optim.Optimizer)):
+            return None
+        tensors, others = split_state(value)
+        attributes = {
+            name: item.value if isinstance(item, Cached) and arrays.is_array(item.value) else item
+            for name, item in as_fields(components_of(value)).items()
+        }
+        return {**tensors, **attributes, **others}
+
+    def inputs(self, model: Any, rows: Rows | None) -> Any:
+        copies = calls.copies_of({"": model})
+        if not copies:
+            raise NoInputs("it cannot be copied, and a call may change it")
+        found = calls.Calls(copies, rows)
+        for error in filter(is_missing_state, found.errors):
+            raise NoInputs(describe_error(error)) from error
+        found.report()
+        return found.inputs
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return calls.outputs_for({"": model, **calls.copies_of({"": model})}, inputs)

@@ -7,8 +7,7 @@ import inspect
 from typing import Any, Iterator, Mapping
 
 from crossload.libraries.torch.steps import torch_version
-from crossload.portable.snapshot.attributes import attributes_of
-from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.attributes import Component, attributes_of
 from crossload.portable.snapshot.flatten import flatten
 
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")

@@ -33,7 +33,7 @@ class Conversion:
         #: The class of each object that nothing plain can stand for, by its path.
         self.left: dict[str, str] = {}
         self._paths: dict[str, list[str]] = collections.defaultdict(list)
-        self._restated: dict[str, list[str]] = collections.defaultdict(list)
+        self._converted_paths: dict[str, list[str]] = collections.defaultdict(list)
         self._parents: list[int] = []
 
     def changes(self) -> list[Change]:
@@ -42,7 +42,7 @@ class Conversion:
             return ", ".join(path or "the whole file" for path in paths[:_LISTED]) + more
 
         return [
-            Change(f"{listed(paths)}: {what}", restated=self._restated[what])
+            Change(f"{listed(paths)}: {what}", converted=self._converted_paths[what])
             for what, paths in self._paths.items()
         ]
 
@@ -75,7 +75,7 @@ class Conversion:
             return self.convert(value.state_dict(), path)
         if plain_values.is_reference(value) and "<" not in plain_values.name_of(value):
             what = "a class or a function became its name"
-            self._restated[what].append(path)
+            self._converted_paths[what].append(path)
             return self._note(path, what, plain_values.name_of(value))
         simpler = None if objects_for(value) else plain_values.simplify(value)
         if simpler:
@@ -91,7 +91,7 @@ class Conversion:
     def _note(self, path: str, what: str, result: Any) -> Any:
         self._paths[what].append(path)
         # Only the record of its type is left out: its value is still compared.
-        self._restated[what].append(f"{path or '(file)'}.{TYPE}")
+        self._converted_paths[what].append(f"{path or '(file)'}.{TYPE}")
         return result
 
 

@@ -130,4 +130,4 @@ def _moved_classes(modules: dict[str, Any], moved: Collection[type]) -> list[Cha
         for name, layer in components.layers_of(module, path)
         if type(layer) in moved
     ]
-    return [Change("", restated=paths)] if paths else []
+    return [Change("", converted=paths)] if paths else []

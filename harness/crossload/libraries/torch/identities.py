@@ -9,7 +9,7 @@ from crossload.libraries.torch import writers
 from crossload.libraries.torch.cases import TorchCase
 from crossload.libraries.torch.copies import SAFETENSORS, STATE_DICT
 from crossload.libraries.torch.plain_data import FlatData
-from crossload.libraries.torch.torchscript import Script, ScriptWeights
+from crossload.libraries.torch.torchscript import TorchScriptCase, TorchScriptWeightsCase
 from crossload.plugin import Identity, SavedFile
 
 #: What a checkpoint may name and still be read whole without running it.
@@ -42,7 +42,7 @@ def identify(file: SavedFile) -> Identity:
         notes.append("It states no torch version: {} is inferred from {}.".format(*inferred))
     settings = {"devices": devices, "inferred": inferred[0] if inferred else ""}
     own = Identity(
-        Script if is_script else TorchCase,
+        TorchScriptCase if is_script else TorchCase,
         settings,
         is_own_reference=is_data,
         has_known_writer=not is_data,
@@ -51,7 +51,9 @@ def identify(file: SavedFile) -> Identity:
     )
     base = own
     if is_script:
-        base = replace(own, case=ScriptWeights, is_own_reference=True, has_known_writer=False)
+        base = replace(
+            own, case=TorchScriptWeightsCase, is_own_reference=True, has_known_writer=False
+        )
     formats = {
         STATE_DICT: replace(base, settings={**settings, "to": STATE_DICT}),
         SAFETENSORS: replace(

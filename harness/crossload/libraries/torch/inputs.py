@@ -31,11 +31,11 @@ def inputs_for(module: Any, rows: Rows | None = None, seconds: float = _SECONDS)
     It calls the module, which may change it. `seconds` is the CPU time to search for.
     """
     with made_callable(module) as is_wide:
-        search = _Search(module, is_wide, seconds)
+        search = _InputSearch(module, is_wide, seconds)
         return search.generated() if rows is None else search.given(rows)
 
 
-class _Search:
+class _InputSearch:
     def __init__(self, module: Any, is_wide: bool, seconds: float) -> None:
         self._module, self._is_wide = module, is_wide
         self._deadline = time.process_time() + seconds

@@ -6,7 +6,7 @@ from typing import Any, Iterator
 
 from crossload.libraries.torch.components import components_of, parts_of
 from crossload.plugin import Normalized
-from crossload.portable.snapshot.component_fields import as_fields
+from crossload.portable.snapshot.attributes import as_fields
 
 
 def split_state(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -25,7 +25,7 @@ from crossload.plugin import (
 )
 from crossload.portable.formats import containers
 from crossload.portable.formats.saved import open_saved
-from crossload.portable.snapshot.component_fields import Component
+from crossload.portable.snapshot.attributes import Component
 
 _WEIGHTS = "`crossload migrate --to state-dict` writes its weights, for the module's own class."
 _CLASS = re.compile(
@@ -33,7 +33,7 @@ _CLASS = re.compile(
 )
 
 
-class Script(TorchCase):
+class TorchScriptCase(TorchCase):
     load_with_trusted = load_with_migrated = None  # type: ignore[assignment]
 
     def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
@@ -69,7 +69,7 @@ class Script(TorchCase):
         return Migrated([Change("the reader's torch.jit saved it again")])
 
 
-class ScriptWeights(Script):
+class TorchScriptWeightsCase(TorchScriptCase):
     """Its parameters and buffers alone, which are read without running it."""
 
     def stored_contents(self, file: SavedFile) -> Contents:

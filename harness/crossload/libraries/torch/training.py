@@ -69,7 +69,7 @@ def upgrade_schedulers(data: FlatData) -> list[Change]:
                 state.setdefault("use_beta1", False)
                 owner._init_scale_fn()
             text = f"{name}: CyclicLR's method scale_fn was dropped, as its mode now chooses it"
-            changes.append(Change(text, fields=keys, restated=[join(path, "scale_fn")]))
+            changes.append(Change(text, fields=keys, converted=[join(path, "scale_fn")]))
     return changes
 
 

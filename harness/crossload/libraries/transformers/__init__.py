@@ -10,8 +10,6 @@ from crossload.plugin import Library
 if TYPE_CHECKING:
     from crossload.plugin import Identity, Origin, SavedFile
 
-KIND = "transformers folder"
-
 
 class Plugin(Library):
     distributions = {"transformers": "transformers"}
@@ -28,14 +26,18 @@ class Plugin(Library):
         return formats.Folder(path) if formats.members_of(path) else None
 
     def identify(self, file: SavedFile) -> Identity | None:
-        if file.kind != KIND:
+        from crossload.libraries.transformers.formats import Folder
+
+        if not isinstance(file, Folder):
             return None
         from crossload.libraries.transformers import cases
 
         return cases.identify(file)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
-        if file.kind != KIND:
+        from crossload.libraries.transformers.formats import Folder
+
+        if not isinstance(file, Folder):
             return
         from crossload.libraries.transformers.formats import Folder
 

@@ -7,15 +7,7 @@ import importlib
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from crossload.libraries.transformers import (
-    formats,
-    forward,
-    loading,
-    migration,
-    settings,
-    tokens,
-    weights,
-)
+from crossload.libraries.transformers import formats, forward, loading, migration, settings, tokens
 from crossload.plugin import (
     Case,
     Contents,
@@ -91,9 +83,9 @@ class TransformersCase(Case):
     def _report_what_is_left_out(self, network: Any) -> None:
         assert self.user_file is not None
         source = self.user_file.path
-        if weights.unused(network):
+        if loading.unused(network):
             report_gap(
-                migration.listed(weights.unused(network)),
+                migration.listed(loading.unused(network)),
                 f"{type(network).__name__} does not use them, even in the writer",
                 Gap.LEFT_OUT,
             )
@@ -131,7 +123,7 @@ class TransformersCase(Case):
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
         network, tokenizer = parts_of(model)
-        found = weights.weights_of(network)
+        found = loading.weights_of(network)
         if tokenizer is not None:
             found["tokenizer.vocabulary"] = tokens.vocabulary_of(tokenizer)
         return found
@@ -148,7 +140,7 @@ class TransformersCase(Case):
         }
         return {
             # A weight that a user's folder lacks is a fault, even if its writer lacks it too.
-            ANEW: weights.initialized_anew(network)
+            ANEW: loading.initialized_anew(network)
             if self.snapshot_format or not self.user_file
             else [],
             "(class)": type(network).__name__,
@@ -241,7 +233,7 @@ class TransformersCase(Case):
     def loaded_contents(self, model: Any, stored: Contents) -> Contents:
         network = parts_of(model)[0]
         found = {name: settings.value_of(network, name) for name in stored.fields if name != ANEW}
-        return Contents({ANEW: weights.initialized_anew(network), **found}, {})
+        return Contents({ANEW: loading.initialized_anew(network), **found}, {})
 
     def export(self, model: Any, folder: Path) -> None:
         migration.export(*parts_of(model), self.remembered["settings"], folder)

@@ -14,7 +14,6 @@ from crossload.libraries.safetensors.formats import (
     shard_names,
     shards_of,
 )
-from crossload.libraries.transformers import KIND
 from crossload.plugin import SavedFile, Unreadable, tensors
 from crossload.portable.errors import WHOLE_FILE, Damaged, LoadError
 from crossload.portable.formats.saved import open_saved
@@ -85,7 +84,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 class Folder(SavedFile):
     def __init__(self, path: Path) -> None:
-        super().__init__(str(path), KIND)
+        super().__init__(str(path), "transformers folder")
         self.path, self.members = path, members_of(path)
         self.config = read_json(path / CONFIG)
         self.set_fields(self.config)

@@ -11,7 +11,7 @@ import shutil
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
-from crossload.libraries.transformers import formats, loading, settings, tokens, weights
+from crossload.libraries.transformers import formats, loading, settings, tokens
 from crossload.plugin import Change, Migrated, NotMigratable
 
 _FACTS = "facts.json"
@@ -30,8 +30,8 @@ def export(network: Any, tokenizer: Any, fallbacks: Mapping[str, Any], folder: P
         "dtype": _dtype_of(network),
         "config": {n: [settings.value_of(network.config, n, f), f] for n, f in fallbacks.items()},
         "generation": settings.generation_settings(network) if can_generate else {},
-        "anew": weights.initialized_anew(network),
-        "unused": weights.unused(network),
+        "anew": loading.initialized_anew(network),
+        "unused": loading.unused(network),
     }
     if tokenizer is not None:
         texts = tokens.texts_for(tokenizer)
@@ -67,11 +67,11 @@ def _write_model(
     own = getattr(model_class, "config_class", None)  # an Auto class has none
     config = own.from_pretrained(str(source)) if own else loading.load_config(source)
     stored = str(getattr(config, "dtype", None) or getattr(config, "torch_dtype", None) or "")
-    yield from _restate_config(config, facts["config"])
+    yield from _update_config(config, facts["config"])
     network = loading.load_model(model_class, source, facts["dtype"], config=config)
     generation = getattr(network, "generation_config", None) if facts["generation"] else None
     if generation is not None:
-        yield from _restate_generation(network, facts["generation"])
+        yield from _update_generation(network, facts["generation"])
         # `save_pretrained` refuses flags that have no effect, which many folders hold.
         network.generation_config = type(generation)()
     network.save_pretrained(str(target))
@@ -96,7 +96,7 @@ def _drop_overrides(path: Path) -> Iterator[Change]:
     path.write_text(json.dumps(stated), encoding="ascii")
 
 
-def _restate_config(config: Any, wanted: Mapping[str, Any]) -> Iterator[Change]:
+def _update_config(config: Any, wanted: Mapping[str, Any]) -> Iterator[Change]:
     for name, (value, fallback) in wanted.items():
         *path, leaf = name.split(".")
         if "rope" not in path and settings.value_of(config, name, fallback) != value:
@@ -107,7 +107,7 @@ def _restate_config(config: Any, wanted: Mapping[str, Any]) -> Iterator[Change]:
             yield Change(f"the config now states {name} = {value!r}, as the writer took it")
 
 
-def _restate_generation(network: Any, wanted: Mapping[str, Any]) -> Iterator[Change]:
+def _update_generation(network: Any, wanted: Mapping[str, Any]) -> Iterator[Change]:
     found = settings.generation_settings(network)
     for name, value in wanted.items():
         if found.get(name) != value:

@@ -9,7 +9,7 @@ from crossload.plugin import Identity, Library
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from crossload.libraries.xgboost.models import Model
+    from crossload.libraries.xgboost.models import XGBoostModel
     from crossload.plugin import Objects, Origin, SavedFile
 
 
@@ -28,15 +28,15 @@ class Plugin(Library):
         return XGBoostObjects()
 
     def read_path(self, path: Path) -> SavedFile | None:
-        from crossload.libraries.xgboost import files
+        from crossload.libraries.xgboost import models
 
-        return files.read(path)
+        return models.read(path)
 
     def identify(self, file: SavedFile) -> Identity | None:
         from crossload.libraries.xgboost.cases import XGBoostFileCase
-        from crossload.libraries.xgboost.files import ModelFile, copy_suffix
+        from crossload.libraries.xgboost.models import XGBoostFile, copy_suffix
 
-        if not isinstance(file, ModelFile):
+        if not isinstance(file, XGBoostFile):
             return None
         file.require_loadable()
         return Identity(
@@ -48,11 +48,11 @@ class Plugin(Library):
         )
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
-        from crossload.libraries.xgboost.files import ModelFile
+        from crossload.libraries.xgboost.models import XGBoostFile
         from crossload.libraries.xgboost.objects import stored_model
         from crossload.plugin import pickle_graph
 
-        if isinstance(file, ModelFile):
+        if isinstance(file, XGBoostFile):
             _state_version(file.model, origin)
         elif "xgboost" in origin.packages:
             model = next(filter(None, map(stored_model, file.calls())), None)
@@ -66,7 +66,7 @@ class Plugin(Library):
         origin.companions.update(("scikit-learn", "pandas", "setuptools<81"))
 
 
-def _state_version(model: Model, origin: Origin) -> None:
+def _state_version(model: XGBoostModel, origin: Origin) -> None:
     major, minor, *patch = model.version
     if patch:
         origin.state("xgboost", f"{major}.{minor}.{patch[0]}")

@@ -6,9 +6,8 @@ import importlib
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from crossload.libraries.xgboost import objects, rebuilding, steps
-from crossload.libraries.xgboost.files import copy_suffix
-from crossload.libraries.xgboost.models import BINARY, Model, format_of
+from crossload.libraries.xgboost import objects, steps
+from crossload.libraries.xgboost.models import BINARY, XGBoostModel, copy_suffix, format_of
 from crossload.libraries.xgboost.native import NativeCase
 from crossload.libraries.xgboost.steps import has_raw_probabilities
 from crossload.plugin import Change, Migrated, MigrationOptions, NotMigratable, PickleCase
@@ -54,11 +53,11 @@ class XGBoostFileCase(NativeCase):
     ) -> Migrated:
         importlib.import_module("xgboost")
         data = source.read_bytes()
-        model = Model(data)
+        model = XGBoostModel(data)
         steps.require_numbered_classes("its classifier", model.wrapper.get("classes_") or ())
         if self.remembered["loaded by"].endswith("Classifier") and has_raw_probabilities(model):
             raise NotMigratable(steps.RAW_PROBABILITIES.format("its classifier"))
-        rebuilding.rebuild(model).save_model(str(target))
+        steps.rebuild(model).save_model(str(target))
         if format_of(data) == BINARY:
             return Migrated([Change("XGBoost booster: converted from the binary format to UBJSON")])
         return Migrated([Change("XGBoost booster: stored in the reader's format")])

@@ -1,14 +1,15 @@
-"""`Model`: a booster's bytes in any of XGBoost's formats, read without XGBoost."""
+"""`XGBoostModel`: a booster's bytes in any of XGBoost's formats, read without XGBoost."""
 
 from __future__ import annotations
 
 import contextlib
 import json
 import re
+from pathlib import Path
 from typing import Any, Iterator
 
 from crossload.libraries.xgboost import binary, ubjson
-from crossload.plugin import tensors
+from crossload.plugin import SavedFile, tensors
 from crossload.portable.errors import Damaged
 
 JSON, UBJSON, BINARY = "JSON", "UBJSON", "binary"
@@ -37,7 +38,7 @@ def _blaming_the_file() -> Iterator[None]:
         raise Damaged(f"its XGBoost model is damaged ({type(error).__name__}: {error})") from None
 
 
-class Model:
+class XGBoostModel:
     """Its values have the same form in every release."""
 
     def __init__(self, data: bytes | bytearray) -> None:
@@ -138,7 +139,7 @@ def _parse(data: bytes | bytearray) -> tuple[dict[str, Any], dict[str, Any]]:
         return binary.loads(data[start:end]), json.loads(data[end:])
     reader: Any = {JSON: json.loads, UBJSON: ubjson.loads}.get(format_of(data), binary.loads)
     found = reader(data)
-    return (found["Model"], found["Config"]) if "Model" in found else (found, {})
+    return (found["XGBoostModel"], found["Config"]) if "XGBoostModel" in found else (found, {})
 
 
 def _nodes(tree: dict[str, Any]) -> dict[str, Any]:
@@ -172,3 +173,50 @@ def _nodes(tree: dict[str, Any]) -> dict[str, Any]:
         "leaf_values": values.ravel(),
         **statistics,
     }
+
+
+_HEAD_SIZE = 512
+_WRAPPERS = {"classifier": "XGBClassifier", "regressor": "XGBRegressor", "ranker": "XGBRanker"}
+
+
+class XGBoostFile(SavedFile):
+    def __init__(self, path: Path, format_name: str) -> None:
+        super().__init__(str(path), f"XGBoost model ({format_name})")
+        self.suffix = path.suffix
+        data = path.read_bytes()
+        self._is_padded = format_name == JSON and not data.startswith(b"{")
+        self.model = model = XGBoostModel(data)
+        self.variables = model.tensors()
+        names = {"feature_names": model.feature_names, "feature_types": model.feature_types}
+        settings = {"objective": model.objective, "num_feature": model.width}
+        self.set_fields({**model.wrapper, **settings, **names, **model.attributes})
+
+    @property
+    def loaded_by(self) -> str:
+        """The name of the class that saved it."""
+        wrapper = self.model.wrapper
+        stated = f"{wrapper.get('type')} {wrapper.get('_estimator_type')}".lower()
+        return next((name for kind, name in _WRAPPERS.items() if kind in stated), "Booster")
+
+    def class_name(self) -> str:
+        return f"xgboost:{self.loaded_by}"
+
+    def require_loadable(self) -> None:
+        if self._is_padded:
+            raise Damaged(
+                "it starts with a byte-order mark or a space, which XGBoost does not load",
+                "Save it as UTF-8 with `{` as its first byte.",
+            )
+
+
+def read(path: Path) -> XGBoostFile | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        format_name = format_of(file.read(_HEAD_SIZE))
+    return XGBoostFile(path, format_name) if format_name else None
+
+
+def copy_suffix(suffix: str) -> str:
+    """XGBoost takes the format from the ending, and warns of any but these two."""
+    return suffix if suffix in (".json", ".ubj") else ".ubj"

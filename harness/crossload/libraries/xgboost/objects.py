@@ -7,7 +7,7 @@ import sys
 from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from crossload.libraries.pandas.tables import Features, as_frame
-from crossload.libraries.xgboost.models import Model
+from crossload.libraries.xgboost.models import XGBoostModel
 from crossload.plugin import Objects, pickle_graph
 
 if TYPE_CHECKING:
@@ -92,15 +92,19 @@ def booster_of(value: Any) -> Any:
     return value if is_a(value, "Booster") else None
 
 
-def model_of(booster: Any) -> Model:
+def model_of(booster: Any) -> XGBoostModel:
     # The bytes for a pickle, since XGBoost 1.0 rounds the base score when it writes JSON.
-    return Model(booster.__getstate__()["handle"])
+    return XGBoostModel(booster.__getstate__()["handle"])
 
 
-def stored_model(node: pickle_graph.Call) -> Model | None:
+def stored_model(node: pickle_graph.Call) -> XGBoostModel | None:
     """Return the model of a booster in a pickle, without running anything."""
     state = pickle_graph.attributes_of(node) if node.name == "xgboost.core.Booster" else None
-    return Model(pickle_graph.as_bytes(state["handle"])) if state and state.get("handle") else None
+    return (
+        XGBoostModel(pickle_graph.as_bytes(state["handle"]))
+        if state and state.get("handle")
+        else None
+    )
 
 
 def given_names(names: Any, types: Any) -> list[str] | None:
@@ -153,7 +157,7 @@ def _has_probabilities(model: Any) -> bool:
     return model.objective != "multi:softmax" or installed_version()[:2] != (1, 6)
 
 
-def _features(model: Any, stored: Model) -> Features:
+def _features(model: Any, stored: XGBoostModel) -> Features:
     booster = booster_of(model)
     types = dict(enumerate(_types_of(booster) or ()))
     names, labels = given_names(booster.feature_names, types), stored.categories()

@@ -27,7 +27,7 @@ from crossload.portable.pickled.parts import (
     objects_in,
     parts_of,
 )
-from crossload.portable.pickled.storage import Storage
+from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON, Gap, Migrated, MigrationOptions
 from crossload.portable.rows import UnsuitableRows
 from crossload.portable.snapshot.flatten import join
@@ -74,8 +74,8 @@ class PickleCase(Case):
             raise CaseError(f'`serializer` is {self.serializer!r}; choose "pickle" or "joblib"')
         return importlib.import_module(self.serializer)
 
-    def _storage(self) -> Storage:
-        return Storage(*self.remembered.get("storage", [self.serializer]))
+    def _storage(self) -> PickleFormat:
+        return PickleFormat(*self.remembered.get("storage", [self.serializer]))
 
     def load_original(self, path: Path) -> Any:
         stated = self.remembered.get("versions", {})

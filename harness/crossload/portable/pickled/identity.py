@@ -8,7 +8,7 @@ from crossload.portable import registry
 from crossload.portable.library import Identity, Library
 from crossload.portable.origin import Origin
 from crossload.portable.pickled.case import PickleCase
-from crossload.portable.pickled.storage import Storage
+from crossload.portable.pickled.storage import PickleFormat
 
 if TYPE_CHECKING:
     from crossload.portable.formats.saved import SavedFile
@@ -31,7 +31,7 @@ def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | 
         return None
     outermost = file.class_name().partition(".")[0]
     owner = next((one for one in libraries if outermost in one.distributions), libraries[0])
-    storage = Storage.of(file)
+    storage = PickleFormat.of(file)
     requires, versions = {"joblib"} if storage.is_joblib else set(), {}
     for library in libraries:
         for package in packages & library.distributions.keys():
@@ -48,7 +48,7 @@ def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | 
 
 def settings_for(file: SavedFile, versions: Mapping[str, str]) -> dict[str, Any]:
     """`versions` has those that the file states, by top-level package."""
-    return {"storage": list(Storage.of(file)), "versions": versions, "unread": file.unread}
+    return {"storage": list(PickleFormat.of(file)), "versions": versions, "unread": file.unread}
 
 
 def _libraries_in(packages: Collection[str]) -> list[Library]:

@@ -11,7 +11,7 @@ from typing import Any, Collection
 from crossload.portable.errors import NotMigratable, Unreadable, describe_error
 from crossload.portable.formats.saved import open_saved
 from crossload.portable.pickled.parts import children_of
-from crossload.portable.pickled.storage import Storage
+from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import Change
 from crossload.portable.unpickle import Upgrade
 
@@ -31,9 +31,9 @@ def migrate_pickle(
 
 def _rebuild(
     source: Path, exported: Path, writer_python: str
-) -> tuple[Any, list[tuple[Any, Change]], Storage]:
+) -> tuple[Any, list[tuple[Any, Change]], PickleFormat]:
     with source.open("rb") as stream, open_saved(stream) as file:
-        storage = Storage.of(file)
+        storage = PickleFormat.of(file)
         try:
             upgrade = Upgrade(writer_python, file=file, exported=exported)
             return upgrade.unpickle(file.graphs[""]()), upgrade.records, storage
@@ -57,7 +57,7 @@ def _changes(root: Any, records: list[tuple[Any, Change]], moved: Collection[typ
         inside = None if id(value) in parents else children_of(value, is_root=value is root)
         old_names: dict[str, str] = {}
         for change in by_object.get(id(value), ()):
-            converted[change.text] += [old + old_names.get(name, name) for name in change.restated]
+            converted[change.text] += [old + old_names.get(name, name) for name in change.converted]
             for before, after in change.renames.items():
                 old_names[after] = before
                 renames[change.text][old + before] = new + after
@@ -69,6 +69,6 @@ def _changes(root: Any, records: list[tuple[Any, Change]], moved: Collection[typ
 
     visit(root, "", "", ())
     return [
-        Change(text, fields=fields.get(text, ()), renames=renames[text], restated=paths)
+        Change(text, fields=fields.get(text, ()), renames=renames[text], converted=paths)
         for text, paths in converted.items()
     ]

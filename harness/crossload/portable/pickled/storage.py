@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 _LARGE = 32 << 20
 
 
-class Storage(NamedTuple):
+class PickleFormat(NamedTuple):
     #: The module whose `dump` wrote it.
     serializer: str
     compression: str = ""
 
     @classmethod
-    def of(cls, file: SavedFile) -> Storage:
+    def of(cls, file: SavedFile) -> PickleFormat:
         serializer = file.joblib_module.rpartition(".")[0] or file.container
         if not serializer:
             named = {name.module.partition(".")[0] for name in file.names()}

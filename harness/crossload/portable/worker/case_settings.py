@@ -26,7 +26,7 @@ def describing(case: Case) -> Case:
     """Return what describes the case's models: itself, unless there is no writer."""
     if not (case.user_file and case.user_file.file.uses_contents):
         return case
-    from crossload.portable.contents import ContentsCase
+    from crossload.portable.user_file import ContentsCase
 
     return ContentsCase(case)
 

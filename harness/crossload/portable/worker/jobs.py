@@ -28,7 +28,7 @@ from crossload.portable.protocol import (
     Refusal,
     SaveJob,
 )
-from crossload.portable.snapshot import arrays, component_fields
+from crossload.portable.snapshot import arrays, attributes
 from crossload.portable.snapshot.describe import Describer
 from crossload.portable.snapshot.old_formats import describer_for, read_parts
 from crossload.portable.snapshot.writer import (
@@ -36,7 +36,7 @@ from crossload.portable.snapshot.writer import (
     decode_inputs,
     named_values,
 )
-from crossload.portable.worker.case_files import PACKAGE
+from crossload.portable.worker.case_files import PACKAGE, import_earlier
 from crossload.portable.worker.case_settings import (
     case_for,
     describing,
@@ -45,7 +45,6 @@ from crossload.portable.worker.case_settings import (
     rules_of,
     traits_of,
 )
-from crossload.portable.worker.earlier_case import import_earlier
 from crossload.portable.worker.journal import Journal
 from crossload.portable.worker.relative_paths import short_file_names
 
@@ -292,11 +291,9 @@ class JobRunner:
 
     def _describe_components(self, model: Any, saved_fields: Iterable[str] = ()) -> None:
         components, chosen = self._case.components(model), self._snapshot.parts["fields"]
-        found = {n: v for n, v in component_fields.as_fields(components).items() if n not in chosen}
-        chosen.update(self._describer.fields(found, component_fields.MOST_OBJECTS))
-        self._snapshot.put(
-            internal=component_fields.used_by_class(components, saved_fields or found)
-        )
+        found = {n: v for n, v in attributes.as_fields(components).items() if n not in chosen}
+        chosen.update(self._describer.fields(found, attributes.MOST_OBJECTS))
+        self._snapshot.put(internal=attributes.used_by_class(components, saved_fields or found))
 
     def _defaults(self, model: Any, saved: dict[str, Any]) -> dict[str, Any]:
         defaults = self._case.defaults(model)

@@ -9,8 +9,6 @@ from crossload.libraries.sb3.formats import AlgorithmFile, PolicyFile
 from crossload.libraries.sb3.loading import builders, moved_names
 from crossload.libraries.sb3.loading.fields import ON_ERROR, FieldReader
 from crossload.libraries.sb3.loading.old_her import OLD_HER
-from crossload.libraries.stable_baselines import loading
-from crossload.libraries.stable_baselines.formats import StableBaselinesFile
 from crossload.plugin import Change, Unreadable
 from crossload.portable.errors import describe_error, warn
 from crossload.portable.formats.saved import open_saved
@@ -81,8 +79,8 @@ def build(reader: FieldReader, algorithm: Any, env: Any, device: Any) -> tuple[A
     model_class = _model_class(reader, algorithm)
     if isinstance(reader.file, AlgorithmFile):
         return builders.load_algorithm(reader, model_class, env, device)
-    if isinstance(reader.file, StableBaselinesFile):
-        return loading.load_algorithm(reader, model_class, env), []
+    if hasattr(reader.file, "build_model"):  # a file of stable-baselines
+        return reader.file.build_model(reader, model_class, env), []
     if isinstance(reader.file, PolicyFile):
         return builders.load_policy(reader, model_class, device)
     return builders.load_object(reader, model_class, env)
@@ -118,7 +116,7 @@ def _model_class(reader: FieldReader, algorithm: Any) -> Any:
 
 
 def _by_name(reader: FieldReader, name: str) -> Any:
-    is_legacy = isinstance(reader.file, StableBaselinesFile)
+    is_legacy = hasattr(reader.file, "build_model")
     for package in ["stable_baselines"] if is_legacy else ["stable_baselines3", "sb3_contrib"]:
         try:
             members = vars(importlib.import_module(package))

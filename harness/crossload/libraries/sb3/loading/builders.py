@@ -6,7 +6,7 @@ import contextlib
 from typing import Any, Iterator
 
 from crossload.libraries.sb3.formats import VARIABLES
-from crossload.libraries.sb3.loading import compiled, conversions, old_her, old_her_buffer, weights
+from crossload.libraries.sb3.loading import compiled, conversions, old_her, weights
 from crossload.libraries.sb3.loading.conversions import Incompatible
 from crossload.libraries.sb3.loading.fields import FieldReader
 from crossload.libraries.sb3.loading.moved_names import version_of
@@ -87,10 +87,10 @@ def load_object(reader: FieldReader, object_class: Any, env: Any) -> tuple[Any, 
     """A VecNormalize, a replay buffer, or any other object that is pickled as its attributes."""
     attributes = reader.read()
     attributes.update(reader.settle(essential=(*SPACES, "obs_rms", "ret_rms")))
-    is_old_her = object_class.__name__ == "HerReplayBuffer" and old_her_buffer.MARKER in attributes
+    is_old_her = object_class.__name__ == "HerReplayBuffer" and old_her.MARKER in attributes
     with naming_failures(reader, object_class.__name__):
         if is_old_her and version_of("stable_baselines3") >= (2,):
-            made, changes = old_her_buffer.convert(attributes, object_class)
+            made, changes = old_her.convert(attributes, object_class)
         else:
             made, changes = object_class.__new__(object_class), []
             set_state(made, attributes)

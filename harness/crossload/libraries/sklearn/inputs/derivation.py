@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import re
 from dataclasses import replace
 from typing import Any, Iterator
 
 import numpy as np
 
-from crossload.libraries.sklearn.inputs import numbers, own_steps, samples, thresholds, vocabularies
+from crossload.libraries.sklearn.inputs import numbers, samples, vocabularies
 from crossload.libraries.sklearn.inputs.batches import as_argument, batch_of
 from crossload.libraries.sklearn.inputs.samples import TABLE, WIDE, Column, Sample, merged
-from crossload.libraries.sklearn.inputs.selections import guess_names, names_of, positions_of
 from crossload.libraries.sklearn.parts import is_search_tree, lineage
 from crossload.portable.objects import objects_for
 
@@ -91,7 +91,7 @@ class Derivation:
         return merged([own, self._before(model, after, own.width)])
 
     def _near_thresholds(self, model: Any, points: Any) -> Sample:
-        state, sample = vars(model), thresholds.around(points, self.random)
+        state, sample = vars(model), numbers.around(points, self.random)
         bins, columns = state.get("_bin_mapper"), dict(sample.columns)
         for index in np.flatnonzero(getattr(bins, "is_categorical_", ())).tolist():
             codes = samples.each_in_turn(bins.bin_thresholds_[index], self.random)
@@ -141,7 +141,7 @@ class Derivation:
             with contextlib.suppress(Exception), np.errstate(all="ignore"):  # many have no inverse
                 return self._inverted(step, after, width)
         if is_function or _is_foreign(step):
-            return own_steps.before(step, after, names_of(step))
+            return before(step, after, names_of(step))
         return after if classes & {"Normalizer", "Binarizer"} and width is None else Sample()
 
     def _inverted(self, step: Any, after: Sample, width: int | None) -> Sample:
@@ -226,3 +226,92 @@ def _with_gaps(state: dict[str, Any], after: Sample, width: int | None) -> Sampl
             column = Column(np.resize(samples.as_objects(["a", "b", "c"]), samples.ROWS), True)
         columns[int(index)] = replace(column, takes_gaps=True, gap=gap)
     return Sample(columns=columns)
+
+
+#: The usual names for the setting that says which columns a step picks.
+_COLUMN_SETTING = re.compile(
+    r"_?(\w+_)?(col(umn)?|key|field|feature|variable|attribute)(s|_names?)?_?"
+)
+_MOST_WIDTHS = 60
+
+
+def before(step: Any, after: Sample, names: list[str] | None) -> Sample:
+    """Assume that it keeps the columns that the later steps read, and may add or drop others."""
+    if after.names:
+        return after
+    picked = _picked_names(step)
+    if after.kind != TABLE and (picked or names):  # it takes its texts from a table
+        chosen = picked or names or []
+        return Sample(
+            TABLE, len(chosen), chosen, dict.fromkeys(range(len(chosen)), after.columns[0])
+        )
+    if picked:
+        return replace(after, width=len(picked), names=picked)
+    if names or after.kind != TABLE or not after.width:
+        return after
+    return replace(after, width=_width_that_gives(step, after.width))
+
+
+def _picked_names(step: Any) -> list[str]:
+    for setting, value in vars(step).items():
+        listed = [value] if isinstance(value, str) else value
+        is_list = _COLUMN_SETTING.fullmatch(setting) and isinstance(listed, (list, tuple))
+        if is_list and listed and all(isinstance(name, str) for name in listed):
+            return list(listed)
+    return []
+
+
+def _width_that_gives(step: Any, wanted: int) -> int:
+    nearest = sorted(range(1, wanted + _MOST_WIDTHS // 2), key=lambda width: abs(width - wanted))
+    for width in nearest[:_MOST_WIDTHS]:
+        with contextlib.suppress(Exception):
+            if np.shape(step.transform(np.full((2, width), 0.5)))[1] == wanted:
+                return width
+    return wanted
+
+
+def names_of(model: Any) -> list[str] | None:
+    state = vars(model)
+    for attribute in ("feature_names_in_", "_feature_names_in", "_df_columns"):
+        names = state.get(attribute)
+        if names is not None and len(names) and all(isinstance(name, str) for name in names):
+            return [str(name) for name in names]
+    return None
+
+
+def _listed(columns: Any) -> list[Any]:
+    return [columns] if isinstance(columns, (str, int, np.integer)) else list(columns)
+
+
+def guess_names(transformers: Any) -> list[str] | None:
+    """Old releases kept the names of the chosen columns alone, and the positions of the rest."""
+    chosen = [
+        column
+        for _, _, columns in transformers
+        if not isinstance(columns, slice) and not callable(columns)
+        for column in _listed(columns)
+    ]
+    names = list(dict.fromkeys(str(column) for column in chosen if isinstance(column, str)))
+    if not names:
+        return None
+    for position in sorted({column for column in chosen if not isinstance(column, str)}):
+        names.insert(position, f"column {position}")
+    return names
+
+
+def positions_of(columns: Any, names: list[str] | None, width: int | None) -> list[int]:
+    """Resolve a ColumnTransformer's choice of columns."""
+    if callable(columns):
+        return []
+    if isinstance(columns, slice):
+        start, stop = columns.start, columns.stop
+        start = names.index(start) if names and isinstance(start, str) else start
+        stop = names.index(stop) + 1 if names and isinstance(stop, str) else stop
+        return list(range(width or stop or 0)[start : stop : columns.step])
+    listed = _listed(columns)
+    if listed and all(isinstance(column, (bool, np.bool_)) for column in listed):
+        return [index for index, is_chosen in enumerate(listed) if is_chosen]
+    return [
+        (names or []).index(column) if isinstance(column, str) else int(column) % (width or 2**31)
+        for column in listed
+    ]

@@ -5,13 +5,13 @@ from __future__ import annotations
 import copy
 import warnings
 from dataclasses import replace
-from typing import Any
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from crossload.libraries.sklearn import outputs
-from crossload.libraries.sklearn.inputs import batches, user_rows
-from crossload.libraries.sklearn.inputs.batches import Batch
+from crossload.libraries.sklearn.inputs import batches, samples
+from crossload.libraries.sklearn.inputs.batches import Batch, has_pandas
 from crossload.libraries.sklearn.inputs.derivation import Derivation
 from crossload.libraries.sklearn.inputs.samples import TABLE, WIDE, Column, Sample
 from crossload.libraries.sklearn.parts import objects_in
@@ -63,7 +63,7 @@ class _Trial:
         # Releases before 1.2 only warn of this, and later ones raise.
         warnings.filterwarnings("error", "The feature names should match")
         failures = []
-        for read in user_rows.readers(sample):
+        for read in readers(sample):
             try:
                 batch = read(rows, sample)
             except UnsuitableRows as error:
@@ -130,3 +130,81 @@ def _looks_fitted(model: Any) -> bool:
     """A reader that misses one attribute calls the model unfitted too, and that is a fault."""
     names = (name for part in objects_in(model) for name in getattr(part, "__dict__", ()))
     return any(name.endswith("_") and not name.startswith("_") for name in names)
+
+
+Reader = Callable[[Rows, Sample], Batch]
+
+_NAN = float("nan")
+
+
+def readers(sample: Sample) -> Sequence[Reader]:
+    """Return the ways to read the rows, likeliest first. The user's own step may take any."""
+    if sample.kind == TABLE:
+        is_numbers = not sample.names and not any(c.is_fixed for c in sample.columns.values())
+        # Without pandas the original gets an array, and could not object to other names.
+        own_names = [_own_table] if has_pandas() or not sample.names else []
+        return [*([_matrix] if is_numbers else []), _table, *own_names, _texts]
+    return {
+        samples.TEXTS: [_texts, _own_table],
+        samples.RECORDS: [_records],
+        samples.TOKENS: [_tokens],
+        samples.LABELS: [_labels],
+        samples.NUMBERS: [_numbers],
+        samples.IMAGES: [_matrix],
+    }[sample.kind]
+
+
+def _batch(kind: str, values: Any, names: Sequence[str] | None = None) -> Batch:
+    return {"kind": kind, "names": names, "values": values}
+
+
+def _matrix(rows: Rows, sample: Sample) -> Batch:
+    return _batch(TABLE, rows.array(width=sample.width))
+
+
+def _table(rows: Rows, sample: Sample) -> Batch:
+    keys = sample.names or range(sample.width or 0)
+    known = [sample.columns.get(at, Column()) for at in range(len(keys))]
+    text = [key for key, column in zip(keys, known) if column.is_text]
+    found = rows.columns(sample.names, sample.width, text)
+    return _batch(TABLE, [_column(values) for values in found.values()], sample.names)
+
+
+def _own_table(rows: Rows, sample: Sample) -> Batch:
+    """With the file's own columns, for a step that picks them by name and does not say which."""
+    found = rows.columns(rows.column_names())
+    return _batch(TABLE, [_column(values) for values in found.values()], list(found))
+
+
+def _column(values: list[Any]) -> list[Any]:
+    """With NaN for a gap, as pandas reads it."""
+    return [_NAN if value is None else value for value in values]
+
+
+def _texts(rows: Rows, sample: Sample) -> Batch:
+    return _batch(samples.TEXTS, rows.lines())
+
+
+def _tokens(rows: Rows, sample: Sample) -> Batch:
+    return _batch(samples.TOKENS, [line.split() for line in rows.lines()])
+
+
+def _numbers(rows: Rows, sample: Sample) -> Batch:
+    return _batch(samples.NUMBERS, rows.array(width=1).ravel())
+
+
+def _labels(rows: Rows, sample: Sample) -> Batch:
+    is_text = sample.columns[0].is_text
+    (found,) = rows.columns(None, 1, [0] if is_text else ()).values()
+    return _batch(samples.LABELS, _column(found))
+
+
+def _records(rows: Rows, sample: Sample) -> Batch:
+    known = sample.columns[0].values
+    text = {name for record in known for name, value in record.items() if isinstance(value, str)}
+    found = rows.columns(rows.column_names(), text=text)
+    records = [
+        {name: value for name, value in zip(found, row) if value is not None}
+        for row in zip(*found.values())
+    ]
+    return _batch(samples.RECORDS, records)
