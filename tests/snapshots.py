@@ -1,5 +1,6 @@
 """Snapshots written in this process, for tests of the code that reads them."""
 
+from crossload.portable.protocol import Gap
 from crossload.portable.snapshot.describe import Describer
 from crossload.portable.snapshot.writer import SnapshotWriter
 from crossload.verdicts.snapshots import read_snapshot
@@ -17,7 +18,7 @@ def write(folder, parts):
             parts[name] = writer.encode_inputs(part)
     if is_called:
         describer.call_functions(lambda field: None)
-    gaps = parts.pop("gaps", [])
+    gaps = parts.pop("gaps", []) + [Gap(*pair) for pair in parts.pop("unchecked", {}).items()]
     writer.put(**parts)
     snapshot = read_snapshot(folder)
     snapshot.gaps += gaps

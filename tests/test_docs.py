@@ -1,24 +1,12 @@
 """The examples in the docs are run as they stand."""
 
-import os
 import re
-import shlex
-import subprocess
-import sys
 import textwrap
 
 import pytest
 
-from support import AS_OF, ONE_ENVIRONMENT, REPOSITORY
-
-BLOCK = re.compile(
-    r"(?:^`(?P<file>[^`]+)`(?P<added>, added)?:\n\n)?^```(?P<kind>\w+)\n(?P<text>.*?)^```",
-    re.M | re.S,
-)
-
-
-def blocks(page):
-    return list(BLOCK.finditer((REPOSITORY / "docs" / page).read_text(encoding="utf-8")))
+from manual import blocks, check_session, check_sessions
+from support import AS_OF, ONE_ENVIRONMENT, REPOSITORY, Project, real_python
 
 
 @pytest.mark.integration
@@ -37,28 +25,11 @@ def test_the_tutorial(project):
     assert commands == 19
 
 
-def check_session(project, command, *shown):
-    """`...` stands for any text. What follows a prompt of pdb is typed."""
-    program, *arguments = shlex.split(command)
-    if program == "git":
-        project.git(*arguments)
-        return
-    typed = [line.removeprefix("(Pdb) ") for line in shown if line.startswith("(Pdb) ")]
-    done = subprocess.run(
-        [sys.executable, "-m", program, *arguments],
-        cwd=project.folder,
-        env=project.variables,
-        input="\n".join([*typed, ""]),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        encoding="utf-8",
-    )
-    fails = bool(typed) or any(line.startswith("FAILED") for line in shown)
-    assert done.returncode == int(fails), done.stdout
-    lines = done.stdout.replace("(Pdb) ", "").replace(os.sep, "/").splitlines()
-    for line in (line for line in shown if not line.startswith("(Pdb) ")):
-        pattern = ".*".join(map(re.escape, line.split("...")))
-        assert any(re.fullmatch(pattern, printed) for printed in lines), done.stdout
+@pytest.mark.integration
+def test_the_opening_of_the_guide_for_teams(tmp_path):
+    project, (script, session) = Project(tmp_path, store=None), blocks("migrating.md")[:2]
+    project.execute(real_python("sk_1.4"), project.write(script["file"], script["text"]))
+    check_sessions(project, session, "--python", real_python("sk_1.10"))
 
 
 @pytest.mark.integration

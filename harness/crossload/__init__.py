@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from crossload.portable.formats.parameters import load_parameters
     from crossload.portable.steps import step
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Case",
     "GymCase",

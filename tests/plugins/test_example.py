@@ -12,6 +12,7 @@ from crossload.environments.installed import python_of
 from crossload.environments.store import Environments
 from crossload.matrix.definition import read_matrix
 from crossload.progress import Progress
+from manual import blocks, check_sessions
 from support import REPOSITORY, Project
 
 EXAMPLE = REPOSITORY / "examples/crossload-statsmodels"
@@ -27,6 +28,7 @@ sm.GLM(x[:, 0], x[:, 1:]).fit().save("glm.pkl")
 
 def test_it_needs_only_python_3_7_and_the_public_interface():
     source = (EXAMPLE / "src/crossload_statsmodels/__init__.py").read_text()
+    assert len(source.splitlines()) < 50
     body = ast.parse(source, feature_version=(3, 7)).body
     modules = {node.module for node in body if isinstance(node, ast.ImportFrom)}
     modules |= {a.name for node in body if isinstance(node, ast.Import) for a in node.names}
@@ -68,6 +70,8 @@ def test_it_works_across_two_releases_once_it_is_installed(tmp_path):
     assert not [
         name for e in environments.values() for name in e["packages"] if "crossload" in name
     ]
+
+    check_sessions(project, blocks("plugins.md")[0], "-e", NEW, python=controller)
 
     crossload("run", status=1)
     broken = [cell for cell in project.cells().values() if cell["verdict"] != "exact"]

@@ -55,7 +55,7 @@ def test_they_are_compared_and_a_case_that_describes_nothing_does_not_pass(proje
     [True, 3, -0.0, 1j, "", "né\U0001f600", [], [[], []], [True, 2], (1, 2.5), [["a"], ["bc"]]],
 )
 def test_they_are_stored_as_numpy_stores_them(value):
-    ((_, raw),) = as_arrays("x", value, 2)
+    (raw,) = as_arrays("x", value).values()
     expected = arrays.to_raw(numpy.asarray(value), "x")
     assert (raw.dtype, raw.shape, raw.digest()) == (
         expected.dtype,

@@ -4,6 +4,7 @@ import math
 
 import pytest
 
+from crossload.portable.snapshot.writer import FORMAT
 from crossload.results import Raised, Warned
 from crossload.verdicts.causes import cause_of
 from crossload.verdicts.classify import Evidence, describe_exception, judge
@@ -39,7 +40,7 @@ def cell(tmp_path_factory):
     def judged(loaded, evidence, saved=(), is_foreign=False):
         evidence = Evidence(**{"stage": "read", **evidence})
         before = write(folders[0], {**MODEL, **dict(saved)})
-        after = write(folders[1], {**MODEL, **dict(saved), **loaded})
+        after = write(folders[1], {**MODEL, **dict(saved), **loaded, "format": FORMAT})
         judgement = judge(before, after, evidence, WRITER, READER)
         return judgement, cause_of(judgement, evidence, foreign_bytecode=is_foreign)
 

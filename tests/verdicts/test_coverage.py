@@ -83,4 +83,4 @@ def test_what_an_older_snapshot_never_recorded_is_unchecked(project):
     assert "never recorded" in listed["outputs"]
     assert "depth" in listed
     snapshot = json.loads(project.read("golden_models/new/grown/snapshot.json"))
-    assert (snapshot["format"], snapshot["described"]) == (2, [])
+    assert (snapshot["format"], snapshot["described"]) == (3, [])

@@ -140,7 +140,7 @@ NAMES = [f"f{number}" for number in range(9)]
         (field({1: 2}), field(Thing()), {}),
         (field(Thing()), field({1: 2}), {}),
         # Caches, functions and classes.
-        (field(filled()), field(Memo()), {"x.table (cache)": "cache"}),
+        (field(filled()), field(Memo()), {"x.table": "cache"}),
         (field(Thing(_cache={})), {}, {}),
         (field(math.sin), {}, {}),
         (field(lambda value: 2 * value), {}, {"x": SAMPLED}),

@@ -198,6 +198,6 @@ def test_tensors_that_are_cut_short_never_match(told, tmp_path):
 
 def test_a_snapshot_that_is_absent_or_newer(tmp_path):
     assert read_snapshot(tmp_path).parameters is None
-    SnapshotWriter(tmp_path).put(format=3)
+    SnapshotWriter(tmp_path).put(format=4)
     with pytest.raises(NewerFormat):
         read_snapshot(tmp_path)

@@ -7,7 +7,10 @@ from crossload.verdicts.compare import compare, compared_fields, is_complete, re
 from crossload.verdicts.snapshots import Rules, Snapshot
 
 RAISED = {"type": "raised", "error": "TypeError"}
-CACHE = "table (cache)"
+
+
+def cache(value):
+    return {"type": "cache", "value": value}
 
 
 def function(**parts):
@@ -76,8 +79,12 @@ def nameless(result=None, **parts):
             {"type": "array", "state": {"unit": "ft"}},
             "f.unit",
         ),
-        (instance(state={CACHE: [1]}), instance(), None),
-        (instance(state={CACHE: [1]}), instance(state={CACHE: [2]}), f"f.{CACHE}[0]"),
+        (instance(state={"table": cache([1])}), instance(), None),
+        (
+            instance(state={"table": cache([1])}),
+            instance(state={"table": cache([2])}),
+            "f.table[0]",
+        ),
     ],
 )
 def test_where_two_descriptions_differ(saved, loaded, where):
@@ -104,11 +111,11 @@ def test_a_mismatch_says_whether_it_is_in_the_results(loaded, in_results):
     ],
 )
 def test_only_a_cache_may_be_empty_on_one_side(side, is_empty):
-    assert values.is_empty_cache(CACHE, [1], side) is is_empty
-    assert values.is_empty_cache(CACHE, side, [1]) is is_empty
-    assert not values.is_empty_cache("table", side, [1])
-    assert not values.is_empty_cache(CACHE, True, side)  # a switch, such as `cache=True`
-    assert not values.is_empty_cache(CACHE, side, True)
+    assert values.is_empty_cache(cache([1]), side) is is_empty
+    assert values.is_empty_cache(cache(side), cache([1])) is is_empty
+    assert not values.is_empty_cache(side, [1])
+    assert not values.is_empty_cache(cache(True), side)  # a switch, such as `cache=True`
+    assert not values.is_empty_cache(cache(side), cache(True))
 
 
 @pytest.mark.parametrize(
@@ -158,5 +165,5 @@ def test_a_reader_that_never_described_the_components_is_incomplete():
 
 
 def test_the_attributes_of_parameters_are_compared_and_caches_are_not():
-    saved = snapshot(attributes={"w.unit": "m"}, fields={CACHE: [1]})
+    saved = snapshot(attributes={"w.unit": "m"}, fields={"table": cache([1])})
     assert [d.name for d in compare(saved, snapshot(attributes={"w.unit": "ft"}), [])] == ["w.unit"]

@@ -81,6 +81,8 @@ class Library:
     not_weights: Sequence[str] = ()
     #: A pattern of the warnings that the library gives even on loading a file of its own release.
     own_warnings = ""
+    #: Whether snapshots of format 1, which are older than plugins, went through its `normalize`.
+    normalizes_format_1 = False
 
     @property
     def folder(self) -> Path:

@@ -16,6 +16,7 @@ _INVALID_METADATA = ("0.18.0", "0.18.3", "0.19.0", "0.20.0", "0.21.0")
 
 class Plugin(Library):
     distributions = {"gym": "gym", "gymnasium": "gymnasium"}
+    normalizes_format_1 = True
     not_weights = ("gym.spaces.", "gymnasium.spaces.", "gym.utils.seeding.")
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:

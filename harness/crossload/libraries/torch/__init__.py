@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 class Plugin(Library):
     distributions = {"torch": "torch"}
+    normalizes_format_1 = True
     own_warnings = r"(`[\w.]+`|TypedStorage) (has been|is) deprecated|You are using `torch\.load`"
 
     def identify(self, file: SavedFile) -> Identity | None:

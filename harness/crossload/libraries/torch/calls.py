@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import weakref
 from typing import Any, Iterator, Mapping
 
 from crossload.libraries.torch import forward
@@ -15,6 +16,8 @@ from crossload.portable.gaps import report_uncalled
 
 #: The CPU time to search for the inputs of a layer that the model's own forward pass never runs.
 _SECONDS_FOR_A_LAYER = 1.0
+#: Modules that need no copy, since nothing describes them after their calls.
+DISPOSABLE: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 class Calls:
@@ -155,7 +158,7 @@ def copies_of(modules: Mapping[str, Any]) -> dict[str, Any]:
     copies = {}
     for path, module in modules.items():
         with contextlib.suppress(Exception):
-            copies[path] = copy.deepcopy(module, dict(memo))
+            copies[path] = module if module in DISPOSABLE else copy.deepcopy(module, dict(memo))
     return copies
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 from typing import Any, Callable, Mapping, Sequence
 
@@ -85,7 +86,19 @@ class TorchCase(PickleCase):
             inferred, own = self.remembered["inferred"], torch.__version__
             reason = f"{inferred} is inferred, and torch {own} gave the reference"
             report_gap("which torch wrote it", reason, Gap.LEFT_OUT)
+        # Finding inputs may change a module. A load of its own takes less memory than a copy.
+        self._found_inputs = super().inputs(self._disposable(self._load_trusted(path)))
+        gc.collect()
+        return self._load_trusted(path)
+
+    def _load_trusted(self, path: Path) -> Any:
         return loading.load_trusted(path)
+
+    def _disposable(self, model: Any) -> Any:
+        if self.user_file:
+            stateful = FlatData(model, has_objects=True).stateful
+            calls.DISPOSABLE.update(components.modules_in(stateful).values())
+        return model
 
     def remember(self, model: Any) -> Mapping[str, Any]:
         return {"has_objects": bool(FlatData(model, has_objects=True).stateful)}
@@ -119,6 +132,8 @@ class TorchCase(PickleCase):
         return {**modules, **others}
 
     def inputs(self, model: Any) -> Any:
+        if self.user_file:
+            return self._found_inputs
         has_own_outputs = self.is_customized() and type(self).outputs is not TorchCase.outputs
         found = None if has_own_outputs else super().inputs(model)
         if found is None or not self.is_customized():
@@ -131,7 +146,7 @@ class TorchCase(PickleCase):
         return calls.by_module(modules, calls.for_each(modules, inputs)) if modules else {}
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
-        found = dict(super().outputs(model, inputs))
+        found = dict(super().outputs(self._disposable(model), inputs))
         if self.is_customized() or self.can_resume(model):
             return found
         known, resumed = self.remembered.get("resumed"), []
@@ -154,7 +169,7 @@ class TorchCase(PickleCase):
         return calls.outputs_for(modules, calls.for_each(modules, given))
 
     def try_calling(self, model: Any) -> None:
-        super().try_calling(model)
+        super().try_calling(self._disposable(model))
         for path, resume in training.trainers_in(FlatData(model, has_objects=True)):
             try:
                 resume()

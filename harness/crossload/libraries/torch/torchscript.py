@@ -39,7 +39,7 @@ class TorchScriptCase(TorchCase):
     def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
         return self.load(path)
 
-    def load_original(self, path: Path) -> Any:
+    def _load_trusted(self, path: Path) -> Any:
         return self.load(path)
 
     def load(self, path: Path) -> Any:

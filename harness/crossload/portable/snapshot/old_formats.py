@@ -98,7 +98,7 @@ class Format1Describer(Describer):
         return super()._describe(float(value) if isinstance(value, float) else value)
 
     def _normalize(self, value: Any) -> Normalized | None:
-        libraries = (library for library in registry.active() if library.name in ("gym", "torch"))
+        libraries = (library for library in registry.active() if library.normalizes_format_1)
         normal = normalizers.normalize(value, libraries)
         if normal is not None and normal.kind == "RandomState":
             return Normalized(normal.kind, {"state": value.__getstate__()})
