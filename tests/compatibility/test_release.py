@@ -1,19 +1,35 @@
-"""What release 0.1.0 stored still opens, and programs written against it still work.
+"""What each release stored still opens, and its commands and names still work.
 
-That release wrote the lock, expected.toml, golden models and JSON files in `release_0.1.0`.
-Never regenerate them.
+Each `release_COMMIT` folder was written by that commit. Never regenerate one.
 """
 
 import json
+import re
 from pathlib import Path
 
+import click
 import pytest
 
-from support import golden_file
+import crossload.cli
+from support import Project, golden_file
 
 HERE = Path(__file__).parent
-RELEASE = HERE / "release_0.1.0"
+RELEASE = HERE / "release_9bf794e"
+SECOND = HERE / "release_58ba1bb"
 WRONG = "changes/golden:old/old/native"
+SPOILERS = """
+def spoilt_load(path, **options):
+    model = torch.load(path, **options)
+    (model["net"] if isinstance(model, dict) else model).eval()
+    return model
+
+
+class Derived(SklearnCase):
+    def load(self, path):
+        model = super().load(path)
+        model.fit_intercept = False
+        return model
+"""
 
 
 def stored(name):
@@ -74,3 +90,37 @@ def test_toxs_environments_and_setting_are_kept(old):
     (old.folder / "matrix").rename(old.folder / "other")
     old.write("tox.ini", "[tox]\ncrossload_matrix = other/matrix.toml\n")
     assert set(old.python("tox", "list", "--no-desc").split()) >= {"old", "grid", "golden"}
+
+
+def flags_of(command, path):
+    yield path
+    for option in (one for one in command.params if isinstance(one, click.Option)):
+        value = "" if option.is_flag else " VALUE"
+        yield from (f"{path} {name}{value}" for name in (*option.opts, *option.secondary_opts))
+    for name, inner in getattr(command, "commands", {}).items():
+        yield from flags_of(inner, f"{path} {name}")
+
+
+def test_the_flags_of_the_first_release_are_kept(project):
+    now = set(flags_of(crossload.cli.commands, "crossload"))
+    now.update(f"pytest {word}" for word in re.split(r"[^\w-]", project.python("pytest", "--help")))
+    assert set(stored("flags.json")) - now == set()
+
+
+@pytest.mark.integration
+def test_a_project_of_the_second_release_still_passes_and_is_not_rewritten(tmp_path):
+    project = Project(tmp_path, store=None)
+    project.copy(SECOND, ".")
+    project.crossload("golden", "verify")
+    project.crossload("run")
+    assert project.verdicts().items() >= project.verdicts("results.json").items()
+    project.crossload("report", ".crossload/results.json", "--against", "results.json")
+    for path in filter(Path.is_file, SECOND.rglob("*")):
+        assert (project.folder / path.relative_to(SECOND)).read_bytes() == path.read_bytes()
+
+    # Its snapshots still catch a change, in each adapter.
+    project.edit("matrix/cases/models.py", "return torch.load(", "return spoilt_load(")
+    project.edit("matrix/cases/models.py", "\nclass Derived(SklearnCase):", SPOILERS)
+    project.crossload("run", "-k", "{derived,given,layer,training}/golden:*", status=1)
+    native = {name: v for name, v in project.verdicts().items() if name.endswith("/native")}
+    assert list(native.values()) == ["wrong"] * 4
