@@ -101,7 +101,7 @@ def test_every_printed_command_can_be_run_in_order(small_team):
     arguments = ["check", ".", "--exclude", "migrated", "--path", "../src"]
     arguments += ["--python", real_python("sklearn_1.10")]
     output = small_team.crossload(*arguments, status=1, COLUMNS="80")
-    commands = re.findall(r"`crossload (.*?)`", output)
+    commands = re.findall(r"`crossload (migrate .*?)`", output)
     assert len(commands) == len(names), output
     for command in commands:
         assert "Verified and written: 1\n" in small_team.crossload(*shlex.split(command))

@@ -193,7 +193,7 @@ def test_a_subclass_states_no_release_so_none_is_assumed(team):
     arguments = ["check", "subclass.pkl", "--path", ".", "--python", real_python("sklearn_1.10")]
     assert "give --library NAME" in team.crossload(*arguments, status=2)
     output = team.crossload(*arguments, "--library", "sklearn", status=1)
-    assert "unverified subclass.pkl" in output
+    assert "unverified    subclass.pkl" in output
     assert "does not say which versions wrote it" in output
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import REPOSITORY, Project
+from support import REPOSITORY, Project, existing, real_python
 
 pytestmark = pytest.mark.integration
 
@@ -38,10 +38,7 @@ def test_no_change_of_behaviour_is_exact(adapter, tmp_path):
     for file in Path(__file__).with_name("cases").glob("_*.py"):
         project.write(f"matrix/cases/{file.name}", file.read_text())
     (project.folder / "matrix/expected.toml").unlink()
-    matrix = project.read("matrix/matrix.toml")
-    blocks = [b for b in matrix.split("[[environment]]") if f'name = "{environment}"' in b]
-    lines = [line for line in blocks[0].splitlines() if not line.startswith(("cases", "labels"))]
-    project.write("matrix/matrix.toml", "\n".join(["[[environment]]", *lines]))
+    project.write("matrix/matrix.toml", existing(environment, real_python(environment)))
     project.write(
         "matrix/cases/mutated.py",
         f"from ._{module}_models import {model}\n\nclass Model({model}):\n    name = 'model'\n"

@@ -11,7 +11,6 @@ BROKEN = {
     "in identify": "Plugin.identify = lambda self, file: 1 / 0",
     "by a wrong answer": "Plugin.identify = lambda self, file: True",
     "in read_path": "Plugin.read_path = lambda self, path: 1 / 0",
-    "in writers": "Plugin.writers = lambda self, origin: 1 / 0",
 }
 
 

@@ -26,6 +26,12 @@ def spoil_slope(self, model):
 def spoil_handle(self, model):
     return toy.Line(model.slope, [toy.Handle("b")])
 """
+FILES_WITHOUT = """
+class LineFile(LineCase):
+    {0} = Case.{0}
+
+Plugin.identify = lambda self, file: Identity(LineFile)
+"""
 #: What to add to the case, what to add to the plugin, and the checks that must then fail.
 WRONG = {
     "it describes nothing": (
@@ -65,11 +71,11 @@ WRONG = {
         {"case/spoil_typo", "file/spoil_typo"},
     ),
     "it claims no file": ("", "Plugin.identify = lambda self, file: None", {"file/identified"}),
-    "a file is never called": ("", "LineFile.outputs = Case.outputs", {"file/unchanged"}),
-    "a file has no fields": ("", "LineFile.fields = Case.fields", {"file/spoil_handle"}),
+    "a file is never called": ("", FILES_WITHOUT.format("outputs"), {"file/unchanged"}),
+    "a file has no fields": ("", FILES_WITHOUT.format("fields"), {"file/spoil_handle"}),
     "a normalizer hides a value": (
         "",
-        "Plugin.normalize = lambda self, value, _: "
+        "Plugin.normalize = lambda self, value: "
         "Normalized('Handle', {}) if hasattr(value, 'name') else None",
         {"case/spoil_handle", "case/coverage", "file/spoil_handle", "file/coverage"},
     ),

@@ -76,7 +76,7 @@ def test_it_works_across_two_releases_once_it_is_installed(tmp_path):
     crossload("run", status=1)
     broken = [cell for cell in project.cells().values() if cell["verdict"] != "exact"]
     assert [(cell["id"], cell["explanation"]["id"]) for cell in broken] == [
-        (f"glm/{OLD}/{NEW}/native", CAUSE)
+        (f"glm/{OLD}/{NEW}/{loader}", CAUSE) for loader in ("native", "migrated")
     ]
     assert project.verdicts()[f"ols/{OLD}/{NEW}/native"] == "exact"
     assert "Ran 1 test" in project.execute(controller, "-m", "unittest", "discover", "-s", "tests")

@@ -119,7 +119,7 @@ def test_a_tie_is_settled_by_the_user(plugged):
         import toy_plugin
         from crossload.plugin import Identity
 
-        class File(toy_plugin.LineFile):
+        class File(toy_plugin.LineCase):
             def fields(self, model):
                 return {"one": 1, "two": 2}
 

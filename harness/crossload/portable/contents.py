@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import collections
 import contextlib
-from typing import Any, Callable, Iterator, Mapping, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Mapping, NamedTuple
 
-from crossload.portable.formats.saved import SavedFile
 from crossload.portable.snapshot import arrays
+
+if TYPE_CHECKING:
+    from crossload.portable.formats.saved import SavedFile
 
 _LITERALS = (float, tuple, type(None))
 #: Older protocols write these as calls.

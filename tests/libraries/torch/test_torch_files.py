@@ -88,13 +88,16 @@ def test_a_model_that_no_path_leads_to_does_not_pass_uncalled(team):
             torch.save({"weight": torch.ones(2), "other": value}, name + ".pt")
     """
     team.execute(real_python("sb3_1.4"), "-c", save)
-    for writer in (real_python("sb3_1.4"), sys.executable):
+    # A path does lead to a key, so that one is called, where there is a reference.
+    for writer, as_key in ((real_python("sb3_1.4"), "exact"), (sys.executable, "unverified")):
         names = ("in_set.pt", "as_key.pt", "as_bytes.pt")
         cells = run(team, "check", *names, "--from-python", writer, status=1)
         found = [
             cell.get("fallbacks", {}).get("trusted", cell["verdict"]) for cell in cells.values()
         ]
-        assert found == ["unverified"] * 3, cells
+        assert found == ["unverified", as_key, "unverified"], cells
+        key = cells["as_key"]["fallback_results"]["trusted"]["checked"]
+        assert bool(key.get("outputs")) == (as_key == "exact")
 
 
 def test_only_what_was_verified_is_kept(team, migrated):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from pathlib import Path
-from typing import Any, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
 
 from crossload.libraries.torch import calls, components, copies, loading, training
 from crossload.libraries.torch.components import components_of
@@ -19,7 +19,6 @@ from crossload.plugin import (
     Objects,
     PickleCase,
     Rows,
-    SavedFile,
     arrays,
     report_gap,
 )
@@ -29,6 +28,9 @@ from crossload.portable.objects import is_missing_state
 from crossload.portable.pickled.case import BY_MODEL, is_by_model
 from crossload.portable.snapshot.attributes import Cached, Component, as_fields
 from crossload.portable.snapshot.flatten import join
+
+if TYPE_CHECKING:
+    from crossload.plugin import SavedFile
 
 _NEXT_STEPS = "(next steps)"
 

@@ -139,7 +139,7 @@ def _parse(data: bytes | bytearray) -> tuple[dict[str, Any], dict[str, Any]]:
         return binary.loads(data[start:end]), json.loads(data[end:])
     reader: Any = {JSON: json.loads, UBJSON: ubjson.loads}.get(format_of(data), binary.loads)
     found = reader(data)
-    return (found["XGBoostModel"], found["Config"]) if "XGBoostModel" in found else (found, {})
+    return (found["Model"], found["Config"]) if "Model" in found else (found, {})
 
 
 def _nodes(tree: dict[str, Any]) -> dict[str, Any]:
