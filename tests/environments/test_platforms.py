@@ -16,14 +16,14 @@ from pathlib import Path
 system, machine = sys.argv.pop(1), sys.argv.pop(1)
 platform.system, platform.machine = (lambda: system), (lambda: machine)
 from crossload.cli import main
-from crossload.commands.user_files.discovery import Found
+from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.models import read_model
 from crossload.commands.user_files.references import plan_environments
 from crossload.commands.user_files.models import Supplied
 
 if sys.argv[1] == "check":
     main()
-models = [read_model(Found(name, Path(name), True), Supplied(), None) for name in sys.argv[1:]]
+models = [read_model(FoundFile(name, Path(name), True), Supplied(), None) for name in sys.argv[1:]]
 plans = [plan_environments([model], ()).environments[model] for model in models]
 print(json.dumps([[[e.python, e.as_of, *e.requirements] for e in p] for p in plans], default=str))
 """

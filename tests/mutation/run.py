@@ -22,7 +22,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 #: Each module, and the files of tests/verdicts that are likeliest to fail for it.
 MODULES = {
     "verdicts.causes": ["test_classify.py"],
-    "verdicts.classify": ["test_classify.py"],
+    "verdicts.classify": ["test_classify.py", "test_evidence_rules.py"],
     "verdicts.compare": ["test_value_rules.py", "test_classify.py"],
     "verdicts.coverage": ["test_coverage_rules.py"],
     "verdicts.declared": ["test_declared.py"],
@@ -31,7 +31,7 @@ MODULES = {
     "verdicts.mentions": ["test_mentions.py"],
     "verdicts.snapshots": ["test_tensors.py"],
     "verdicts.tensors": ["test_tensors.py"],
-    "verdicts.user_files": ["test_user_files.py"],
+    "verdicts.evidence": ["test_evidence_rules.py"],
     "verdicts.values": ["test_value_rules.py", "test_values.py"],
     "results": ["test_review.py"],
 }

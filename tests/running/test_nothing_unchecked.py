@@ -34,24 +34,20 @@ def load(self, path):
 
 @pytest.mark.quick
 @pytest.mark.parametrize(
-    ("version", "patterns", "body", "failing"),
+    ("patterns", "body", "failing"),
     [
-        (1, ["*/*/new"], OLD_ONLY, ["old/new", "new/new"]),
-        (2, ["*/*/new"], NEW_ONLY, []),
-        (2, ["*/*/new"], "requires = ['nmupy']", ["old/new", "new/new"]),
-        # In format 1, a case that neither side meets may be for another library.
-        (1, ["*/*/new"], "requires = ['nmupy']", ["new/new"]),
-        (1, ["*"], NEW_ONLY, []),
-        (2, ["*"], NEW_ONLY, ["old/old"]),
-        (1, ["*/old/new"], NEW_ONLY, []),
-        (2, ["*/old/new"], NEW_ONLY, ["old/new"]),
-        (1, ["it/old/new"], NEW_ONLY, ["old/new"]),
-        (2, ["*/old/new", "!it"], NEW_ONLY, []),
-        (2, ["it/old/new/other"], f"{OLD_ONLY}\nload_with_other = Base.load", ["old/new"]),
+        (["*/*/new"], OLD_ONLY, ["old/new", "new/new"]),
+        (["*/*/new"], NEW_ONLY, []),
+        (["*/*/new"], "requires = ['nmupy']", ["old/new", "new/new"]),
+        (["*"], NEW_ONLY, ["old/old"]),
+        (["*/old/new"], NEW_ONLY, ["old/new"]),
+        (["it/old/new"], NEW_ONLY, ["old/new"]),
+        (["*/old/new", "!it"], NEW_ONLY, []),
+        (["it/old/new/other"], f"{OLD_ONLY}\nload_with_other = Base.load", ["old/new"]),
     ],
 )
-def test_a_skipped_cell_under_require_exact(project, version, patterns, body, failing):
-    matrix = f"format = {version}\nrequire-exact = {patterns}\n{TWO_ENVIRONMENTS}"
+def test_a_skipped_cell_under_require_exact(project, patterns, body, failing):
+    matrix = f"require-exact = {patterns}\n{TWO_ENVIRONMENTS}"
     project.with_cases(matrix, sound="", it=body).crossload("run", status=int(bool(failing)))
     found = [finding.partition(": ")[0] for finding in project.results()["findings"]]
     found = [name for name in found if name in project.cells()]

@@ -1,6 +1,5 @@
 """How crossload reads and fingerprints files."""
 
-import codecs
 import hashlib
 import json
 import os
@@ -8,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crossload.errors import BadInput
+from crossload.portable.formats.signatures import encoding_of
 
 
 def display(path: Path) -> str:
@@ -31,13 +31,6 @@ def read_text(path: Path) -> str:
             f"{display(path)}, line {line}: is not UTF-8 text.", "Save the file as UTF-8."
         ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def encoding_of(raw: bytes) -> str:
-    """With the byte-order mark, if there is one."""
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig" if raw.startswith(codecs.BOM_UTF8) else "utf-8"
 
 
 def digest(*parts: object) -> str:

@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from crossload.errors import BadInput, CrossloadError
-from crossload.storage import display, encoding_of, read_text
+from crossload.portable.formats.signatures import encoding_of
+from crossload.storage import display, read_text
 from crossload.storage.permissions import keep_access
 from crossload.storage.temporary import temporary_folder
 

@@ -33,7 +33,6 @@ _OLD_PICKLE = re.compile(
     rb"|\(*ccopy_?reg\r?\n|\(i[\w.]+\r?\n\w+\r?\n"
 )
 _CONTROL = re.compile(rb"[\x00-\x06\x0e-\x1a]")
-_UTF16 = (b"\xff\xfe", b"\xfe\xff")
 _APPLE_DOUBLE = b"\x00\x05\x16\x07"
 _OPENERS: dict[signatures.Format | None, Callable[..., Any]] = {
     signatures.GZIP: gzip.open,
@@ -111,7 +110,7 @@ def _content_may_be_model(name: str, head: bytes) -> bool:
         return b"|O" in head.partition(b"\n")[0]  # an array of objects is a pickle
     if _OLD_PICKLE.match(head) or _text_model(name, head):
         return True
-    if head.startswith(_UTF16) or not _CONTROL.search(head):
+    if signatures.encoding_of(head) == "utf-16" or not _CONTROL.search(head):
         return found in (signatures.PICKLE, signatures.OLD_CHECKPOINT)
     return found not in (None, signatures.POSSIBLE_PICKLE) or not _OTHER_BINARY.search(name)
 

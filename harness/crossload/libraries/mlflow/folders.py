@@ -11,6 +11,7 @@ from typing import NamedTuple
 from crossload.plugin import SavedFile, Unreadable
 from crossload.portable.errors import WHOLE_FILE, Damaged, LoadError
 from crossload.portable.formats.saved import open_saved
+from crossload.portable.formats.signatures import encoding_of
 
 MANIFEST = "MLmodel"
 #: The files that list packages. MLflow repeats them, and the manifest, in the folder `metadata`.
@@ -69,8 +70,7 @@ class ModelFolder(SavedFile):
 
 def read_text(path: Path) -> str:
     data = path.read_bytes()
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return data.decode(encoding, errors="replace").replace("\r\n", "\n")
+    return data.decode(encoding_of(data), errors="replace").replace("\r\n", "\n")
 
 
 def flavours_in(folder: Path) -> dict[str, dict[str, str]]:

@@ -109,7 +109,7 @@ class TorchCase(PickleCase):
         if self.snapshot_format in (1, 2):
             return self._plain_parameters(model)
         data = FlatData(model, has_objects=True)
-        return dict(sorted({**data.tensors, **split_state(_owners(data))[0]}.items()))
+        return {**data.tensors, **split_state(_owners(data))[0]}
 
     def _plain_parameters(self, model: Any) -> Mapping[str, Any]:
         return split_state(model)[0]

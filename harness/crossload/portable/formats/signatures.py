@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from typing import IO, NamedTuple, Pattern
 
@@ -102,3 +103,10 @@ def head_of(stream: IO[bytes]) -> bytes:
     head = stream.read(HEAD_SIZE)
     stream.seek(position)
     return head
+
+
+def encoding_of(raw: bytes) -> str:
+    """With the byte-order mark, if there is one."""
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return "utf-8-sig" if raw.startswith(codecs.BOM_UTF8) else "utf-8"
