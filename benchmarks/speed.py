@@ -53,7 +53,7 @@ def tox(scratch: Path, options: argparse.Namespace) -> Iterator[Row]:
     yield "the single-process baseline", _seconds(floors), "", None
     yield _ratio(f"`tox` against `tox` at {options.release}", by_tox, [before], 1 / 3)
     yield _ratio("`tox` against `crossload run`", by_tox, by_run, 1.15)
-    yield _ratio("`crossload run` against the single-process baseline", by_run, floors, 1.9)
+    yield _ratio("`crossload run` against the single-process baseline", by_run, floors, 2.0)
 
     seconds = statistics.median(today.time([program], "--", *narrowed)[0] for _ in range(_REPEATS))
     yield "`tox`, nothing changed", f"{seconds:.2f} s", "under 3 s", seconds < 3

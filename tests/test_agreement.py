@@ -11,6 +11,8 @@ MODELS = """
 import numpy as np
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import BayesianRidge, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 X = np.random.RandomState(0).normal(size=(30, 3))
 y = X @ [1.0, 2.0, 3.0] + np.sin(X[:, 0] * 9)
@@ -25,11 +27,20 @@ def build(name):
         model = build("ridge")
         model.uncertainty = build("bayes")
         return model
+    if name in ("inner", "private", "hidden"):
+        model = make_pipeline(StandardScaler(), Ridge()).fit(X, y)
+        extra = {build("bayes")} if name == "hidden" else build("bayes")
+        setattr(model[-1], "_extra" if name == "private" else "extra", extra)
+        return model
     if name == "constant":
         return DummyRegressor().fit(X, y)
     import torch
 
     torch.manual_seed(0)
+    if name == "mixed_layer":
+        net = torch.nn.Sequential(torch.nn.Linear(3, 2))
+        net[0].extra = build("bayes")
+        return net
     others = {
         "mixed": lambda: build("ridge"),
         "mixed_constant": lambda: build("constant"),
@@ -120,6 +131,7 @@ def verdicts_by_model(project, writer, reader, names, more_cases):
 
 def test_estimators(tmp_path):
     expected = {"ridge": "exact", "bayes": "wrong", "attached": "wrong", "constant": "unverified"}
+    expected.update(inner="wrong", private="wrong", hidden="unverified")
     project = Project(tmp_path, store=None)
     found = verdicts_by_model(project, "sk_1.4", "sk_1.10", expected, OWN_INPUTS)
 
@@ -136,6 +148,7 @@ def test_modules_beside_estimators(tmp_path):
         "mixed": "exact",
         "mixed_data": "exact",
         "mixed_bayes": "wrong",
+        "mixed_layer": "wrong",
         "mixed_constant": "unverified",
         "mixed_hidden": "unverified",
     }
@@ -146,3 +159,7 @@ def test_modules_beside_estimators(tmp_path):
         name: {verdict} for name, verdict in expected.items()
     }
     assert len(found["mixed"]) == 6
+
+    files = [f"files/{name}" for name in ("torch_mixed_bayes.pt", "pickle_mixed_bayes.pkl")]
+    pythons = "--from-python", real_python("mixed_1.4"), "--python", real_python("mixed_1.10")
+    assert "2 exact" in project.crossload("migrate", *files, "-o", "copies", *pythons)

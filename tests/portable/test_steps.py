@@ -23,10 +23,10 @@ NAME = f"{__name__}.Scaler"
 def migrated(tmp_path):
     before = steps.STEPS[:]
 
-    def migrate(value):
+    def migrate(value, releases=None):
         source, copy = tmp_path / "old.pkl", tmp_path / "new.pkl"
         source.write_bytes(pickle.dumps(value))
-        changes = migrate_pickle(source, tmp_path, copy, PYTHON)
+        changes = migrate_pickle(source, tmp_path, copy, PYTHON, releases=releases)
         return pickle.loads(copy.read_bytes()), changes
 
     yield migrate
@@ -61,3 +61,13 @@ def test_a_step_that_lacks_its_state_refuses_the_file(migrated):
 )
 def test_a_version_counts_as_its_release(version, release):
     assert steps.release_of(version) == release
+
+
+@pytest.mark.parametrize(
+    ("writer", "since", "is_due"),
+    [("0.1", "0.2", True), ("0.2", "0.2", False), ("0.1", "999", False)],
+)
+def test_a_step_runs_only_between_the_writer_and_the_reader(migrated, writer, since, is_due):
+    step("pytest.Any", NAME, since=since)(lambda state: {"new": 1})
+    copy, _ = migrated(Scaler(old=1), {"pytest": writer})
+    assert hasattr(copy, "new") == is_due

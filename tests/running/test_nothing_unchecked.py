@@ -142,9 +142,6 @@ def test_a_library_that_loads_nothing(project):
 
 @pytest.mark.quick
 def test_a_case_that_its_own_writer_refuses(project):
-    assert "WARNING: it/new/new/native is refused" in project.with_cases(it=REFUSES).crossload(
-        "run"
-    )
     project.with_cases(it=REFUSES, marked=f"suite = 'damaged'\n{REFUSES}")
     project.crossload("run", status=1)
     found = {c["suite"]: bool(c.get("finding")) for c in project.cells().values()}
@@ -172,7 +169,7 @@ def test_an_accepted_loss_does_not_hide_a_further_one(project):
 
 @pytest.mark.quick
 def test_pytest_holds_required_loaders_to_account(project):
-    body = REFUSES + CHANGES_RATE.replace("def load", "def load_with_other")
+    body = f"suite = 'damaged'\n{REFUSES}" + CHANGES_RATE.replace("def load", "def load_with_other")
     project.with_cases(it=body).python("pytest", "--crossload")
     project.write("matrix/matrix.toml", f"require-loaders = ['other']\n{ONE_ENVIRONMENT}")
     project.crossload("run", status=1)

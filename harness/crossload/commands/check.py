@@ -58,6 +58,7 @@ def _next_step(model: UserModel, lacking: str, result: CellResult, request: File
         return lacking or (
             "Write a case that calls the model, and compare it with `crossload run`."
             if "--inputs" in request.flags
+            or "input" not in result.summary.partition("not verified")[2]
             else "Give rows that suit the model with --inputs FILE."
         )
     messages = [raised.message for raised in result.exceptions if lacks_module([raised])]

@@ -70,6 +70,8 @@ class Case:
     snapshot_format: int | None = None
     #: What `remember` returned in the writer.
     remembered: Mapping[str, Any] = {}
+    #: What `more_inputs` returned in the writer.
+    stored_more_inputs: Any = None
     #: Under `check` and `migrate`. `load_original` then takes the place of `build` and `save`.
     user_file: UserFile | None = None
 
@@ -167,6 +169,10 @@ class Case:
     def model_paths(self, model: Any) -> Sequence[str]:
         """Return the path of each model whose outputs must vary with the inputs; none for data."""
         return [""]
+
+    def more_inputs(self, model: Any, inputs: Any) -> Any:
+        """In the writer: return inputs for the parts of the model that a case's own leave out."""
+        return None
 
     def load_original(self, path: Path) -> Any:
         """In the writer: load a user's file. Raise if this release does not read it faithfully."""

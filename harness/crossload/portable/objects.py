@@ -6,7 +6,7 @@ import contextlib
 import functools
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ContextManager, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Mapping, Sequence
 
 from crossload.portable import registry
 from crossload.portable.snapshot import arrays
@@ -60,8 +60,16 @@ class Objects:
         """
         raise NoInputs("its plugin derives no inputs")
 
+    def own_inputs(self, model: Any, given: Any) -> Any:
+        """Return what a case's own `inputs` gave, as `outputs` needs it."""
+        return given
+
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         """Return the answer of each prediction method, as arrays by name."""
+        return {}
+
+    def next_steps(self, root: Any) -> Mapping[str, Callable[[], Any]]:
+        """Return, by path, a call that takes a few steps from each state of training in a file."""
         return {}
 
     def argument(self, inputs: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import importlib.abc
@@ -56,6 +57,19 @@ def active() -> Iterator[Library]:
     for plugin in plugins():
         if not sys.modules.keys().isdisjoint(plugin.modules):
             yield _load(plugin.name, plugin.reference)
+
+
+def active_releases() -> dict[str, str]:
+    """Return the version of each imported library that has one, by its top-level package."""
+    found = {}
+    for library in active():
+        for package, distribution in library.distributions.items():
+            with contextlib.suppress(ImportError):  # not installed; or Python 3.7
+                version = getattr(sys.modules.get(package), "__version__", None)
+                if package in sys.modules and version is None:
+                    version = importlib.import_module("importlib.metadata").version(distribution)
+                found.update({package: str(version)} if version else {})
+    return found
 
 
 @functools.lru_cache(maxsize=None)

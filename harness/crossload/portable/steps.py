@@ -23,6 +23,10 @@ class Step(NamedTuple):
     lossless: bool
     last: bool
 
+    @property
+    def package(self) -> str:
+        return self.names[0].partition(".")[0]
+
     def matches(self, name: str) -> bool:
         for start, star, end in (pattern.partition("*") for pattern in self.names):
             if name.startswith(start) and name.endswith(end) if star else name == start:

@@ -34,9 +34,11 @@ class Upgrade:
         packages: Iterable[str] = (),
         file: SavedFile | None = None,
         exported: Path | None = None,
+        releases: Mapping[str, str] | None = None,
     ) -> None:
         #: The file, unrun, and the folder that its writer exported to.
         self.whole_file, self.exported = file, exported
+        self._releases = releases or {}
         #: For steps that must remember something about this file.
         self.memo: dict[Any, Any] = {}
         #: Each change, with the object that its names are relative to.
@@ -110,7 +112,8 @@ class Upgrade:
     def _apply(self, steps: list[Step], state: State) -> None:
         class_before = type(state.instance)
         for step in steps:
-            if not _is_due(step, state.writer) or (step.needs and step.needs not in state):
+            writer = state.writer or self._releases.get(step.package, "")
+            if not _is_due(step, writer) or (step.needs and step.needs not in state):
                 continue
             state.apply(step)
             if state.is_replaced:
@@ -257,8 +260,16 @@ def _order(step: Step) -> tuple[Any, ...]:
 @functools.lru_cache(maxsize=None)
 def _is_due(step: Step, writer: str) -> bool:
     """A package that states no version is taken to have every change."""
-    reader = getattr(sys.modules.get(step.names[0].partition(".")[0]), "__version__", step.since)
-    return not step.since or release_of(writer) < release_of(step.since) <= release_of(str(reader))
+    if not step.since:
+        return True
+    reader = _installed_release(step.package) or step.since
+    return release_of(writer) < release_of(step.since) <= release_of(reader)
+
+
+@functools.lru_cache(maxsize=None)
+def _installed_release(package: str) -> str:
+    own = getattr(sys.modules.get(package), "__version__", "")
+    return str(own or registry.active_releases().get(package, ""))
 
 
 def _torch_storage(storage: checkpoints.Storage) -> Any:

@@ -97,7 +97,7 @@ def worst_first(groups: list[list[CellResult]]) -> list[list[CellResult]]:
 
 def findings_of(results: Results) -> list[list[CellResult]]:
     findings = (cell for cell in results.cells if cell.finding)
-    return worst_first(group(findings, lambda cell: (cell.verdict, cell.cause, cell.finding)))
+    return worst_first(group(findings, lambda c: (c.verdict, c.cause or c.summary, c.finding)))
 
 
 def by_cause(cells: Iterable[CellResult]) -> list[list[CellResult]]:

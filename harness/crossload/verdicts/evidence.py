@@ -22,7 +22,8 @@ def missing_evidence(saved: Snapshot, loaded: Snapshot) -> Gap | None:
         if not outputs:
             reasons = (gap.reason for gap in saved.gaps if gap.what == what)
             return Gap(what, next(reasons, "it has no method to call"), Gap.NO_EVIDENCE)
-        if not any(_varies(saved, output) for output in outputs):
+        # An author who chose the inputs may know that the answer is constant.
+        if saved.inputs_source != "case" and not any(_varies(saved, output) for output in outputs):
             source = "given" if saved.inputs_source == "given" else "generated"
             return Gap(what, f"they are the same for every {source} input", Gap.NO_EVIDENCE)
     return None

@@ -91,7 +91,7 @@ class Expected:
         """Mark the cell as a finding, as known, or as neither."""
         cell.finding = cell.known = ""
         if cell.verdict == "unverified" and (not cell.is_fallback or self.must_be_exact(cell.id)):
-            cell.finding = "it is unverified; write `inputs` or `outputs` in the case"
+            cell.finding = "it is unverified; give the case `inputs` or `outputs` that call it"
         if not cell.is_judged:
             return
         cell.must_be_exact = cell.verdict != "exact" and self.must_be_exact(cell.id)

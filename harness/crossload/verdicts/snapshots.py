@@ -73,7 +73,7 @@ class Snapshot(msgspec.Struct):
     described: list[str] | None = None
     gaps: list[Gap] = []
     #: The models whose outputs must vary with the inputs: none for data, such as a state dict.
-    #: None where the case chose its own inputs, and so vouches for them.
+    #: None where the case wrote its own `outputs`, and so vouches for them.
     model_paths: list[str] | None = None
     inputs: Any = None
     inputs_source: Literal["generated", "case", "given", "recorded"] = "recorded"

@@ -6,8 +6,9 @@ import importlib
 from typing import Any, Mapping, Sequence
 
 from crossload.libraries.sklearn import format_1
-from crossload.libraries.sklearn.parts import lineage
+from crossload.libraries.sklearn.objects import SklearnObjects
 from crossload.plugin import CaseError, PickleCase
+from crossload.portable.objects import objects_for
 from crossload.portable.pickled.case import BY_MODEL, is_by_model
 from crossload.portable.pickled.parts import is_model
 
@@ -59,21 +60,20 @@ class SklearnCase(PickleCase):
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         if isinstance(inputs, dict) and list(inputs) == ["derived"]:  # as format 2 stored them
-            inputs = {BY_MODEL: super().inputs_by_model(model, inputs["derived"])}
+            inputs = {BY_MODEL: {"": inputs["derived"]} if is_model(model) else inputs["derived"]}
         if inputs is None or is_by_model(inputs):
             return super().outputs(model, inputs)
-        return {**self._plain_outputs(model, inputs), **super().outputs(model, inputs)}
+        usual = self._plain_outputs(model, inputs)
+        return {**super().outputs(model, inputs), **usual}
 
     def inputs_by_model(self, model: Any, inputs: Any) -> Mapping[str, Any]:
-        """Each estimator gets them in all the methods that take them, besides the usual five."""
-        from crossload.libraries.sklearn.outputs import batch_as_given
-
-        batches = {
-            path: batch_as_given(one, inputs, _METHODS if one is model else ())
-            for path, one in self.callables(model).items()
-            if is_model(one) and lineage(one)
-        }
-        return {path: batch for path, batch in batches.items() if batch["methods"] or not path}
+        """In a container, each model that takes them gets them."""
+        if is_model(model):
+            return super().inputs_by_model(model, inputs)
+        callables = self.callables(model).items()
+        own = [path for path, one in callables if type(objects_for(one)) is SklearnObjects]
+        found = super().inputs_by_model(model, dict.fromkeys(own, inputs))
+        return {path: batch for path, batch in found.items() if batch["methods"]}
 
     def _plain_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         from crossload.libraries.sklearn.inputs.batches import as_argument

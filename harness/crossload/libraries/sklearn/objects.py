@@ -45,6 +45,11 @@ class SklearnObjects(Objects):
 
         return inputs_for(model, rows)
 
+    def own_inputs(self, model: Any, given: Any) -> Any:
+        from crossload.libraries.sklearn.outputs import batch_as_given
+
+        return batch_as_given(model, given)
+
     def argument(self, inputs: Any) -> Any:
         from crossload.libraries.sklearn.inputs.batches import as_argument
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, Collection, Iterator, Mapping
+from typing import Any, Iterator, Mapping
 
 import numpy as np
 
@@ -41,14 +41,13 @@ def methods_of(model: Any) -> list[str]:
     return found or ["predict"]
 
 
-def batch_as_given(model: Any, rows: Any, left_out: Collection[str]) -> Batch:
+def batch_as_given(model: Any, rows: Any) -> Batch:
     """Return a case's own rows as a batch, for the methods that take them."""
     batch: Batch = {"kind": "given", "names": [], "values": rows, "methods": []}
     for method in methods_of(model):
-        if method not in left_out:
-            with ignoring_unsuitable_inputs():
-                call(model, method, batch)
-                batch["methods"].append(method)
+        with ignoring_unsuitable_inputs():
+            call(model, method, batch)
+            batch["methods"].append(method)
     return batch
 
 

@@ -27,12 +27,9 @@ from crossload.portable.errors import describe_error
 from crossload.portable.objects import is_missing_state
 from crossload.portable.pickled.case import BY_MODEL, is_by_model
 from crossload.portable.snapshot.attributes import Cached, Component, as_fields
-from crossload.portable.snapshot.flatten import join
 
 if TYPE_CHECKING:
     from crossload.plugin import SavedFile
-
-_NEXT_STEPS = "(next steps)"
 
 
 class TorchCase(PickleCase):
@@ -148,22 +145,7 @@ class TorchCase(PickleCase):
         return calls.by_module(modules, calls.for_each(modules, inputs)) if modules else {}
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
-        found = dict(super().outputs(self._disposable(model), inputs))
-        if self.is_customized() or self.can_resume(model):
-            return found
-        known, resumed = self.remembered.get("resumed"), []
-        for path, resume in training.trainers_in(FlatData(model, has_objects=True)):
-            try:  # last, as it moves the weights
-                if known is None or path in known:
-                    found[join(path, _NEXT_STEPS)] = resume()
-                    resumed.append(path)
-            except Exception as error:
-                if known is not None:
-                    raise
-                reason = f"it takes no step on stand-in gradients ({describe_error(error)})"
-                report_gap(f"resuming {path}", reason, Gap.LEFT_OUT)
-        self.remembered = {**self.remembered, "resumed": resumed}
-        return found
+        return super().outputs(self._disposable(model), inputs)
 
     def _plain_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         modules = components.modules_in(model)
@@ -172,14 +154,6 @@ class TorchCase(PickleCase):
 
     def try_calling(self, model: Any) -> None:
         super().try_calling(self._disposable(model))
-        for path, resume in training.trainers_in(FlatData(model, has_objects=True)):
-            try:
-                resume()
-            except (KeyError, AttributeError) as error:
-                problem = f"{path or 'it'} cannot resume training: {describe_error(error)}"
-                raise RuntimeError(problem) from error
-            except Exception:  # the stand-in for its weights may not suit it
-                continue
 
     def unchecked(self, model: Any) -> Mapping[str, str]:
         what = "gradients, strides and optimizers' defaults"
@@ -226,6 +200,12 @@ def _owners(data: FlatData) -> dict[str, Any]:
 
 
 class TorchObjects(Objects):
+    def own_inputs(self, model: Any, given: Any) -> Any:
+        return calls.for_each({"": model}, given)
+
+    def next_steps(self, root: Any) -> Mapping[str, Callable[[], Any]]:
+        return dict(training.trainers_in(FlatData(root, has_objects=True)))
+
     def warm_up(self) -> None:
         TorchCase.warm_up()
 

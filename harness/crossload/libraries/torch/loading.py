@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from crossload.plugin import Change
+from crossload.portable import registry
 from crossload.portable.protocol import PYTHON
 from crossload.portable.unpickle import Upgrade
 
@@ -37,6 +38,15 @@ def load_old(path: Path, changes: list[Change]) -> Any:
 
     What they changed is added to `changes`.
     """
+    from crossload.portable.formats.saved import open_saved
+    from crossload.portable.pickled.migration import upgraded
+
+    with open_saved(path) as file:
+        others = {name.module.partition(".")[0] for name in file.names()} - {"torch"}
+    if any(map(registry.objects_of, others)):  # some of their steps need the unrun pickle
+        loaded, made, _ = upgraded(path, None, PYTHON)
+        changes.extend(made)
+        return loaded
     upgrade = Upgrade(PYTHON, ["torch"])
 
     class Unpickler(_Base):  # type: ignore[misc]

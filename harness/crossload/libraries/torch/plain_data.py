@@ -11,7 +11,7 @@ from typing import Any
 from crossload.libraries.torch import plain_values
 from crossload.plugin import Unreadable, arrays, pickle_graph, tensors
 from crossload.portable.objects import objects_for
-from crossload.portable.pickled.parts import hides_model
+from crossload.portable.pickled.parts import hides_model, parts_of
 
 #: Ends the name of the field that says what a value was, if a plainer one can stand for it.
 TYPE = "(type)"
@@ -127,7 +127,8 @@ class FlatData:
             return None
         objects = objects_for(node)
         is_reference = plain_values.is_reference(node)
-        parts = objects.children(node) if objects else None
+        is_apart = objects and objects.children(node) is not None
+        parts = dict(parts_of(node)) if is_apart else None  # under the names that a pickle has
         is_own_model = not (objects or is_reference) and plain_values.may_be_model(node)
         if is_own_model and plain_values.is_record(node):
             parts = {"(class)": type(node).__name__, **vars(node)}

@@ -51,6 +51,7 @@ class PickleCase(Case):
     load_with_migrated = Case.migrate_and_load
     #: The paths of the models that were given the user's rows.
     _given: Sequence[str] = ()
+    _callables: tuple[Any, dict[str, Any]] | None = None
 
     @classmethod
     def warm_up(cls) -> None:
@@ -93,7 +94,7 @@ class PickleCase(Case):
         return model
 
     def remember(self, model: Any) -> Mapping[str, Any]:
-        return {"python": PYTHON}
+        return {"python": PYTHON, "releases": registry.active_releases()}
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
         return {name: value for name, value in parts_of(model) if is_parameter(value)}
@@ -103,7 +104,9 @@ class PickleCase(Case):
 
     def callables(self, model: Any) -> dict[str, Any]:
         """Return each model, and all other code, by its path."""
-        return dict(callables_in(model))
+        if self._callables is None or self._callables[0] is not model:
+            self._callables = model, dict(callables_in(model))
+        return self._callables[1]
 
     def model_paths(self, model: Any) -> Sequence[str]:
         return list(self.callables(model))
@@ -115,7 +118,23 @@ class PickleCase(Case):
 
     def inputs(self, model: Any) -> Any:
         """A subclass gets the inputs of a model, or for a container those of each by its path."""
-        callables, found = self.callables(model), {}
+        callables = self.callables(model)
+        if self.is_customized():
+            with gaps.discarded():
+                found = self._derive({p: one for p, one in callables.items() if is_model(one)})
+            return found.get("", found or None)
+        found = self._derive(callables)
+        return {BY_MODEL: found} if found else None
+
+    def more_inputs(self, model: Any, inputs: Any) -> Any:
+        if not self.is_customized() or not type(self).outputs.__module__.startswith("crossload."):
+            return None
+        # The case's inputs are for its whole model, even if that is of a class of its own.
+        served = () if inputs is None else {"", *self.inputs_by_model(model, inputs)}
+        return self._derive({p: one for p, one in self.callables(model).items() if p not in served})
+
+    def _derive(self, callables: Mapping[str, Any]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
         models = {path: one for path, one in callables.items() if is_model(one)}
         unsuited: dict[str, str] = {}
         for path, one in models.items():
@@ -132,13 +151,11 @@ class PickleCase(Case):
         for path, why in unsuited.items():
             reason = f"{why}; derived inputs were used"
             gaps.report_gap(f"{path} on --inputs", reason, Gap.LEFT_OUT)
-        if self.is_customized():
-            return found.get("", found or None)
         for path, code in callables.items():
             if path not in models:
                 self._add_wrapper_inputs(path, code, found)
         self._given = [path for path in found if self.given_rows and path not in unsuited]
-        return {BY_MODEL: found} if found else None
+        return found
 
     def _inputs_of(self, path: str, model: Any, unsuited: dict[str, str]) -> Any:
         objects = objects_for(model) or Objects()
@@ -167,16 +184,22 @@ class PickleCase(Case):
 
     def inputs_by_model(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         """Return what a subclass's `inputs` gave, by the path of each model that it is for."""
-        if is_model(model):
-            return {"": inputs}
-        paths = [path for path, one in self.callables(model).items() if is_model(one)]
-        return {path: inputs[path] for path in paths if path in inputs}
+        if not is_model(model) and not isinstance(inputs, dict):
+            raise CaseError(
+                "`inputs` must return a dict, with the inputs of each model by its path"
+            )
+        given = {"": inputs} if is_model(model) else inputs
+        return {
+            path: (objects_for(one) or Objects()).own_inputs(one, given[path])
+            for path, one in self.callables(model).items()
+            if path in given and is_model(one)
+        }
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         is_own = inputs is not None and not is_by_model(inputs)
-        by_model = (
-            self.inputs_by_model(model, inputs) if is_own else (inputs or {}).get(BY_MODEL, {})
-        )
+        own = self.inputs_by_model(model, inputs) if is_own else {}
+        derived = self.stored_more_inputs or (inputs[BY_MODEL] if is_by_model(inputs) else {})
+        by_model = {**derived, **own}
         is_first_call = "uncalled" not in self.remembered
         uncalled, found = dict(self.remembered.get("uncalled", {})), {}
         for path, one in self.callables(model).items():
@@ -184,7 +207,7 @@ class PickleCase(Case):
                 try:
                     found.update(_call(path, one, by_model[path]))
                 except Exception as error:
-                    if is_own or not is_first_call or is_missing_state(error):
+                    if path in own or not is_first_call or is_missing_state(error):
                         raise
                     problem = describe_error(error)
                     if path in self._given:
@@ -192,18 +215,40 @@ class PickleCase(Case):
                     uncalled[path] = f"derived inputs do not suit it ({problem})"
             elif not is_first_call:
                 _try_calling(one)
-            elif is_own and is_model(one):
-                uncalled[path] = "the case's inputs are not for it"
         self.remembered = {**self.remembered, "uncalled": uncalled}
         for path, reason in uncalled.items():
             gaps.report_uncalled(path, reason)
         _try_get_params(model)
-        return found
+        is_trained_by_case = self.is_customized() or self.can_resume(model)
+        return found if is_trained_by_case else {**found, **self._next_steps(model)}
+
+    def _next_steps(self, model: Any) -> dict[str, Any]:
+        """Last, as they move the weights."""
+        known, found = self.remembered.get("resumed"), {}
+        for path, resume in _trainers_in(model).items():
+            try:
+                if known is None or path in known:
+                    found[path] = resume()
+            except Exception as error:
+                if known is not None:
+                    raise
+                reason = f"it takes no step on stand-in gradients ({describe_error(error)})"
+                gaps.report_gap(f"resuming {path}", reason, Gap.LEFT_OUT)
+        self.remembered = {**self.remembered, "resumed": list(found)}
+        return {join(path, "(next steps)"): steps for path, steps in found.items()}
 
     def try_calling(self, model: Any) -> None:
         for one in self.callables(model).values():
             _try_calling(one)
         _try_get_params(model)
+        for path, resume in _trainers_in(model).items():
+            try:
+                resume()
+            except (KeyError, AttributeError) as error:
+                problem = f"{path or 'it'} cannot resume training: {describe_error(error)}"
+                raise RuntimeError(problem) from error
+            except Exception:  # the stand-in for its weights may not suit it
+                continue
 
     def export(self, model: Any, folder: Path) -> None:
         for objects in _active_objects():
@@ -215,8 +260,8 @@ class PickleCase(Case):
         from crossload.portable.pickled.migration import migrate_pickle
 
         moved = self.user_file.moved_classes if self.user_file else ()
-        python = self.remembered.get("python", "")
-        return Migrated(migrate_pickle(source, exported, target, python, moved))
+        python, releases = self.remembered.get("python", ""), self.remembered.get("releases")
+        return Migrated(migrate_pickle(source, exported, target, python, moved, releases))
 
 
 def is_by_model(inputs: Any) -> bool:
@@ -226,6 +271,10 @@ def is_by_model(inputs: Any) -> bool:
 def _active_objects() -> list[Objects]:
     found = (registry.objects_of(next(iter(one.distributions), "")) for one in registry.active())
     return [objects for objects in found if objects]
+
+
+def _trainers_in(root: Any) -> dict[str, Any]:
+    return {p: step for one in _active_objects() for p, step in one.next_steps(root).items()}
 
 
 def _methods_of(value: Any) -> list[str]:

@@ -6,7 +6,7 @@ import gc
 import pickle
 from collections import defaultdict
 from pathlib import Path
-from typing import Any, Collection
+from typing import Any, Collection, Mapping
 
 from crossload.portable.errors import NotMigratable, Unreadable, describe_error
 from crossload.portable.formats.saved import open_saved
@@ -17,26 +17,37 @@ from crossload.portable.unpickle import Upgrade
 
 
 def migrate_pickle(
-    source: Path, exported: Path, target: Path, writer_python: str, moved: Collection[type] = ()
+    source: Path,
+    exported: Path,
+    target: Path,
+    writer_python: str,
+    moved: Collection[type] = (),
+    releases: Mapping[str, str] | None = None,
 ) -> list[Change]:
     """Write a copy in the source's own format, or raise `NotMigratable`."""
-    root, records, storage = _rebuild(source, exported, writer_python)
+    root, changes, storage = upgraded(source, exported, writer_python, moved, releases)
     gc.collect()  # the file's own bytes go before the copy's are made
     try:
         storage.dump(root, target)
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise NotMigratable(f"it cannot be pickled again ({describe_error(error)})") from None
-    return _changes(root, records, moved)
+    return changes
 
 
-def _rebuild(
-    source: Path, exported: Path, writer_python: str
-) -> tuple[Any, list[tuple[Any, Change]], PickleFormat]:
+def upgraded(
+    source: Path,
+    exported: Path | None,
+    writer_python: str,
+    moved: Collection[type] = (),
+    releases: Mapping[str, str] | None = None,
+) -> tuple[Any, list[Change], PickleFormat]:
+    """Return a file's object after the steps. `releases` are the writer's, by package."""
     with source.open("rb") as stream, open_saved(stream) as file:
         storage = PickleFormat.of(file)
         try:
-            upgrade = Upgrade(writer_python, file=file, exported=exported)
-            return upgrade.unpickle(file.graphs[""]()), upgrade.records, storage
+            upgrade = Upgrade(writer_python, file=file, exported=exported, releases=releases)
+            root = upgrade.unpickle(file.graphs[""]())
+            return root, _changes(root, upgrade.records, moved), storage
         except Unreadable as error:
             failure: Exception = NotMigratable(f"a part of it cannot be rebuilt: {error}")
         except Exception as error:  # `open_saved` would blame the file for it

@@ -19,6 +19,7 @@ from crossload.portable.snapshot.attributes import (
     Cached,
     attributes_of,
     has_native_state,
+    mentions,
 )
 from crossload.portable.snapshot.flatten import flatten, join
 
@@ -163,7 +164,7 @@ def callables_in(root: Any) -> Iterator[tuple[str, Any]]:
     """Yield each model that is not inside another library's model, and all other code.
 
     A value that hides a model where no path leads, as a set does, is yielded in its place.
-    A model that a user set on another, as in `model.scaler = scaler`, counts as outside it.
+    A model that a user set on another or on its parts, as in `model.scaler = scaler`, is outside.
     """
     seen: dict[int, Any] = {}
 
@@ -171,17 +172,18 @@ def callables_in(root: Any) -> Iterator[tuple[str, Any]]:
         if _is_plain_scalar(value) or id(value) in seen:
             return
         seen[id(value)] = value
-        if is_model(value):
+        is_outermost = is_model(value)
+        if is_outermost:
             yield path, value
-            found = visit_each(_attached_to(value), path)
-            yield from (pair for pair in found if hides_model(pair[1]))
-            return
-        inside = children_of(value, is_root=value is root)
+        inside = None if is_outermost else children_of(value, is_root=value is root)
         if inside is not None:
             if _is_code(value):
                 yield path, value
             yield from visit_each(inside, path)
-        elif not objects_for(value):
+        elif objects_for(value):
+            found = visit_each(_attached_to(value), path)
+            yield from (pair for pair in found if hides_model(pair[1]))
+        else:
             contents = list(_contents(value))
             hidden = [value] if any(map(_may_be_model, contents)) else filter(_is_code, contents)
             yield from ((path, item) for item in itertools.islice(hidden, 1))
@@ -209,13 +211,36 @@ def is_model(value: Any) -> bool:
 
 
 def _attached_to(model: Any) -> dict[str, Any]:
-    """The attributes that are no settings, and are not named as fitted or private ones are."""
-    settings = _settings_of(type(model))  # type: ignore[arg-type]
-    return {
-        name: item
-        for name, item in sorted(getattr(model, "__dict__", {}).items())
-        if name == name.strip("_") and name not in settings
-    }
+    """The attributes, of a library's object and of those in it, that the library did not set."""
+    found, seen, waiting = {}, set(), [("", model)]
+    while waiting:
+        path, value = waiting.pop()
+        if id(value) in seen:
+            continue
+        seen.add(id(value))
+        inside: Mapping[Any, Any] = {}
+        if isinstance(value, dict):
+            inside = value
+        elif isinstance(value, (list, tuple)) or arrays.holds_objects(value):
+            inside = dict(enumerate(getattr(value, "flat", value)))
+        elif objects_for(value):
+            owner: Any = type(value)
+            inside = dict(getattr(value, "__dict__", {}))
+            for name in [name for name in inside if _is_foreign(owner, name)]:
+                found[join(path, name)] = inside.pop(name)
+        waiting += [
+            (join(path, key if type(key) in _SCALARS else f"({position})"), item)
+            for position, (key, item) in enumerate(inside.items())
+            if type(item) not in _SCALARS
+        ]
+    return dict(sorted(found.items()))
+
+
+@functools.lru_cache(maxsize=None)
+def _is_foreign(owner: Any, name: str) -> bool:
+    """Whether it is no setting, nor a fitted or a private attribute that its class uses."""
+    is_own = name != name.strip("_") and mentions(owner, name)
+    return not is_own and name not in _settings_of(owner)
 
 
 @functools.lru_cache(maxsize=None)

@@ -31,11 +31,16 @@ def describing(case: Case) -> Case:
     return ContentsCase(case)
 
 
+def is_adapters(case: Case, method: str) -> bool:
+    """Whether a method is a plugin's, and not one that the case's author wrote."""
+    home = getattr(type(case), method).__module__.partition(".")[0]
+    return home in {plugin.package for plugin in registry.plugins()}
+
+
 def needs_evidence(case: Case) -> bool:
-    """An adapter guesses at inputs. The author of a case who chooses them vouches for them."""
-    packages = {plugin.package for plugin in registry.plugins()}
-    homes = {getattr(type(case), n).__module__.partition(".")[0] for n in ("inputs", "outputs")}
-    return bool(case.user_file) or (overrides(type(case), "outputs") and homes <= packages)
+    """The author of a case who writes `outputs` vouches for them."""
+    is_called_by_adapter = overrides(type(case), "outputs") and is_adapters(case, "outputs")
+    return bool(case.user_file) or is_called_by_adapter
 
 
 def traits_of(case: Case) -> protocol.Traits:

@@ -36,10 +36,11 @@ from crossload.portable.snapshot.writer import (
     decode_inputs,
     named_values,
 )
-from crossload.portable.worker.case_files import PACKAGE, import_earlier
+from crossload.portable.worker.case_files import import_earlier
 from crossload.portable.worker.case_settings import (
     case_for,
     describing,
+    is_adapters,
     needs_evidence,
     optional_parts,
     rules_of,
@@ -151,13 +152,14 @@ class JobRunner:
         """Return the stored form of the inputs."""
         case = self._case
         self._enter("inputs")
-        inputs = self._snapshot.encode_inputs(case.inputs(model))
+        given = case.inputs(model)
+        inputs, more = map(self._snapshot.encode_inputs, (given, case.more_inputs(model, given)))
+        case.stored_more_inputs = decode_inputs(more, self._folder)
         case.remembered = {**case.remember(model), **(case.remembered if keeps_memory else {})}
-        self._snapshot.put(inputs=inputs, file=path.name)
+        self._snapshot.put(inputs=inputs, more_inputs=more, file=path.name)
         self._describe(model)
         self._describe_components(model)
-        is_own = type(case).inputs.__module__.startswith(f"{PACKAGE}.")
-        self._snapshot.put(inputs_source="case" if is_own else "generated")
+        self._snapshot.put(inputs_source="generated" if is_adapters(case, "inputs") else "case")
         return inputs
 
     def _describe_file(self, job: DescribeJob) -> None:
@@ -199,6 +201,7 @@ class JobRunner:
         is_native, user_file = self._loader == NATIVE, case.user_file
         path = self._folder / MODEL_FOLDER / saved["file"]
         inputs = decode_inputs(saved["inputs"], saved_folder)
+        case.stored_more_inputs = decode_inputs(saved.get("more_inputs"), saved_folder)
         with self._recording_failure():
             self._enter("load")
             load = getattr(case, "load" if is_native else f"load_with_{self._loader}")
