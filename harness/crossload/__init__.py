@@ -66,7 +66,7 @@ _HOMES = {
     "LightningCase": "libraries.lightning.cases",
     "LoadError": "portable.errors",
     "LoadWarning": "portable.errors",
-    "PandasCase": "libraries.pandas.cases",
+    "PandasCase": "libraries.pandas.objects",
     "SB3Case": "libraries.sb3.cases",
     "SB3PolicyCase": "libraries.sb3.part_cases",
     "SB3ReplayBufferCase": "libraries.sb3.part_cases",

@@ -51,6 +51,7 @@ def test_the_public_names_are_few_and_documented():
     assert len(names) <= 25
     assert [name for name in names if not re.search(rf"`{name}\b", page)] == []
     assert all(getattr(crossload.plugin, name) for name in names)
+    assert all(getattr(crossload, name) for name in crossload.__all__)
     assert crossload.testing.__all__ == ["ConformanceError", "assert_conforms"]
 
 
