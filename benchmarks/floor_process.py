@@ -17,10 +17,12 @@ registry.mount(plugins)
 finders, imported = list(sys.meta_path), set(sys.modules)
 for job in jobs:
     folder = Path(tempfile.mkdtemp(dir=scratch))
+    os.chdir(folder)  # a fallback writes its copy there
     if isinstance(job, protocol.LoadJob):
         shutil.copytree(Path(job.saved, MODEL_FOLDER), folder / MODEL_FOLDER)
     with contextlib.closing(Journal(folder, imported)) as journal:
         JobRunner(folder, job, journal).run()
     sys.meta_path[:] = finders
+    os.chdir(scratch)
     shutil.rmtree(folder)
 os._exit(0)  # as a cell does: torch takes a second to shut down
