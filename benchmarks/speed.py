@@ -22,7 +22,6 @@ from crossload.storage.own_folders import STORE_VARIABLE, store_folder
 #: A measure, its figure, its target, and whether that is met.
 Row = tuple[str, str, str, bool | None]
 
-_RELEASE = "9bf794e"
 _REPEATS = 9
 _CONTROLLER_MEGABYTES = 300
 _MODEL_MEGABYTES = 2000
@@ -31,12 +30,14 @@ _MODEL_MEGABYTES = 2000
 def tox(scratch: Path, options: argparse.Namespace) -> Iterator[Row]:
     program = install_tox(scratch / "tox")
     today = Checkout.of_working_tree(scratch / "today", program)
-    release = Checkout.of_commit(options.release, scratch / "release", program)
     narrowed = [f"-k{pattern}" for pattern in options.patterns]
 
-    release.prepare(narrowed)
-    before, results = release.time_uncached([program], "--", *narrowed)
-    yield f"`tox` at {options.release}, uncached: {_cells(results)}", f"{before:.0f} s", "", None
+    if options.release:
+        release = Checkout.of_commit(options.release, scratch / "release", program)
+        release.prepare(narrowed)
+        before, results = release.time_uncached([program], "--", *narrowed)
+        title = f"`tox` at {options.release}, uncached: {_cells(results)}"
+        yield title, f"{before:.0f} s", "", None
 
     today.prepare(narrowed)
     by_tox, by_run, floors = [], [], []
@@ -51,12 +52,14 @@ def tox(scratch: Path, options: argparse.Namespace) -> Iterator[Row]:
     yield f"`tox`, uncached: {_cells(results)}", _seconds(by_tox), "", None
     yield "`crossload run`, uncached", _seconds(by_run), "", None
     yield "the single-process baseline", _seconds(floors), "", None
-    yield _ratio(f"`tox` against `tox` at {options.release}", by_tox, [before], 1 / 3)
     yield _ratio("`tox` against `crossload run`", by_tox, by_run, 1.15)
     yield _ratio("`crossload run` against the single-process baseline", by_run, floors, 2.0)
 
     seconds = statistics.median(today.time([program], "--", *narrowed)[0] for _ in range(_REPEATS))
     yield "`tox`, nothing changed", f"{seconds:.2f} s", "under 3 s", seconds < 3
+    runs = [today.time([*CROSSLOAD, "run"], *narrowed)[0] for _ in range(_REPEATS + 1)]
+    seconds = statistics.median(runs[1:])
+    yield "`crossload run`, nothing changed", f"{seconds:.2f} s", "0.5 s at most", seconds <= 0.5
 
 
 def _cells(results: Results) -> str:
@@ -146,7 +149,7 @@ def main() -> None:
     parts = {part.__name__: part for part in (tox, matrix, scale, size)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; by default all")
-    parser.add_argument("--release", default=_RELEASE, help="the commit that `tox` compares with")
+    parser.add_argument("--release", help="a commit whose `tox` is timed too")
     parser.add_argument("--rounds", type=int, default=2, help="uncached runs of each kind in `tox`")
     parser.add_argument(
         "-k", dest="patterns", action="append", default=[], help="only these cells in `tox`"

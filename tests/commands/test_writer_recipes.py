@@ -58,7 +58,7 @@ def test_text_beside_a_file_selects_only_versions_of_what_the_file_needs(tmp_pat
     origin = origin_of("0.24.1", "pandas.core", numpy="<2")
     pinned = with_pins_beside(origin, tmp_path / "models/model.pkl")
     assert set(recipes_for(pinned, None)[0].packages) == {
-        *("numpy==1.19.5", "pandas==1.2.3", "scikit-learn==0.24.1", "scipy==1.6.0", "setuptools")
+        *("numpy==1.19.5", "pandas==1.2.3", "scikit-learn==0.24.1", "setuptools")
     }
 
 
@@ -72,3 +72,12 @@ def test_conda_pins_count_too(tmp_path):
 def test_pins_that_the_file_contradicts_are_not_used(tmp_path, text):
     (tmp_path / "requirements.txt").write_text(text)
     assert with_pins_beside(origin_of("0.24.1", numpy="<2"), tmp_path / "model.pkl") is None
+
+
+def test_a_pin_for_another_python_or_platform_is_not_used(tmp_path):
+    (tmp_path / "requirements.txt").write_text(
+        'scipy==1.9.0 ; python_version < "3.9"\nscipy==1.13.0 ; python_version >= "3.9"\n'
+        'numpy==1.23.0 ; sys_platform == "none"\n'
+    )
+    pinned = with_pins_beside(origin_of("1.4.2"), tmp_path / "model.pkl", ["3.11"])
+    assert (pinned.requirement("scipy"), pinned.requirement("numpy")) == ("scipy==1.13.0", "numpy")

@@ -9,6 +9,7 @@ import crossload
 from crossload.commands.inspect import inspect_file
 from crossload.commands.user_files.discovery import find_files
 from crossload.commands.user_files.models import library_named
+from crossload.commands.user_files.recipes import recipes_for
 from crossload.plugin import Origin
 
 CONFIG = {"model_type": "bert", "architectures": ["BertModel"], "transformers_version": "4.41.2"}
@@ -60,9 +61,9 @@ def test_damage_is_named(folder, name, content, problem):
 
 
 def recipes(library, distribution, version, installed=(), modules=()):
-    origin = Origin(modules=set(modules), installed={"torch": list(installed)})
+    origin = Origin(modules=set(modules))
     origin.state(distribution, version)
-    found = library_named(library).writers(origin)
+    found = recipes_for(origin, library_named(library), installed={"torch": list(installed)})
     return [(recipe.python, *(p for p in recipe.packages if "==" in p)) for recipe in found]
 
 

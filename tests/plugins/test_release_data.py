@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from crossload.commands.user_files.catalog import releases_of
 from crossload.commands.user_files.origin import unknown_modules
 from crossload.commands.user_files.recipes import recipes_for
 from crossload.portable.origin import Origin
@@ -49,7 +50,7 @@ def test_the_script_keeps_the_file_when_the_index_cannot_replace_it(plugged, ind
 
 @pytest.mark.parametrize("library", libraries(), ids=lambda library: library.name)
 def test_each_built_in_distribution_has_releases(library):
-    assert all(library.releases(name) for name in library.distributions.values())
+    assert all(releases_of(name) for name in library.distributions.values())
 
 
 def origin_of(version, **more):

@@ -25,7 +25,7 @@ def set_up(project, matrix=ONE_ENVIRONMENT):
 def test_they_run_where_native_is_not_exact_and_the_report_says_which_work(project):
     assert "fallbacks that work: careful (1 exact), parameters (1 degraded)\n" in set_up(
         project
-    ).crossload("run")
+    ).crossload("run", "--all-fallbacks")
     assert project.verdicts() == {
         "changes/new/new/native": "wrong",
         "sound/new/new/native": "exact",

@@ -46,7 +46,7 @@ def test_a_star_in_a_cause_does_not_hide_a_second_fault(project):
 
 
 def test_a_clear_error_passes_unless_exact_is_demanded(project):
-    project.with_cases(refuses=REFUSES).crossload("run")
+    project.with_cases(refuses=f"suite = 'damaged'\n{REFUSES}").crossload("run")
     project.write("matrix/matrix.toml", f'require-exact = ["*/*/new"]\n{ONE_ENVIRONMENT}')
     assert "demands exact" in project.crossload("run", status=1)
     assert "cannot be accepted" in project.crossload("accept", status=1)
