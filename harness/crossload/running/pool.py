@@ -60,8 +60,6 @@ class Pool:
         self._keeps_all = keep_workers
         self._scratch = scratch
         self._jobs = jobs
-        #: A thread holds one while its job runs, and not while it copies or compares.
-        self._slots = threading.Semaphore(jobs)
         self.isolation = isolation
         self._numbers = itertools.count()
         self._stop = threading.Event()
@@ -86,10 +84,9 @@ class Pool:
             self._waiting.setdefault(task.worker, collections.deque()).append(task)
             self._unfinished[task.worker] += 1
         tasks.clear()
-        count = self._jobs + 1
-        with ThreadPoolExecutor(count) as threads:
+        with ThreadPoolExecutor(self._jobs) as threads:
             try:
-                futures = [threads.submit(self._work) for _ in range(count)]
+                futures = [threads.submit(self._work) for _ in range(self._jobs)]
                 for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                     future.result()
             except BaseException:
@@ -103,8 +100,7 @@ class Pool:
             if isinstance(step, Task):
                 self._run_task(step)
             else:
-                with self._slots:
-                    self._warm_up(step)
+                self._warm_up(step)
 
     def _next_step(self) -> Task | WorkerKey | None:
         """A task whose worker is warm; or else a worker to warm up, the busiest first."""
@@ -158,16 +154,13 @@ class Pool:
             (folder / JOB_FILE).write_text(protocol.encode(task.job))
             if task.files:
                 copy_folder(task.files, folder / MODEL_FOLDER)
-            with self._slots:
-                if self._stop.is_set():
-                    return
-                started_ns, start = time.time_ns(), time.perf_counter()
-                if worker:
-                    ending = worker.run(folder, task.limits, self._stop)
-                    started_ns, used = worker.started_ns, worker.used
-                else:
-                    ending = self._run_alone(task, folder)
-                    used = ()
+            started_ns, start = time.time_ns(), time.perf_counter()
+            if worker:
+                ending = worker.run(folder, task.limits, self._stop)
+                started_ns, used = worker.started_ns, worker.used
+            else:
+                ending = self._run_alone(task, folder)
+                used = ()
             if not self._stop.is_set():
                 seconds = time.perf_counter() - start
                 record = read_job(folder, ending, seconds, started_ns, used, self.redact)
