@@ -226,7 +226,7 @@ def _attached_to(model: Any) -> dict[str, Any]:
         elif objects_for(value):
             owner: Any = type(value)
             inside = dict(getattr(value, "__dict__", {}))
-            for name in [name for name in inside if _is_foreign(owner, name)]:
+            for name in [name for name in inside if _is_foreign(owner, name, value is model)]:
                 found[join(path, name)] = inside.pop(name)
         waiting += [
             (join(path, key if type(key) in _SCALARS else f"({position})"), item)
@@ -237,9 +237,15 @@ def _attached_to(model: Any) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=None)
-def _is_foreign(owner: Any, name: str) -> bool:
-    """Whether it is no setting, nor a fitted or a private attribute that its class uses."""
-    is_own = name != name.strip("_") and mentions(owner, name)
+def _is_foreign(owner: Any, name: str, is_outermost: bool) -> bool:
+    """Whether it is no setting, nor a fitted, private or inner attribute that its class uses."""
+    if name != name.strip("_"):
+        is_own = mentions(owner, name)
+    else:
+        libraries = (
+            b for b in owner.__mro__ if registry.objects_of(str(b.__module__).split(".")[0])
+        )
+        is_own = not is_outermost and any(mentions(base, name) for base in libraries)
     return not is_own and name not in _settings_of(owner)
 
 
