@@ -8,11 +8,13 @@ pytestmark = pytest.mark.integration
 
 #: Each saves and loads `build(name)`, which both fronts import from this one module.
 MODELS = """
+from collections import defaultdict
+
 import numpy as np
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import BayesianRidge, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, scale
 
 X = np.random.RandomState(0).normal(size=(30, 3))
 y = X @ [1.0, 2.0, 3.0] + np.sin(X[:, 0] * 9)
@@ -32,6 +34,10 @@ def build(name):
         extra = {build("bayes")} if name == "hidden" else build("bayes")
         setattr(model[-1], "_extra" if name == "private" else "extra", extra)
         return model
+    if name == "function":
+        return {"model": build("ridge"), "prepare": scale}
+    if name == "factory":
+        return defaultdict(build("bayes").predict, model=build("ridge"))
     if name == "constant":
         return DummyRegressor().fit(X, y)
     import torch
@@ -132,6 +138,7 @@ def verdicts_by_model(project, writer, reader, names, more_cases):
 def test_estimators(tmp_path):
     expected = {"ridge": "exact", "bayes": "wrong", "attached": "wrong", "constant": "unverified"}
     expected.update(inner="wrong", private="wrong", hidden="unverified")
+    expected.update(function="unverified", factory="unverified")
     project = Project(tmp_path, store=None)
     found = verdicts_by_model(project, "sk_1.4", "sk_1.10", expected, OWN_INPUTS)
 

@@ -41,6 +41,8 @@ class TorchCase(PickleCase):
 
     requires: Sequence[str] = ("torch", "numpy")
     suffix = ".pt"
+    #: Checkpoints name activations as settings, and old schedulers keep their own methods.
+    _library_functions_are_data = True
 
     @classmethod
     def warm_up(cls) -> None:
@@ -87,6 +89,7 @@ class TorchCase(PickleCase):
             report_gap("which torch wrote it", reason, Gap.LEFT_OUT)
         # Finding inputs may change a module. A load of its own takes less memory than a copy.
         self._found_inputs = super().inputs(self._disposable(self._load_trusted(path)))
+        self._callables = None  # it would keep that load in memory
         gc.collect()
         return self._load_trusted(path)
 

@@ -51,6 +51,7 @@ class PickleCase(Case):
     load_with_migrated = Case.migrate_and_load
     #: The paths of the models that were given the user's rows.
     _given: Sequence[str] = ()
+    _library_functions_are_data = False
     _callables: tuple[Any, dict[str, Any]] | None = None
 
     @classmethod
@@ -105,7 +106,7 @@ class PickleCase(Case):
     def callables(self, model: Any) -> dict[str, Any]:
         """Return each model, and all other code, by its path."""
         if self._callables is None or self._callables[0] is not model:
-            self._callables = model, dict(callables_in(model))
+            self._callables = model, dict(callables_in(model, self._library_functions_are_data))
         return self._callables[1]
 
     def model_paths(self, model: Any) -> Sequence[str]:

@@ -160,13 +160,16 @@ def _is_plain_instance(value: Any) -> bool:
 _has_native_state = functools.lru_cache(maxsize=None)(has_native_state)
 
 
-def callables_in(root: Any) -> Iterator[tuple[str, Any]]:
+def callables_in(root: Any, library_functions_are_data: bool = False) -> Iterator[tuple[str, Any]]:
     """Yield each model that is not inside another library's model, and all other code.
 
     A value that hides a model where no path leads, as a set does, is yielded in its place.
     A model that a user set on another or on its parts, as in `model.scaler = scaler`, is outside.
     """
     seen: dict[int, Any] = {}
+
+    def is_code(value: Any) -> bool:
+        return _is_code(value) or (inspect.isroutine(value) and not library_functions_are_data)
 
     def visit(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         if _is_plain_scalar(value) or id(value) in seen:
@@ -177,7 +180,7 @@ def callables_in(root: Any) -> Iterator[tuple[str, Any]]:
             yield path, value
         inside = None if is_outermost else children_of(value, is_root=value is root)
         if inside is not None:
-            if _is_code(value):
+            if is_code(value):
                 yield path, value
             yield from visit_each(inside, path)
         elif objects_for(value):
@@ -185,12 +188,13 @@ def callables_in(root: Any) -> Iterator[tuple[str, Any]]:
             yield from (pair for pair in found if hides_model(pair[1]))
         else:
             contents = list(_contents(value))
-            hidden = [value] if any(map(_may_be_model, contents)) else filter(_is_code, contents)
+            hidden = [value] if any(map(_may_be_model, contents)) else filter(is_code, contents)
             yield from ((path, item) for item in itertools.islice(hidden, 1))
 
     def visit_each(children: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
         for key, child in children.items():
-            if key != "(default)":
+            # A plain function that makes a dict's default is called as a field.
+            if key != "(default)" or not inspect.isfunction(child):
                 yield from visit(child, join(path, key))
 
     return visit(root, "")
@@ -261,7 +265,7 @@ def _is_code(value: Any) -> bool:
     if inspect.ismethod(value):
         return is_model(value.__self__) or _is_code(value.__func__)
     if inspect.isfunction(value) or inspect.isbuiltin(value):
-        # A library's own function is as much data as its objects are
+        # A library's own function is left to `callables_in`
         return "<" in value.__qualname__ or not _is_data_module(str(value.__module__))
     value_class: Any = type(value)
     is_routine = inspect.isroutine(value) or isinstance(value, functools.partial)
