@@ -50,12 +50,13 @@ NOTHING, REORDERED = "nothing", "the order changed"
 
 class Difference(msgspec.Struct, omit_defaults=True):
     #: "stored field" is a field as the library's reader returned it, before any model was built.
-    kind: Literal["parameter", "field", "stored field", "output", "training"]
+    #: "use" is something else that people do with a model, such as `get_params`.
+    kind: Literal["parameter", "field", "stored field", "output", "training", "use"]
     name: str
     saved: str
     loaded: str
     detail: str = ""
-    #: A lost field that a warning named, and that is None, absent or the default.
+    #: A lost use; or a lost field that a warning named, and that is None, absent or the default.
     excused: bool = False
     #: Bytecode that came back as a function, and gives other results.
     in_results: bool = False
@@ -70,13 +71,26 @@ class Raised(msgspec.Struct):
     case_at_fault: bool = False
 
 
-class Warned(msgspec.Struct):
+class Warned(msgspec.Struct, omit_defaults=True):
     stage: str
     category: str
     message: str
+    #: Whether a call gave it here, and the same call did not in the writer.
+    is_new: bool = False
 
 
-class Checked(msgspec.Struct, frozen=True):
+class WriterVersion(msgspec.Struct, frozen=True):
+    """A version in a file's reference, or a range of them, and how it is known."""
+
+    name: str
+    version: str
+    source: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version} ({self.source})"
+
+
+class Checked(msgspec.Struct):
     """How much was compared."""
 
     parameters: int = 0
@@ -87,6 +101,10 @@ class Checked(msgspec.Struct, frozen=True):
     #: 0 where the inputs are no batch of rows.
     rows: int = 0
     resumed: bool = False
+    #: How many of the outputs are on rows that were added to those inputs, by their source.
+    further_outputs: dict[str, int] = {}
+    #: How many other things were tried, such as `get_params` and saving it again.
+    uses: int = 0
 
 
 class FallbackResult(msgspec.Struct):
@@ -145,6 +163,8 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     repeated: list[str] = []
     #: For a user's file: whether it is `unverified`, or is a model that has no reference.
     unverified: bool = False
+    #: For a user's file: the writer's versions that matter.
+    writer_versions: list[WriterVersion] = []
     next_step: str = ""
     #: For a migration: each change made, and the copy, if one was kept.
     changes: list[str] = []

@@ -1,5 +1,6 @@
 """Commands for users' own model files."""
 
+import ast
 import contextlib
 import json
 import os
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from crossload.commands.user_files.batches import FilesRequest
     from crossload.commands.user_files.discovery import FoundFiles
     from crossload.commands.user_files.models import Supplied
+    from crossload.commands.user_files.writers import WriterOptions
     from crossload.progress import Progress
     from crossload.results import Results
     from crossload.verdicts.expected import ExpectedFiles
@@ -42,6 +44,7 @@ _DOTTED = r"\w+([.:]\w+)*"
 _REPEATED = (
     *("--python", "--requirements", "--env", "--config", "--from-python", "--with"),
     *("--build-from-source", "--inputs", "--path", "--writer-path", "--reader-path", "--script"),
+    *("--from-requirements", "--call", "--pass-env"),
     *("--class", "--library", "--timeout", "--memory", "--isolation"),
 )
 
@@ -65,6 +68,12 @@ _shared_options = options.together(
         "--from-python", type=Path, metavar="EXE", help="The environment that wrote the files."
     ),
     click.option(
+        "--from-requirements",
+        type=_EXISTING_FILE,
+        metavar="FILE",
+        help="The pins of the environment that wrote the files.",
+    ),
+    click.option(
         "--with",
         "packages",
         multiple=True,
@@ -80,7 +89,20 @@ _shared_options = options.together(
         "--inputs",
         type=_EXISTING_FILE,
         metavar="FILE",
-        help="Rows to compare on: csv, parquet, npy or lines of text.  [default: derived]",
+        help="Rows to compare on, besides derived ones: csv, parquet, npy or lines of text.",
+    ),
+    click.option(
+        "--call",
+        "calls",
+        multiple=True,
+        metavar="EXPRESSION",
+        help="One more output to compare. It may use `model` and `rows`.",
+    ),
+    click.option(
+        "--pass-env",
+        multiple=True,
+        metavar="NAME",
+        help="An environment variable that your own code needs.",
     ),
     click.option(
         "--path",
@@ -226,12 +248,15 @@ def _run(
         raise click.UsageError("Name the reader with --python or with -e, not with both.")
     if given["requirements"] and given["env"]:
         raise click.UsageError("Name the reader with --requirements or with -e, not with both.")
+    if given["from_python"] and given["from_requirements"]:
+        raise click.UsageError("Give --from-python or --from-requirements, not both.")
     if bad := [package for package in given["packages"] if package.startswith("-")]:
         raise click.UsageError(f"--with {bad[0]} is not a package. Give a requirement or a path.")
     library = library_named(given["library"]) if given["library"] else None
     inventory, reports = find_files(given["paths"], output, given["exclude"]), _report_files(given)
     for flag, path in reports.items():
         _check_report_path(flag, path, inventory, given)
+    writer = _writer_options(given)
     expected, causes = _project_files(given["config"], given["expected"])
     progress = ShownProgress()
     limits = {name: given[name] for name in ("jobs", "timeout", "memory", "isolation")}
@@ -254,15 +279,14 @@ def _run(
         else:
             reader = existing_environment(CURRENT, given["python"])
         click.echo(as_text(describe(reader, given["requirements"])))
-        packages = tuple(os.path.abspath(p) if _is_path(p) else p for p in given["packages"])
-        run_options = options.run_options({**limits, "use_cache": not given["no_cache"]})
+        more = {"use_cache": not given["no_cache"], "passed_variables": given["pass_env"]}
+        run_options = options.run_options(limits | more)
         results = run(
             FilesRequest(
                 inventory,
                 reader,
                 run_options,
-                given["from_python"],
-                packages,
+                writer,
                 supplied,
                 library,
                 expected,
@@ -298,9 +322,38 @@ def _write_reports(results: "Results", reports: dict[str, Path]) -> None:
             results.write(path)
 
 
+def _writer_options(given: dict[str, Any]) -> "WriterOptions":
+    from crossload.commands.user_files.pins import given_pins
+    from crossload.commands.user_files.writers import WriterOptions
+
+    if given["from_requirements"] and given["from_requirements"] == given["requirements"]:
+        raise click.UsageError(
+            "--from-requirements is the reader's own file. Give the pins from before the upgrade."
+        )
+    return WriterOptions(
+        given["from_python"],
+        given["from_requirements"] and given_pins(given["from_requirements"]),
+        tuple(os.path.abspath(p) if _is_path(p) else p for p in given["packages"]),
+        given["build_from_source"],
+        given["requirements"],
+    )
+
+
+def _checked_calls(given: dict[str, Any]) -> tuple[str, ...]:
+    for text in given["calls"]:
+        try:
+            nodes = ast.walk(ast.parse(text, mode="eval"))
+        except (SyntaxError, ValueError):
+            raise click.UsageError(f"--call {text} is not a Python expression.") from None
+        if not given["inputs"] and any(getattr(node, "id", "") == "rows" for node in nodes):
+            raise click.UsageError(f"--call {text} uses `rows`, so give --inputs FILE.")
+    return tuple(dict.fromkeys(given["calls"]))
+
+
 def _supplied(given: dict[str, Any], held: contextlib.ExitStack) -> "Supplied":
     from crossload.commands.user_files.inputs import read_inputs
     from crossload.commands.user_files.models import Supplied
+    from crossload.environments.commands import withheld_variables
     from crossload.storage import display
     from crossload.storage.own_folders import scratch_folder
 
@@ -321,6 +374,8 @@ def _supplied(given: dict[str, Any], held: contextlib.ExitStack) -> "Supplied":
         moved=dict(text.replace(":", ".").split("=") for text in renames),
         inputs=inputs and read_inputs(inputs, held.enter_context(scratch_folder())),
         inputs_name=display(inputs) if inputs else "",
+        calls=_checked_calls(given),
+        withheld=tuple(name for name in withheld_variables() if name not in given["pass_env"]),
     )
 
 
@@ -378,9 +433,9 @@ def _check_report_path(
     is_model = report.is_file() and report.stat().st_size and may_be_model(report)
     if is_model or any(place.is_relative_to(real(file.path)) for file in inventory.files):
         raise click.UsageError(f"{flag} would replace one of the models. Choose another path.")
-    for name in ("inputs", "requirements", "script", "expected", "config"):
+    for name in ("inputs", "requirements", "from_requirements", "script", "expected", "config"):
         if given[name] and real(given[name]) == place:
-            raise click.UsageError(f"{flag} would replace the file of --{name}.")
+            raise click.UsageError(f"{flag} would replace the file of --{name.replace('_', '-')}.")
 
 
 COMMANDS = (inspect, check, migrate)

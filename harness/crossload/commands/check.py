@@ -3,12 +3,12 @@
 from crossload.commands.user_files.batches import (
     Context,
     FilesRequest,
-    Load,
     judge_files,
     read_files,
 )
+from crossload.commands.user_files.guesses import Load, what_would_settle
 from crossload.commands.user_files.models import UserModel
-from crossload.commands.user_files.references import Reference, lacks_module
+from crossload.commands.user_files.references import Reference, missing_module
 from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.progress import Progress
 from crossload.results import CellResult, Results
@@ -54,17 +54,10 @@ def _next_step(model: UserModel, lacking: str, result: CellResult, request: File
     if result.verdict == "error":
         return lacking
     explanation = result.explanation
-    if explanation is None:
-        return lacking or (
-            "Write a case that calls the model, and compare it with `crossload run`."
-            if "--inputs" in request.flags
-            or "input" not in result.summary.partition("not verified")[2]
-            else "Give rows that suit the model with --inputs FILE."
-        )
-    messages = [raised.message for raised in result.exceptions if lacks_module([raised])]
-    missing = [
-        m for m in model.unknown_modules if any(f"'{m.partition('.')[0]}" in t for t in messages)
-    ]
+    if explanation is None or (result.verdict == "unverified" and not lacking):
+        return lacking or what_would_settle(result, request.flags)
+    lacked = missing_module(result.exceptions).partition(".")[0]
+    missing = [module for module in model.unknown_modules if module.partition(".")[0] == lacked]
     if "__main__" in model.unknown_modules:
         return lacking
     if missing:

@@ -12,10 +12,10 @@ from pathlib import Path
 from crossload.commands.user_files.batches import (
     Context,
     FilesRequest,
-    Load,
     judge_files,
     read_files,
 )
+from crossload.commands.user_files.guesses import Load, what_would_settle
 from crossload.commands.user_files.models import UserModel
 from crossload.commands.user_files.origin import origin_of
 from crossload.commands.user_files.output import (
@@ -217,7 +217,10 @@ class _Migrator:
                 context.expected.review(result)
             loads = {
                 _verification_cell(context, model, references[model], copy): Load(
-                    model, references[model], copy.saved
+                    model,
+                    references[model],
+                    copy.saved,
+                    functools.partial(_beside, copy, Path(scratch)),
                 )
                 for model, copy in copies.items()
             }
@@ -306,7 +309,11 @@ class _Migrator:
             return result
         if result.verdict in ("exact", "degraded"):
             return self._write(context, model, copy, result)
-        if model not in self._earlier:
+        if result.verdict == "unverified":
+            result.next_step = (
+                f"No copy was kept. {what_would_settle(result, context.references.flags)}"
+            )
+        elif model not in self._earlier:
             result.next_step = f"No copy was kept. {_KEEP}"
         elif copy.file.is_dir():
             result.next_step = "An earlier run's copy no longer passes. Try another -o."
@@ -342,6 +349,15 @@ class _Migrator:
 
     def _made_of(self, model: UserModel) -> str:
         return digest(own_digest(), model.content, model.supplied.moved, asdict(self.migration))
+
+
+def _beside(copy: _Copy, scratch: Path, reference: SavedModel) -> SavedModel:
+    """The same copy, beside another reference's snapshot."""
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    (folder / MODEL_FOLDER).mkdir()
+    copy_path(copy.file, folder / MODEL_FOLDER / copy.file.name)
+    copy_snapshot(Path(reference.folder), folder, file=copy.file.name)
+    return SavedModel.of(folder, folder_digest(folder), False, reference.versions)
 
 
 def _file_name(model: UserModel, reference: SavedModel) -> str:

@@ -72,6 +72,11 @@ def guarded_variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)}
 
 
+def withheld_variables() -> list[str]:
+    """Those of the user's that a guarded worker lacks, or has with other values."""
+    return sorted(significant(clean_variables()).keys() - guarded_variables().keys())
+
+
 def with_empty_home(variables: Mapping[str, str], folder: Path) -> dict[str, str]:
     return {**variables, **dict.fromkeys(_FOLDERS, str(folder))}
 

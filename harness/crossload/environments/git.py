@@ -15,6 +15,7 @@ from crossload.environments.interpreters import Interpreter
 from crossload.environments.uv import UvFailed, run_uv
 from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.environment import GitPackage, LocalPackage
+from crossload.portable.formats.signatures import encoding_of
 from crossload.progress import Progress
 from crossload.reaper import marked
 from crossload.redaction import without_url_secrets
@@ -49,6 +50,15 @@ def ask_git(folder: Path, *arguments: str | Path) -> str:
         return os.fsdecode(_git(folder, arguments, os.environ)).rstrip()
     except GitFailed:
         return ""
+
+
+def text_at(repository: Path, commit: str, path: str) -> str:
+    """A file as it was at a commit; empty if it was not there."""
+    try:
+        raw = _git(repository, ["show", f"{commit}:{path}"], os.environ)
+    except GitFailed:
+        return ""
+    return raw.decode(encoding_of(raw), errors="replace").replace("\r\n", "\n")
 
 
 def _git(folder: Path, arguments: Iterable[str | Path], inherited: Mapping[str, str]) -> bytes:

@@ -102,9 +102,11 @@ class Environments:
     def __exit__(self, *_: object) -> None:
         self._held.close()
 
-    def add(self, environment: Environment, pins: Pins) -> None:
-        """Add an environment that is not in the matrix, and so has no lock."""
-        self._added[environment.name], self.pins[environment.name] = environment, pins
+    def add(self, environment: Environment, pins: Pins | None = None) -> None:
+        """Add an environment that is not in the matrix. With `pins`, it gets no lock."""
+        self._added[environment.name] = environment
+        if pins is not None:
+            self.pins[environment.name] = pins
 
     def python_for(self, environment: Environment) -> Interpreter:
         return find_interpreter(environment.python, self._progress)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, Sequence
 
+from crossload.portable import gaps
 from crossload.portable.errors import CaseError
 from crossload.portable.protocol import EXPORT_FOLDER, MIGRATED, Migrated, MigrationOptions
+from crossload.portable.unknown_code import is_known, package_of
 
 if TYPE_CHECKING:
     from crossload.portable.contents import Contents
@@ -16,6 +19,7 @@ if TYPE_CHECKING:
     from crossload.portable.rows import Rows
     from crossload.portable.snapshot.attributes import Component
     from crossload.portable.user_file import UserFile
+    from crossload.portable.uses import Use
 
 
 class SkipCase(Exception):
@@ -70,10 +74,10 @@ class Case:
     snapshot_format: int | None = None
     #: What `remember` returned in the writer.
     remembered: Mapping[str, Any] = {}
-    #: What `more_inputs` returned in the writer.
-    stored_more_inputs: Any = None
     #: Under `check` and `migrate`. `load_original` then takes the place of `build` and `save`.
     user_file: UserFile | None = None
+    #: While `inputs` runs: the user's rows, if any. Raise `UnsuitableRows` if they do not fit.
+    given_rows: Rows | None = None
 
     @classmethod
     def warm_up(cls) -> None:
@@ -161,18 +165,48 @@ class Case:
 
     # For adapters.
 
-    @property
-    def given_rows(self) -> Rows | None:
-        """The user's `--inputs`. Raise `UnsuitableRows` if they do not fit."""
-        return self.user_file.rows if self.user_file else None
+    def callables(self, model: Any) -> dict[str, Any]:
+        """Return each model, and all other code, by its path."""
+        return {"": model}
 
     def model_paths(self, model: Any) -> Sequence[str]:
         """Return the path of each model whose outputs must vary with the inputs; none for data."""
         return [""]
 
-    def more_inputs(self, model: Any, inputs: Any) -> Any:
-        """In the writer: return inputs for the parts of the model that a case's own leave out."""
+    def constant_paths(self, model: Any) -> Sequence[str]:
+        """Return those of `model_paths` whose own state shows that they have only one answer."""
+        return []
+
+    def recorded_rows(self) -> Rows | None:
+        """In the writer: return rows that were saved with the model. `inputs` gets them too."""
         return None
+
+    def further_inputs(self, model: Any, inputs: Any) -> Sequence[Any]:
+        """In the writer: return derived inputs to add to those of the user or of the case.
+
+        Each goes to `further_outputs`, and is dropped if the original raises on it.
+        """
+        own = (vars(base).get("inputs") for base in type(self).__mro__)
+        derive = next(one for one in own if one and is_known(package_of(one)))
+        with gaps.discarded(), contextlib.suppress(Exception):
+            derived = derive(self, model)
+            return [] if derived is None else [derived]
+        return []
+
+    def further_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        """Return `outputs`, less any that do not depend on the inputs."""
+        return self.outputs(model, inputs)
+
+    def holder_of_code(self, model: Any) -> Any:
+        """Return the part of the model that may hold code which no plugin knows, or None."""
+        return None
+
+    def uses(self, model: Any, may_train: bool) -> Iterable[Use]:
+        """Yield what else people do with the model. These run last, and may change it.
+
+        One that works in the writer and not in the reader makes the model `degraded`.
+        """
+        return ()
 
     def load_original(self, path: Path) -> Any:
         """In the writer: load a user's file. Raise if this release does not read it faithfully."""

@@ -58,6 +58,8 @@ class Identity:
     formats: Mapping[str, Identity] = field(default_factory=dict)
     #: Sentences that `check` adds to its advice, whatever the verdict.
     notes: Sequence[str] = ()
+    #: Folders of modules that were saved with the model, for the start of `sys.path`.
+    code_folders: Sequence[str] = ()
 
 
 class Library:
@@ -148,6 +150,14 @@ class Library:
         With this, `check` and `migrate` take every pickle and joblib file that names the library.
         The controller calls it too, so it must not import the library.
         """
+        return None
+
+    def as_table(self, value: Any) -> dict[str, Any] | None:
+        """Return one of the library's tables in the plain form of `portable.tables`."""
+        return None
+
+    def from_table(self, table: dict[str, Any]) -> Any:
+        """Rebuild such a table. This is asked even before the library is imported."""
         return None
 
     def output_labels(self, output: Any) -> Sequence[str] | None:

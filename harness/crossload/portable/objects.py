@@ -6,10 +6,20 @@ import contextlib
 import functools
 import traceback
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, ContextManager, Iterator, Mapping, Sequence
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Callable,
+    ContextManager,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 
 from crossload.portable import registry
 from crossload.portable.snapshot import arrays
+from crossload.portable.uses import Use, doing, members_of
 
 if TYPE_CHECKING:
     from crossload.portable.formats.pickle_graph import Call
@@ -67,6 +77,14 @@ class Objects:
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         """Return the answer of each prediction method, as arrays by name."""
         return {}
+
+    def is_constant(self, model: Any) -> bool:
+        """Whether its own state shows that it has one answer for all inputs, or none yet."""
+        return False
+
+    def uses(self, model: Any, inputs: Any, may_train: bool) -> Iterable[Use]:
+        """Yield what else people do with one of the library's objects. `inputs` may be None."""
+        return [doing("repr", repr, model), *members_of(model)] if self.is_model(model) else ()
 
     def next_steps(self, root: Any) -> Mapping[str, Callable[[], Any]]:
         """Return, by path, a call that takes a few steps from each state of training in a file."""

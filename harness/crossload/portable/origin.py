@@ -67,6 +67,8 @@ class Origin:
     protocol: int = 0
     #: True if the library replaces every function that the file holds as bytecode, on each load.
     is_bytecode_unused: bool = False
+    #: Whether it names a module that no plugin knows, or holds bytecode.
+    has_unknown_code: bool = False
     #: Requirements, from a plugin's own code, that the writer needs though the file omits them.
     companions: set[str] = field(default_factory=set)
     #: Requirements and conda files that are part of the model, and the distributions each may pin.

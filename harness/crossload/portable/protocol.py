@@ -115,6 +115,10 @@ class FileCase:
     inputs: str = ""
     #: Folders for the start of `sys.path`: this side's own version of the user's code.
     first_paths: Sequence[str] = ()
+    #: The expressions of `--call`.
+    calls: Sequence[str] = ()
+    #: The user's environment variables that the worker does not get.
+    withheld: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -239,6 +243,8 @@ class Change:
     converted: Sequence[str] = ()
     #: As `renames`, for a part that is now in several places. Each must match it.
     copies: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: Whether `text` tells of something that the model can no longer do. It is then `degraded`.
+    is_loss: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,32 +2,62 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 from pathlib import Path
 from typing import Any, Collection, Iterator, Sequence
 
-_GAPS = ("", "na", "n/a", "nan", "null", "none", "#n/a")
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)")
-_COMMA_NUMBER = re.compile(r"[+-]?\d+,\d+(e[+-]?\d+)?")
-#: How many lines of titles and notes may stand above the row of column names.
-_TITLE_ROWS = 10
+from crossload.portable import tables
+from crossload.portable.errors import describe_error
+
+_NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
+_COMMA_NUMBER = re.compile(r"\s*[+-]?[\d.,]*\d,\d[\d.,]*\s*")
+#: What pandas calls the column of an index that was saved with no name.
+INDEX_COLUMN = "Unnamed: 0"
 
 
 class UnsuitableRows(Exception):
     """The user's inputs do not fit the model. The message says how."""
 
 
+@contextlib.contextmanager
+def unsuitable_on_error() -> Iterator[None]:
+    """For a call of the original on the user's rows."""
+    try:
+        yield
+    except UnsuitableRows:
+        raise
+    except Exception as error:
+        raise UnsuitableRows(f"the original raises {describe_error(error)}") from None
+
+
 class Rows:
     """Each method raises `UnsuitableRows` if the file does not have what it asks for."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, source: Path | tables.Table) -> None:
+        """`source` is an npy file, or a table, or one as JSON.
+
+        A table from text may also have `has_no_names`, `line_numbers`, the file's `lines`, why it
+        is `no_table`, and for each column its `text`.
+        """
         #: Whether the file is an npy array, which may have any number of dimensions.
-        self.is_array = path.suffix == ".npy"
+        self.is_array = isinstance(source, Path) and source.suffix == ".npy"
         #: Whether a case has read them, so that its outputs are said to be on the user's rows.
         self.were_used = False
-        self._read = {} if self.is_array else json.loads(path.read_bytes())
+        self._source, self._table = source, source if isinstance(source, dict) else {}
+        if isinstance(source, Path) and not self.is_array:
+            self._table = json.loads(source.read_bytes())
+
+    @property
+    def has_dtypes(self) -> bool:
+        """Whether some columns have types that only `frame` keeps, such as timestamps."""
+        return any(column.get("dtype") for column in self._table.get("columns", ()))
+
+    @property
+    def is_lines(self) -> bool:
+        """Whether the file is plain text, which is likelier a text for each line than a table."""
+        return "lines" in self._table
 
     def columns(
         self, names: Sequence[Any] | None, width: int | None = None, text: Collection[Any] = ()
@@ -36,21 +66,12 @@ class Rows:
 
         A column of numbers holds ints or floats, unless it is listed in `text`. A gap is None.
         """
-        self.were_used = True
-        header, rows = self._table(names)
-        if names is not None and header is not None:
-            places = {name: header.index(_key(name)) for name in names}
-        else:
-            wanted = len(names) if names is not None else width
-            first = 1 if header and header[0] in ("", "unnamed:_0") else 0  # a table's index
-            count = len(rows[0]) - first
-            if wanted not in (None, count):
-                raise UnsuitableRows(f"it has {count} columns, and the model takes {wanted}")
-            places = dict(zip(names or range(count), range(first, first + count)))
-        return {
-            name: self._typed(name, [row[place] for row in rows], name in text)
-            for name, place in places.items()
-        }
+        return {column["name"]: _values(column) for column in self._chosen(names, width, text)}
+
+    def frame(self, names: Sequence[Any] | None = None, text: Collection[Any] = ()) -> Any:
+        """Return these columns, or else all, as the DataFrame that reading the file gives."""
+        chosen = self._chosen(names, None, text) if names else self._all_columns()
+        return tables.as_frame({"columns": chosen})
 
     def array(self, names: Sequence[Any] | None = None, width: int | None = None) -> Any:
         """Return numbers as a numpy array, with NaN for a gap. An npy file comes as it is."""
@@ -58,7 +79,7 @@ class Rows:
 
         self.were_used = True
         if self.is_array:
-            found = numpy.load(str(self._path), allow_pickle=False)
+            found = numpy.load(str(self._source), allow_pickle=False)
             wanted = len(names) if names is not None else width
             if wanted is not None and (found.ndim < 2 or found.shape[-1] != wanted):
                 raise UnsuitableRows(
@@ -67,122 +88,118 @@ class Rows:
             return found
         columns = self.columns(names, width)
         for name, values in columns.items():
-            for at, value in enumerate(values):
-                if isinstance(value, str) and self._number(value) is None:
-                    place = self._place(len(self._rows()) - len(values) + at)
-                    column = repr(name) if names is not None else name + 1
-                    raise UnsuitableRows(
-                        f"its {place} has text in the column {column}, where a number must be"
-                    )
+            self.require_numbers(repr(name) if names is not None else name + 1, values)
         return numpy.array(list(columns.values()), float).T.copy()
 
-    def column_names(self) -> list[str]:
+    def require_numbers(self, column: object, values: Sequence[Any]) -> None:
+        texts = [(at, value) for at, value in enumerate(values) if isinstance(value, str)]
+        for at, value in texts:
+            if _COMMA_NUMBER.fullmatch(value):
+                raise UnsuitableRows(
+                    f"its {self._place(at)} has a comma in a number in the column {column}, which "
+                    "may mark decimals or thousands; write it with a decimal point alone"
+                )
+        for at, _ in sorted(texts, key=lambda pair: bool(_NUMBER.fullmatch(pair[1])))[:1]:
+            raise UnsuitableRows(
+                f"its {self._place(at)} has text in the column {column}, where a number must be"
+            )
+
+    def column_names(self) -> list[Any]:
         """Return the names of the file's columns, as it spells them."""
-        below, rows = self._table(None)[1], self._rows()
-        # Where no row stands out as the names, as in a table of words, it is the first.
-        return [str(cell).strip() for cell in rows[max(len(rows) - len(below) - 1, 0)]]
+        return [column["name"] for column in self._all_columns()]
 
     def cells(self) -> Iterator[tuple[Any, str, str]]:
         """Yield each value with its line and its column, which a message names instead of it."""
-        rows = self._rows()
-        header, start = self._header(None)
-        names = [str(name) for name in rows[start - 1]] if header else []
-        names += [str(at + 1) for at in range(len(names), max(map(len, rows)))]
-        for at in range(start, len(rows)):
-            place = self._place(at)
-            for value, name in zip(rows[at], names):
-                yield value, place, name
-        for line in self._read.get("lines", ()):
+        for number, column in enumerate([] if "no_table" in self._table else self._all_columns()):
+            name = str(number + 1 if self._has_no_names() else column["name"])
+            for values in (_values(column), column.get("text", ())):
+                yield from ((value, self._place(at), name) for at, value in enumerate(values))
+        for line in self._table.get("lines", ()):
             yield line, "a line", "1"
 
     def lines(self) -> list[str]:
-        """Return one text for each row."""
+        """Return one text for each row. Of several columns, it is the one that holds texts."""
         self.were_used = True
-        if "lines" in self._read:
-            return list(self._read["lines"])
-        rows = self._rows()[1:] if self._read.get("has_header") else self._rows()
-        if any(len(row) != 1 for row in rows):
+        if self.is_lines:
+            return list(self._table["lines"])
+        columns = self._all_columns()
+        if len(columns) > 1:
+            columns = [c for c in columns if any(isinstance(v, str) for v in _values(c))]
+        if len(columns) > 1:
+            named = [column for column in columns if _key(column["name"]) == "text"]
+            columns = named or [column for column in columns if _has_sentences(column)]
+        if len(columns) != 1:
             raise UnsuitableRows(
-                "it has several columns, and the model takes one text for each row"
+                "it has several columns, and the model takes one text for each row; name that "
+                "column `text`, or leave the others out"
             )
-        return ["" if row[0] is None else str(row[0]) for row in rows]
+        return ["" if text is None else str(text) for text in _values(_as_text(columns[0]))]
 
-    def _rows(self) -> list[list[Any]]:
-        if self.is_array:
-            found = self.array()
-            return list(found.reshape(len(found), -1).tolist())
-        return list(self._read["rows"])
+    def _has_no_names(self) -> bool:
+        return self.is_array or bool(self._table.get("has_no_names"))
+
+    def _all_columns(self) -> list[dict[str, Any]]:
+        self.were_used = True
+        if "no_table" in self._table:
+            raise UnsuitableRows(self._table["no_table"])
+        if not self.is_array:
+            return list(self._table["columns"])
+        found = self.array()
+        return [
+            {"name": at, "values": [None if value != value else value for value in values]}
+            for at, values in enumerate(found.reshape(len(found), -1).T.tolist())
+        ]
+
+    def _chosen(
+        self, names: Sequence[Any] | None, width: int | None, text: Collection[Any]
+    ) -> list[dict[str, Any]]:
+        columns = self._all_columns()
+        if names is not None and not self._has_no_names():
+            columns = [_named(columns, name) for name in names]
+        else:
+            wanted = len(names) if names is not None else width
+            columns = columns[1:] if columns[0]["name"] == INDEX_COLUMN else columns
+            if wanted not in (None, len(columns)):
+                raise UnsuitableRows(f"it has {len(columns)} columns, and the model takes {wanted}")
+        return [
+            {**(_as_text(column) if name in text else column), "name": name}
+            for name, column in zip(names or range(len(columns)), columns)
+        ]
 
     def _place(self, at: int) -> str:
-        if "line_numbers" in self._read:
-            return f"line {self._read['line_numbers'][at]}"
-        return f"row {at if self._read.get('has_header') else at + 1}"
+        numbers = self._table.get("line_numbers")
+        return f"line {numbers[at]}" if numbers else f"row {at + 1}"
 
-    def _header(self, names: Sequence[Any] | None) -> tuple[list[str] | None, int]:
-        """The row of column names, if there is one, and where the rows of values start."""
-        rows, start = self._rows(), 0
-        header = None
-        wanted = {_key(name) for name in names or ()}
-        tops = [] if self.is_array else [list(map(_key, row)) for row in rows[:_TITLE_ROWS]]
-        best = max(tops, key=lambda top: len(wanted & set(top)), default=[])
-        if wanted & set(best):
-            header, start = best, tops.index(best) + 1
-        elif tops:
-            # A title fills one cell; the column names are words above numbers.
-            filled = [sum(map(bool, top)) for top in tops]
-            start = next(n for n, count in enumerate(filled) if count > 1 or count == max(filled))
-            while start < len(tops) and self._is_header(rows, start):
-                header, start = tops[start], start + 1
-        return header, start
 
-    def _table(self, names: Sequence[Any] | None) -> tuple[list[str] | None, list[list[Any]]]:
-        """The row of column names, if there is one, and the rows below it."""
-        header, start = self._header(names)
-        rows = self._rows()[start:]
-        if not rows:
-            raise UnsuitableRows("it has no rows below its column names")
-        if header is not None:
-            for name in names or ():
-                if header.count(_key(name)) != 1:
-                    how_many = "no" if _key(name) not in header else "more than one"
-                    raise UnsuitableRows(f"it has {how_many} column {str(name)!r}")
-        length = len(header or rows[0])
-        for at, row in enumerate(rows, start):
-            if len(row) != length:
-                raise UnsuitableRows(
-                    f"its {self._place(at)} has {len(row)} cells, and not {length}"
-                )
-        return header, rows
+def _named(columns: list[dict[str, Any]], name: Any) -> dict[str, Any]:
+    found = [column for column in columns if column["name"] == name]
+    found = found or [column for column in columns if _key(column["name"]) == _key(name)]
+    if len(found) != 1:
+        raise UnsuitableRows(f"it has {'more than one' if found else 'no'} column {str(name)!r}")
+    return found[0]
 
-    def _is_header(self, rows: list[list[Any]], at: int) -> bool:
-        if self._read.get("has_header"):
-            return at == 0
-        names = [str(cell).strip() for cell in rows[at]]
-        if names in ([str(n) for n in range(len(names))], ["", *map(str, range(len(names) - 1))]):
-            return at == 0 and len(names) > 2  # as pandas names the columns of an array
-        is_word = [name.lower() not in _GAPS and self._number(name) is None for name in names]
-        below = [self._number(str(cell)) is not None for cell in rows[-1]]
-        return at + 1 < len(rows) and any(word and number for word, number in zip(is_word, below))
 
-    def _typed(self, name: Any, cells: list[Any], is_text: bool) -> list[Any]:
-        if "has_header" in self._read or self.is_array:  # the file has types of its own
-            return [str(c) if is_text and c is not None else None if c != c else c for c in cells]
-        cells = [cell.strip() for cell in cells]
-        numbers = [None if c.lower() in _GAPS else self._number(c) for c in cells]
-        if is_text or any(n is None and c.lower() not in _GAPS for n, c in zip(numbers, cells)):
-            return [cell or None for cell in cells]
-        return numbers
+def _values(column: dict[str, Any]) -> list[Any]:
+    if column.get("dtype") != "category":
+        return list(column["values"])
+    categories = column["categories"]["values"]
+    return [None if code is None else categories[code] for code in column["values"]]
 
-    def _number(self, cell: str) -> float | None:
-        text = cell.strip().lower()
-        # Where a semicolon or a tab parts the cells, a comma is the decimal mark.
-        if self._read.get("separator") != "," and _COMMA_NUMBER.fullmatch(text):
-            text = text.replace(",", ".")
-        if not _NUMBER.fullmatch(text):
-            return {"true": True, "false": False}.get(text)
-        return int(text) if text.lstrip("+-").isdigit() else float(text)
+
+def _as_text(column: dict[str, Any]) -> dict[str, Any]:
+    """With its cells as the file spells them, as 007 may be a category."""
+    if any(isinstance(value, str) for value in _values(column)):
+        return column
+    texts = column.get("text") or [None if one is None else str(one) for one in _values(column)]
+    return {"name": column["name"], "values": texts}
+
+
+def _has_sentences(column: dict[str, Any]) -> bool:
+    """Labels repeat, and identifiers are one word."""
+    texts = [value for value in _values(column) if isinstance(value, str)]
+    return len({text for text in texts if " " in text.strip()}) * 2 > len(texts)
 
 
 def _key(name: Any) -> str:
     """Some libraries store the column "loan amount" as loan_amount."""
-    return "" if name is None else str(name).strip().lower().replace(" ", "_")
+    return str(name).strip().lower().replace(" ", "_")

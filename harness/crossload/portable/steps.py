@@ -112,6 +112,10 @@ class State(Dict[str, Any]):
         """Declare a change in place to a part of an object, which comparing states cannot show."""
         self._inside.append((target, part))
 
+    def lose(self, what: str) -> None:
+        """Say what the copy can no longer do. It is then `degraded`."""
+        self.upgrade.record(f"{self.name}: {what}", is_loss=True)
+
     def refuse(self, reason: str) -> NoReturn:
         advice = "Keep the environment that wrote it, or fit it again in the new one."
         raise NotMigratable(f"{self.name} cannot be migrated: {reason}", advice)

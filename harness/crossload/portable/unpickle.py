@@ -61,13 +61,14 @@ class Upgrade:
         renamed: Mapping[str, str] | None = None,
         converted: Sequence[str] = (),
         fields: Sequence[str] = (),
+        is_loss: bool = False,
     ) -> None:
         """List a change. Equal texts are listed once.
 
         A part of `target` that was `renamed`, `{old: new}`, must still match. One that was
         `converted` (changed, dropped or added) is verified by outputs alone.
         """
-        change = Change(text, fields=fields, renames=renamed or {}, converted=converted)
+        change = Change(text, False, fields, renamed or {}, converted, is_loss=is_loss)
         self.records.append((target, change))
 
     def placeholder(self, module: str, name: str, refusal: NotMigratable, *bases: type) -> type:

@@ -8,11 +8,16 @@ import contextlib
 import functools
 import importlib
 import json
+import linecache
+import os
 import re
 import sys
 import types
 from pathlib import Path
 from typing import Any, Collection, Iterable, Iterator, Mapping
+
+from crossload.portable.gaps import report_gap
+from crossload.portable.unknown_code import is_own, is_standard, package_running
 
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 _IMPORTS = (ast.Import, ast.ImportFrom)
@@ -63,6 +68,9 @@ class Script:
         _replaced.append(sys.modules["__main__"])
         sys.modules["__main__"] = main
         sys.path.append(str(self._path.parent))
+        if self._path.suffix == ".ipynb":  # so that `inspect` finds its functions' source
+            lines = str(_source_of(self._path)).splitlines(keepends=True)
+            linecache.cache[str(self._path)] = 0, None, lines, str(self._path)
         flags = 0
         for statement in self._kept:
             module = ast.parse("")
@@ -201,3 +209,20 @@ def _module(name: str) -> types.ModuleType:
     if parent:
         setattr(_module(parent), last, sys.modules[name])
     return sys.modules[name]
+
+
+def report_reads_of(withheld: Collection[str]) -> None:
+    """The user's code may answer otherwise in their own shell, where these variables are set."""
+    variables: Any = type(os.environ)
+    read = variables.__getitem__
+
+    def watched(self: Any, name: str) -> Any:
+        frame: Any = sys._getframe(1) if name in withheld else None
+        while frame and is_standard(package_running(frame)):
+            frame = frame.f_back
+        if frame and is_own(package_running(frame), is_users_file=True):
+            reason = f"your code reads it, and was run without it; give --pass-env {name}"
+            report_gap(f"the environment variable {name}", reason)
+        return read(self, name)
+
+    variables.__getitem__ = watched

@@ -32,11 +32,13 @@ class UserFile:
         sys.path[:] = [*file.first_paths, *sys.path, *file.paths]
         if file.first_paths or file.paths or file.script:
             sys.dont_write_bytecode = True  # those folders are the user's
+        if file.withheld:
+            user_code.report_reads_of(file.withheld)
         if file.script:
             user_code.Script(Path(file.script), file.main_names).run_as_main()
 
     def attach_to(self, case: Case) -> None:
-        case.user_file = self
+        case.user_file, case.given_rows = self, self.rows
         case.remembered = {"class": self.file.class_name, **self.file.settings}
         case.declared_changes = self.file.changes
         case.compares_movement = False  # without the model's own data, chance decides it

@@ -60,6 +60,9 @@ def _file(cell: CellResult) -> Iterator[str]:
     if cell.verdict == "exact" and cell.finding:
         texts.append(cell.finding)
     texts += [f"changed: {change}" for change in cell.changes]
+    texts += [f"only the reader warns: {line}" for line in summary.new_warnings(cell)]
+    if cell.writer_versions:
+        texts.append(f"writer: {summary.writer_line(cell)}")
     if cell.checked != Checked():
         texts.append(f"checked: {summary.checked_line(cell)}")
         texts += [f"unchecked: {line}" for line in summary.unchecked_lines(cell)]

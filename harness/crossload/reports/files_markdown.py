@@ -31,6 +31,8 @@ def _row(cell: CellResult) -> list[str]:
     fallbacks += map(escape, fallback_lines(cell))
     checked = [summary.checked_line(cell)] if cell.checked != Checked() else []
     checked += [f"unchecked: {line}" for line in summary.unchecked_lines(cell) if checked]
+    checked += [f"writer: {summary.writer_line(cell)}"] if cell.writer_versions else []
+    changes += [f"only the reader warns: {escape(line)}" for line in summary.new_warnings(cell)]
     return [
         escape(cell.case),
         cell.verdict if cell.verdict == "exact" else f"**{cell.verdict}**",

@@ -1,6 +1,7 @@
 """What every report shares: the two questions, groups of cells, and the totals."""
 
 import re
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ CHANGED = "What changed since expected.toml"
 WORST_FIRST: tuple[Outcome, ...] = ("error", *VERDICTS[:-1], "unverified", "exact", "skipped")
 MEANINGS: dict[Outcome, str] = {
     "exact": "Everything that was checked matches.",
-    "degraded": "It loads without some fields, and says so.",
+    "degraded": "It answers as before, but has lost something that is named.",
     "refused": "It does not load, and the error names the field or the versions.",
     "obscure": "It does not load, and the error does not say why.",
     "wrong": "It loads, but the model differs or fails later.",
@@ -155,6 +156,13 @@ def notes_of(results: Results) -> Iterator[str]:
     for cells in group((cell for cell in results.cells if cell.repeated), lambda cell: cell.writer):
         cases = ", ".join(dict.fromkeys(cell.case for cell in cells))
         yield f"{cells[0].writer} saves parameters more than once in {cases}"
+    warned = (
+        cell for cell in main_cells(results) if cell.verdict == "exact" and new_warnings(cell)
+    )
+    for cells in group(warned, lambda cell: new_warnings(cell)[0])[:_MAX_KINDS]:
+        others = f" and {len(cells) - 1} more" if len(cells) > 1 else ""
+        warning = new_warnings(cells[0])[0]
+        yield f"Only the reader warns when it calls {cells[0].id}{others}: {warning}"
     yield from results.notes
 
 
@@ -174,7 +182,7 @@ def checked_line(cell: CellResult) -> str:
     checked = cell.checked
     if not (checked.parameters or checked.fields or checked.outputs):
         return "nothing"
-    outputs = count(checked.outputs, "output")
+    outputs = count(checked.outputs - sum(checked.further_outputs.values()), "output")
     if checked.inputs == "case":
         rows = f"{count(checked.rows, 'row')} of " if checked.rows else ""
         outputs += f" on {rows}the case's inputs"
@@ -182,8 +190,24 @@ def checked_line(cell: CellResult) -> str:
         outputs += f" on {count(checked.rows, f'{checked.inputs} row')}"
     elif checked.inputs != "none":
         outputs += f" on {checked.inputs} inputs"
-    parts = [count(checked.parameters, "parameter"), count(checked.fields, "field"), outputs]
-    return ", ".join([*parts, "resumed training"] if checked.resumed else parts)
+    further = [
+        f"{count(number, 'output')} {'of --call' if source == 'call' else f'on {source} rows'}"
+        for source, number in checked.further_outputs.items()
+    ]
+    parts = [count(checked.parameters, "parameter"), count(checked.fields, "field")]
+    parts += further if further and checked.inputs == "none" else [outputs, *further]
+    parts += ["resumed training"] if checked.resumed else []
+    return ", ".join([*parts, count(checked.uses, "other use")] if checked.uses else parts)
+
+
+def writer_line(cell: CellResult) -> str:
+    return ", ".join(map(str, cell.writer_versions))
+
+
+def new_warnings(cell: CellResult) -> list[str]:
+    """Those that only the reader gives when the model is called."""
+    found = (f"{w.category}: {' '.join(w.message.split())}" for w in cell.warnings if w.is_new)
+    return [textwrap.shorten(text, 300, placeholder=" ...") for text in found][:_MAX_KINDS]
 
 
 def unchecked_lines(cell: CellResult) -> list[str]:

@@ -36,6 +36,8 @@ class SavedModel(msgspec.Struct):
     key: str
     #: Parameters that the file lists more than once, where it was saved by a case.
     repeated: list[str] = []
+    #: The distributions that own, or run under, code of the model's that no plugin knows.
+    runs: list[str] = []
     #: For a golden model: the `definition` of the case that described it, and that case. Both are
     #: empty for one of format 1.
     definition: str | None = None
@@ -137,7 +139,8 @@ def collect(
     saved = SavedModel.of(
         into / content, content, holds_bytecode(gathered / MODEL_FOLDER), versions
     )
-    saved.repeated = read_snapshot(gathered).repeated
+    snapshot = read_snapshot(gathered)
+    saved.repeated, saved.runs = snapshot.repeated, snapshot.code.distributions
     into.mkdir(parents=True, exist_ok=True)
     if not saved.is_intact():
         shutil.rmtree(saved.folder, ignore_errors=True)

@@ -48,6 +48,8 @@ class Options:
     keep_workers: bool = False
     #: For other people's files: workers get only an allow-list of environment variables.
     is_guarded: bool = False
+    #: The variables that they get all the same.
+    passed_variables: tuple[str, ...] = ()
     #: Applied to all that a library says, before it is judged, cached or shown.
     redact: Callable[[str], str] = str
     make_pool: Callable[..., Pool] = Pool
@@ -63,6 +65,8 @@ def open_session(
     with Environments(matrix, progress) as environments, scratch_folder() as scratch:
         inherited = guarded_variables() if options.is_guarded else clean_variables()
         variables = with_empty_home(inherited, scratch) if options.is_guarded else inherited
+        passed = {name: os.environ[name] for name in options.passed_variables if name in os.environ}
+        inherited, variables = inherited | passed, variables | passed
         with options.make_pool(
             scratch,
             options.jobs,

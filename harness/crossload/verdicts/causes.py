@@ -55,6 +55,7 @@ def _differences(differences: list[Difference], verb: str) -> list[str]:
         "parameter": "parameters differ",
         "output": "outputs differ",
         "training": "training differs",
+        "use": "uses lost",
     }
     parts = [text for kind, text in others.items() if kind in kinds]
     return [f"fields {verb}: {', '.join(fields)}", *parts] if fields else parts

@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from crossload.portable.protocol import Gap
 from crossload.results import VERDICTS, Difference, Outcome, Raised, Verdict, Warned
 from crossload.verdicts.compare import compare, is_complete, is_empty
+from crossload.verdicts.coverage import listed
 from crossload.verdicts.evidence import missing_evidence
 from crossload.verdicts.mentions import is_clear_refusal
 from crossload.verdicts.snapshots import Rules, Snapshot
+from crossload.verdicts.uses import lost_uses
 
 #: Stages before the file is touched: a failure in them says nothing about it.
 _SETTING_UP = ("start", "import")
@@ -89,11 +91,17 @@ def judge(
     if differences:
         how = "by the changes below" if loaded.rules.changed_fields else "with a warning"
         options.append(("degraded", f"{how}, {_describe_differences(differences)}"))
+    if not any(verdict in ("wrong", "obscure", "refused") for verdict, _ in options):
+        lost = [*lost_uses(saved, loaded), *_declared_losses(loaded)]
+        options += [("degraded", _describe_losses(lost))] if lost else []
+        differences = [*differences, *lost]
     if loaded.rules.weights_only:
         options.append(("degraded", "the weights match; the fields are those of a fresh model"))
     options.append(("exact", "everything matches"))
     verdict, summary = min(options, key=lambda option: VERDICTS.index(option[0]))
-    if verdict in ("exact", "degraded") and (gap := missing_evidence(saved, loaded)):
+    if verdict in ("exact", "degraded") and (
+        gap := missing_evidence(saved, loaded, writer, reader)
+    ):
         seen = summary if differences else "it loads with no fault"
         summary = f"{seen}; not verified ({gap.what}): {gap.reason}"
         return Judgement("unverified", stage, summary, differences, gap=gap)
@@ -144,6 +152,23 @@ def _describe_differences(differences: list[Difference]) -> str:
         for d in list(by_name.values())[:3]
     ]
     return "; ".join(told) + (f"; and {len(by_name) - 3} more" if len(by_name) > 3 else "")
+
+
+def _declared_losses(loaded: Snapshot) -> list[Difference]:
+    texts = dict.fromkeys(change.text for change in loaded.changes if change.is_loss)
+    return [Difference("use", text.partition(":")[0], "", "", text, True) for text in texts]
+
+
+def _describe_losses(lost: list[Difference]) -> str:
+    by_detail: dict[str, list[str]] = {}
+    for loss in lost:
+        by_detail.setdefault(loss.detail, []).append(loss.name)
+    told = [
+        detail if detail.startswith(names[0]) else f"{listed(names)}: {detail}"
+        for detail, names in by_detail.items()
+    ]
+    more = f"; and {len(told) - 3} more" if len(told) > 3 else ""
+    return f"it answers as before, but something is lost. {'; '.join(told[:3])}{more}"
 
 
 def _cut(text: str) -> str:

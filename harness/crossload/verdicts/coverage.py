@@ -1,5 +1,6 @@
 """What a cell compared, and what it skipped."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,7 +8,9 @@ from crossload.portable.protocol import Gap
 from crossload.results import Checked, Unchecked
 from crossload.verdicts import values
 from crossload.verdicts.compare import compared_fields, kept_fields, moved_by_chance, retired_fields
+from crossload.verdicts.evidence import unrun_functions
 from crossload.verdicts.snapshots import Snapshot
+from crossload.verdicts.uses import retired_uses
 
 _NAMES_SHOWN = 8
 _REASONS = {
@@ -25,7 +28,7 @@ def checked_in(saved: Snapshot, loaded: Snapshot) -> Checked:
         fields.update(compared_fields(saved, loaded))
     # An empty output is equal to any other.
     outputs = [t for t in saved.outputs or () if t.size] if loaded.outputs is not None else []
-    has_inputs = bool(outputs) and saved.inputs is not None
+    has_inputs = any(not output.rows for output in outputs) and saved.inputs is not None
     return Checked(
         parameters=len(saved.parameters or ()) if loaded.parameters is not None else 0,
         fields=len(fields),
@@ -33,6 +36,8 @@ def checked_in(saved: Snapshot, loaded: Snapshot) -> Checked:
         inputs=saved.inputs_source if has_inputs else "none",
         rows=(_rows(saved.inputs) or _answered_rows(saved)) if has_inputs else 0,
         resumed=saved.resume is not None and loaded.resume is not None,
+        further_outputs=dict(Counter(output.rows for output in outputs if output.rows)),
+        uses=len(loaded.uses or ()),
     )
 
 
@@ -123,6 +128,9 @@ def _behaviour(saved: Snapshot, loaded: Snapshot) -> Iterator[Unchecked]:
         yield Unchecked("which parameters training moves", "it varies from run to run")
     elif names := sorted(moved_by_chance(saved, loaded)):
         yield Unchecked(f"whether training moves {listed(names)}", "its gradient is rounding error")
+    yield Unchecked(listed(retired_uses(saved, loaded)), "the reader's class no longer has it")
+    unrun = dict.fromkeys(function.name for function in unrun_functions(saved))
+    yield Unchecked(listed(unrun), "it is your own code, and was not called")
     if saved.outputs and loaded.outputs:
         recorded = {tensor.title for tensor in saved.outputs}
         added = [f"output {t.title}" for t in loaded.outputs if t.title not in recorded]
@@ -131,7 +139,8 @@ def _behaviour(saved: Snapshot, loaded: Snapshot) -> Iterator[Unchecked]:
 
 def _answered_rows(saved: Snapshot) -> int:
     """For inputs in a plugin's own form: the length that all of the arrays of outputs have."""
-    lengths = {t.shape[0] for t in saved.outputs or () if t.shape and t.library != "bytes"}
+    main = (output for output in saved.outputs or () if not output.rows)
+    lengths = {t.shape[0] for t in main if t.shape and t.library != "bytes"}
     return lengths.pop() if len(lengths) == 1 and saved.inputs_source != "case" else 0
 
 
@@ -139,6 +148,8 @@ def _rows(inputs: Any) -> int:
     """The length of a batch: an array, a list, or a dict of those that are all as long."""
     if not isinstance(inputs, dict):
         return 0
+    if inputs["type"] == "table":
+        return int(inputs["rows"])
     if inputs["type"] == "array":
         return int(inputs["shape"][0]) if inputs["shape"] and inputs["library"] != "bytes" else 0
     if inputs["type"] == "dict":

@@ -29,9 +29,10 @@ def without_declared(
     saved = _moved(saved, moves)
     converted = set(_new_names((name for c in loaded.changes for name in c.converted), moves))
     before, fields = saved.parameters or [], saved.fields or {}
-    # Only outputs can vouch for a stored number that has changed.
-    vouched_for = converted if any(tensor.size for tensor in saved.outputs or ()) else set()
-    kept = {tensor.name: tensor for tensor in before if not _is_below(tensor.name, vouched_for)}
+    kept = {tensor.name: tensor for tensor in before if not _is_below(tensor.name, converted)}
+    if len(kept) < len(before) and not any(tensor.size for tensor in saved.outputs or ()):
+        reason = "the migration converted them, and there are no outputs to vouch for that"
+        saved = replace(saved, gaps=[*saved.gaps, Gap("parameters", reason, Gap.NO_EVIDENCE)])
     after = [
         t for t in loaded.parameters or () if t.name in kept or not _is_below(t.name, converted)
     ]

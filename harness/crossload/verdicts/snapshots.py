@@ -33,11 +33,14 @@ class Tensor(msgspec.Struct):
     form: str | None = ""
     #: For an output: the labels of its columns, or the floats taken out of a nested one.
     part: Literal["", "labels", "floats"] = ""
+    #: For an output that is not on the main inputs: where its own came from.
+    rows: Literal["", "generated", "recorded", "call"] = ""
 
     @property
     def title(self) -> str:
         """As a result names it."""
-        return f"{self.name} ({self.part})" if self.part else self.name
+        name = f"{self.name} ({self.part})" if self.part else self.name
+        return name if self.rows in ("", "call") else f"{name} on {self.rows} rows"
 
     def __str__(self) -> str:
         return f"{self.dtype}{self.shape}"
@@ -64,6 +67,38 @@ class Resumed(msgspec.Struct):
     by_chance: list[str] | None = []
 
 
+class OwnFunction(msgspec.Struct):
+    """A function or a method of the user's that the model holds."""
+
+    name: str
+    #: Digests of its source with that of its helpers, and of the path of its file.
+    source: str
+    place: str
+    is_bytecode: bool
+    ran_on: Literal["", "generated", "given"]
+
+
+class Code(msgspec.Struct):
+    """The model's code that no plugin knows."""
+
+    #: Those that such code belongs to, or that it calls.
+    distributions: list[str] = []
+    functions: list[OwnFunction] = []
+
+
+class Used(msgspec.Struct):
+    """What came of one use. It has `items` if it gave numbers or names."""
+
+    error: str = ""
+    shape: list[int] = []
+    items: list[float | str] | None = None
+
+
+class FurtherInputs(msgspec.Struct):
+    source: str
+    value: Any
+
+
 class Snapshot(msgspec.Struct):
     """A part is None if the job failed before reaching it."""
 
@@ -75,7 +110,12 @@ class Snapshot(msgspec.Struct):
     #: The models whose outputs must vary with the inputs: none for data, such as a state dict.
     #: None where the case wrote its own `outputs`, and so vouches for them.
     model_paths: list[str] | None = None
+    #: Those of them that are constant by their own state.
+    constant_paths: list[str] = []
     inputs: Any = None
+    further_inputs: list[FurtherInputs] = []
+    code: Code = msgspec.field(default_factory=Code)
+    uses: dict[str, Used] | None = None
     inputs_source: Literal["generated", "case", "given", "recorded"] = "recorded"
     rules: Rules = msgspec.field(default_factory=Rules)
     parameters: list[Tensor] | None = None

@@ -47,10 +47,10 @@ def compare_parameters(saved: Snapshot, loaded: Snapshot, rename: Rename) -> Ite
 
 def compare_outputs(saved: Snapshot, loaded: Snapshot, rules: Rules) -> Iterator[Difference]:
     yield from _repeated("output", saved.outputs or [], loaded.outputs or [], lambda name: name)
-    new = {(tensor.name, tensor.part): tensor for tensor in loaded.outputs or []}
+    new = {(tensor.name, tensor.part, tensor.rows): tensor for tensor in loaded.outputs or []}
     for tensor in saved.outputs or []:
         name = tensor.title
-        if (other := new.get((tensor.name, tensor.part))) is None:
+        if (other := new.get((tensor.name, tensor.part, tensor.rows))) is None:
             yield Difference("output", name, str(tensor), NOTHING, "it is missing")
         elif tensor.shape != other.shape or _family(tensor.dtype) != _family(other.dtype):
             yield Difference("output", name, str(tensor), str(other), "its type or shape changed")

@@ -2,33 +2,28 @@
 
 import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import crossload
+from crossload.commands.user_files import catalog
 from crossload.commands.user_files.discovery import FoundFile, FoundFiles
 from crossload.commands.user_files.file_types import is_archive_of_other_files, is_placeholder
-from crossload.commands.user_files.inputs import RowValues
+from crossload.commands.user_files.guesses import Load, settle_guesses
 from crossload.commands.user_files.models import Alike, Supplied, UserModel, read_model
 from crossload.commands.user_files.next_commands import MigrateCommands
 from crossload.commands.user_files.reader import existing_environment, store_matrix
-from crossload.commands.user_files.references import (
-    GIVEN,
-    NO_WRITER,
-    Plans,
-    Reference,
-    References,
-    plan_environments,
-)
+from crossload.commands.user_files.references import NO_WRITER, Reference, References
+from crossload.commands.user_files.row_values import RowValues
+from crossload.commands.user_files.writers import GIVEN, Planner, WriterOptions
 from crossload.environments.installed import ReadyEnvironment
-from crossload.matrix.environment import Environment
 from crossload.matrix.plan import Cell
 from crossload.portable.case import loaders_of
 from crossload.portable.errors import UNRECOGNIZED, UNSUPPORTED, LoadError, Unreadable
 from crossload.portable.library import Library
 from crossload.portable.protocol import MIGRATED, NATIVE
+from crossload.portable.steps import release_of
 from crossload.progress import Progress
 from crossload.results import (
     CellResult,
@@ -39,7 +34,6 @@ from crossload.results import (
     Unchecked,
 )
 from crossload.running.evaluation import Evaluation
-from crossload.running.saving import SavedModel
 from crossload.running.session import Options, Session, open_session
 from crossload.storage import display
 from crossload.verdicts.advice import CheckedFile
@@ -55,8 +49,7 @@ class FilesRequest:
     inventory: FoundFiles
     reader: ReadyEnvironment
     options: Options
-    from_python: Path | None = None
-    packages: tuple[str, ...] = ()
+    writer: WriterOptions = field(default_factory=WriterOptions)
     supplied: Supplied = field(default_factory=Supplied)
     #: Owns the files that several libraries claim.
     library: Library | None = None
@@ -74,20 +67,13 @@ class Files(NamedTuple):
     unread: dict[FoundFile, Unreadable]
 
 
-class Load(NamedTuple):
-    """A file or its copy, to be loaded in the reader."""
-
-    model: UserModel
-    reference: Reference
-    saved: SavedModel
-
-
 @dataclass(frozen=True)
 class Context:
     session: Session
     reader: ReadyEnvironment
     loader: str
     expected: ExpectedFiles
+    references: References
 
     def result(
         self, name: str, writer: str, verdict: Outcome, summary: str, **more: Any
@@ -112,6 +98,9 @@ class Context:
 
         def judge(cells: list[Cell], *, title: str, may_fall_back: bool) -> list[CellResult]:
             loaded = self.session.load({cell: by_case[cell.case].saved for cell in cells}, title)
+            loaded = settle_guesses(
+                self.references, {cell: by_case[cell.case] for cell in cells}, loaded
+            )
             for cell, result in loaded.items():
                 _note_reference(by_case[cell.case], result)
             return [settle(by_case[cell.case], loaded[cell]) for cell in cells]
@@ -178,23 +167,18 @@ def judge_files(
 ) -> Results:
     """`settle_early` answers for the files that need no reference; `handle` gets the others."""
     start, reader, (models, unread) = time.perf_counter(), request.reader, files
-    plans = plan_environments(
-        models, request.packages, builds_from_source="--build-from-source" in request.flags
-    )
-    if request.from_python:
-        given = Environment(GIVEN, interpreter=request.from_python)
-        plans = Plans({model: [given] for model in models})
-    writers = (environment for plan in plans.environments.values() for environment in plan)
-    matrix = store_matrix(tuple(dict.fromkeys(writers)))
+    planner = Planner(request.writer, reader.versions)
+    plans = planner.plan(models)
     options = replace(request.options, keep_workers=True, is_guarded=True)
     if request.supplied.inputs:
         options = replace(options, redact=RowValues(request.supplied.inputs).hide)
 
-    with open_session(matrix, options, progress) as session:
+    with open_session(store_matrix(), options, progress) as session:
         session.environments.ready[reader.name] = reader
-        if request.from_python:
-            session.environments.ready[GIVEN] = existing_environment(GIVEN, request.from_python)
-        context = Context(session, reader, loader, request.expected)
+        if request.writer.python:
+            session.environments.ready[GIVEN] = existing_environment(GIVEN, request.writer.python)
+        references = References(session, planner, plans, reader.name, request.flags, progress)
+        context = Context(session, reader, loader, request.expected, references)
         results = [_unread(context, found, error) for found, error in unread.items()]
         early = {
             model: settle_early(context, model) or _lacks_library(context, model)
@@ -202,7 +186,6 @@ def judge_files(
         }
         results += filter(None, early.values())
         pending = [model for model, result in early.items() if result is None]
-        references = References(session, plans, reader.name, request.flags, progress)
         for line in list(references.announce(pending)):
             progress.note(line)
         with progress.step("files", total=len(pending)) as advance:
@@ -230,10 +213,26 @@ def judge_files(
         crossload=crossload.__version__,
         environments=described,
         seconds=round(time.perf_counter() - start, 2),
-        notes=[f"--exclude {text} matched nothing." for text in request.inventory.unused_patterns],
+        notes=[
+            *(f"--exclude {text} matched nothing." for text in request.inventory.unused_patterns),
+            *_newer_than_known(models, reader),
+        ],
         ignored=request.inventory.ignored,
         cells=sorted(results, key=lambda result: result.case),
     )
+
+
+def _newer_than_known(models: list[UserModel], reader: ReadyEnvironment) -> Iterator[str]:
+    origins = {id(model.origin): model.origin for model in models}.values()
+    names = {name for origin in origins for name in catalog.distributions_in(origin)}
+    names.update(catalog.main_distribution(model.library) for model in models)
+    for name in sorted(names & reader.packages.keys()):
+        for last in catalog.releases_of(name)[-1:]:
+            if release_of(reader.packages[name])[:2] > last.version.release[:2]:
+                yield (
+                    f"The reader's {name} {reader.packages[name]} is newer than {last.version}, "
+                    "the last that crossload has steps for, so `migrate` may lack a repair."
+                )
 
 
 def _as_checked_file(model: UserModel, loader: str, commands: MigrateCommands) -> CheckedFile:
@@ -258,12 +257,15 @@ def _unread(context: Context, found: FoundFile, error: Unreadable) -> CellResult
 
 
 def _unsuited(context: Context, model: UserModel, reference: Reference) -> CellResult:
+    why, is_call = reference.unsuitable, reference.unsuitable.startswith("--call ")
     return context.result(
         model.name,
         reference.writer,
         "error",
-        f"{model.supplied.inputs_name} does not suit it: {reference.unsuitable}",
-        next_step="Give rows as the model takes them, or leave --inputs out to have some derived.",
+        why if is_call else f"{model.supplied.inputs_name} does not suit it: {why}",
+        next_step="Correct the expression."
+        if is_call
+        else "Give rows as the model takes them, or leave --inputs out to have some derived.",
         bad_input=True,
     )
 

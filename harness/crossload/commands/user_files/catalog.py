@@ -14,9 +14,8 @@ from crossload.portable import registry
 from crossload.portable.library import Library
 from crossload.portable.origin import Origin, as_version
 from crossload.portable.platforms import this_platform
+from crossload.portable.unknown_code import COMMON_PACKAGES
 
-#: What the pickles of any library may name.
-COMMON_PACKAGES = ("cloudpickle", "dill", "joblib", "numpy", "scipy")
 #: Those that a worker runs on.
 PYTHONS = tuple(f"3.{minor}" for minor in range(7, 16))
 #: The date of a release that is newer than `releases.toml`.

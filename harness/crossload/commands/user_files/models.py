@@ -38,10 +38,10 @@ class Supplied:
     #: What `read_inputs` made of `--inputs`, and the name of the user's file.
     inputs: Path | None = None
     inputs_name: str = ""
-
-    @property
-    def has_writer_code(self) -> bool:
-        return bool(self.paths or self.writer_paths or self.script or self.model_class)
+    #: The expressions of `--call`.
+    calls: tuple[str, ...] = ()
+    #: The environment variables that the user's code would find in the user's shell, and not here.
+    withheld: tuple[str, ...] = ()
 
     def script_for(self, names: Collection[str]) -> Script | None:
         if self.script is None or not names:
@@ -94,10 +94,20 @@ class UserModel:
         return self.copy_name_for(self.identity)
 
     @property
+    def has_writer_code(self) -> bool:
+        given = self.supplied
+        folders = (*given.paths, *given.writer_paths, *self.identity.code_folders)
+        return bool(folders or given.script or given.model_class)
+
+    @property
+    def runs_bytecode(self) -> bool:
+        return bool(self.origin.pythons and not self.origin.is_bytecode_unused)
+
+    @property
     def runs_own_code(self) -> bool:
         """Whether it runs code that no plugin knows, which may read anything at all."""
-        has_bytecode = self.origin.pythons and not self.origin.is_bytecode_unused
-        return bool(unknown_modules(self.origin) or self.file.model_class or has_bytecode)
+        is_given = self.file.model_class or self.supplied.calls
+        return bool(unknown_modules(self.origin) or is_given or self.runs_bytecode)
 
     def copy_name_for(self, identity: Identity) -> str:
         suffix = identity.copy_suffix
@@ -111,7 +121,12 @@ class UserModel:
         case = self.identity.case
         file = replace(
             self.file,
-            first_paths=list(map(str, own_paths)),
+            first_paths=[
+                *map(str, own_paths),
+                *(str(self.path / f) for f in self.identity.code_folders),
+            ],
+            calls=self.supplied.calls,
+            withheld=self.supplied.withheld if self.runs_own_code else (),
             paths=list(map(str, self.supplied.paths)),
             moved={} if in_writer else self.supplied.moved,
             **changes,

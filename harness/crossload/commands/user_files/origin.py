@@ -4,31 +4,20 @@ Such text can only choose versions. Package names come from the plugins, and it 
 package, index or option.
 """
 
-import functools
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from crossload.commands.user_files import catalog
-from crossload.errors import BadInput
+from crossload.commands.user_files.pins import PinFile, pins_in, requirements_in
 from crossload.portable import registry
 from crossload.portable.formats import bytecode
+from crossload.portable.formats.code_versions import pythons_of
 from crossload.portable.formats.pickle_graph import Call
 from crossload.portable.formats.saved import SavedFile
 from crossload.portable.origin import Finding, Origin, VersionSource
-from crossload.storage import read_text
-
-_PIN_FILES = ("requirements.txt", "conda.yaml", "environment.yml", "environment.yaml")
-_MAX_BYTES = 10**6
-#: The Pythons whose code objects take this many arguments.
-_PYTHONS_BY_ARGUMENTS = {
-    15: ("3.7",),
-    16: ("3.8", "3.9", "3.10"),
-    18: ("3.11", "3.12", "3.13", "3.14", "3.15"),
-}
 
 
 def unknown_modules(origin: Origin) -> list[str]:
@@ -52,74 +41,78 @@ def origin_of(file: SavedFile) -> Origin:
         origin.infer("numpy", ">=2", "the module numpy._core")
     elif any(module.startswith("numpy.core") for module in origin.modules):
         origin.infer("numpy", "<2", "the module numpy.core")
+    origin.has_unknown_code = bool(unknown_modules(origin) or origin.pythons)
     list(registry.answers(lambda library: library.infer_versions(file, origin)))
+    origin.has_unknown_code = bool(
+        unknown_modules(origin) or origin.pythons
+    )  # a plugin may know some
     for path, allowed in origin.manifests.items():
-        for name, version in _pins(path, _stated_python(origin)).items():
+        for name, version in pins_in(requirements_in(path), _stated_python(origin)).items():
             if name in allowed:
                 origin.state(name, version, path.name)
     origin.manifests = {}  # files that are alike share one origin
     return origin
 
 
-def with_pins_beside(origin: Origin, model: Path, likely: Sequence[str] = ()) -> Origin | None:
-    """Return the origin with the pins of the nearest file that agrees with the model's own.
+class Pinned(NamedTuple):
+    """A file's origin with the pins that belong to it."""
+
+    origin: Origin | None = None
+    #: All of those pins, for the packages that the user adds.
+    pins: Mapping[str, Finding] = {}
+    #: Why each nearer file was not used.
+    unused: tuple[str, ...] = ()
+
+
+def with_pins(
+    origin: Origin,
+    files: Sequence[PinFile],
+    reader: Mapping[str, str],
+    likely: Sequence[str] = (),
+    added: Collection[str] = (),
+) -> Pinned:
+    """Take the first file that agrees with the model's own versions, and is not the reader's.
 
     Markers are evaluated for each Python that may have written the model, the `likely` ones first.
     """
     wanted = {*catalog.distributions_in(origin), *origin.versions, *origin.companions}
     wanted = (wanted | {"joblib", "numpy", "scipy"}) & {*catalog.known_distributions().values()}
     pythons = origin.pythons or (_stated_python(origin), *likely, *reversed(catalog.PYTHONS))
-    for path in (folder / name for folder in model.parents[:2] for name in _PIN_FILES):
-        by_python = {
-            python: {name: pin for name, pin in _pins(path, python).items() if name in wanted}
-            for python in filter(None, pythons)
-        }
-        for pins in filter(None, by_python.values()):
-            if all(_agrees(origin, name, version) for name, version in pins.items()):
+    unused: list[str] = []
+    for file in files:
+        by_python = {python: pins_in(file.requirements, python) for python in filter(None, pythons)}
+        problem = file.problem
+        for pins in () if problem else by_python.values():
+            own = {name: pin for name, pin in pins.items() if name in (*wanted, *added)}
+            if other := next((n for n, pin in own.items() if not _agrees(origin, n, pin)), None):
+                problem = f"the model was not saved with {other} {own[other]}"
+            elif own and not file.is_dated and own.items() <= _public(reader).items():
+                problem = "its versions are the reader's"
+            elif own or (pins and file.source == VersionSource.USER):
                 same = tuple(python for python, others in by_python.items() if others == pins)
                 chosen = origin.pythons if len(same) == len(by_python) else same
+                stated = ".".join(pins.get("python", "").split(".")[:2])
+                chosen = (stated,) if stated in (chosen or catalog.PYTHONS) else chosen
                 pinned = replace(origin, versions=dict(origin.versions), pythons=chosen)
-                for name, version in pins.items():
-                    pinned.add(name, Finding(version, VersionSource.PINS, path.name))
-                return pinned
-    return None
+                found = {name: Finding(pin, file.source, file.label) for name, pin in pins.items()}
+                for name in own.keys() & wanted:
+                    if origin.versions.get(name, found[name]).source != VersionSource.FILE:
+                        pinned.add(name, found[name])
+                if file.source == VersionSource.USER and origin.has_unknown_code:
+                    others = pins.keys() - {*wanted, *added, "python"}
+                    pinned.companions = {*origin.companions, *(f"{n}=={pins[n]}" for n in others)}
+                return Pinned(pinned, found, tuple(unused))
+        unused += [f"{file.label} was not used: {problem}"] if problem else []
+    return Pinned(unused=tuple(unused))
+
+
+def _public(versions: Mapping[str, str]) -> dict[str, str]:
+    return {name: version.partition("+")[0] for name, version in versions.items()}
 
 
 def _agrees(origin: Origin, name: str, version: str) -> bool:
     allowed = catalog.parse_requirement(origin.requirement(name)).specifier
     return allowed.contains(version, prereleases=True)
-
-
-@functools.lru_cache(maxsize=1024)
-def _pins(path: Path, python: str) -> dict[str, str]:
-    return dict(filter(None, (catalog.pin_in(text, python) for text in _requirements_in(path))))
-
-
-@functools.lru_cache(maxsize=64)
-def _requirements_in(path: Path) -> list[str]:
-    """Nothing if the file cannot be read, as it is only a hint."""
-    try:
-        text = read_text(path) if path.is_file() and path.stat().st_size < _MAX_BYTES else ""
-    except BadInput:
-        return []
-    if text and path.suffix != ".txt":
-        text = "\n".join(line for line in _conda_lines(text) if isinstance(line, str))
-    lines = re.sub(r"(?m)(^|[ \t])#.*", "", text).replace("\\\n", "").split("\n")
-    return [re.split(r"\s--", line)[0].strip() for line in lines]  # options, such as --hash
-
-
-def _conda_lines(text: str) -> Iterator[Any]:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    try:
-        for item in YAML(typ="base").load(text)["dependencies"]:
-            if isinstance(item, dict):
-                yield from item.get("pip", ())
-            else:  # channel::name=version=build
-                yield "==".join(re.split(r"[= ]+", item.rpartition("::")[2])[:2])
-    except (YAMLError, RecursionError, TypeError, KeyError, AttributeError):
-        return
 
 
 def _stated_python(origin: Origin) -> str:
@@ -133,7 +126,7 @@ def _infer_python(origin: Origin, code_objects: list[Call]) -> None:
     elif code_objects:
         arguments = [argument for code in code_objects for argument in code.args]
         paths = " ".join(argument for argument in arguments if isinstance(argument, str))
-        possible = _PYTHONS_BY_ARGUMENTS.get(len(code_objects[0].args), ())
+        possible = pythons_of(code_objects)
         named = [
             found for found in re.findall(r"[/\\]python(3\.\d+)[/\\]", paths) if found in possible
         ]

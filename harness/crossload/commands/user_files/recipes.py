@@ -28,7 +28,7 @@ from crossload.commands.user_files.catalog import (
 from crossload.environments.store import built_releases
 from crossload.portable import registry
 from crossload.portable.library import Library
-from crossload.portable.origin import Origin, VersionSource
+from crossload.portable.origin import Origin
 from crossload.portable.platforms import APPLE_SILICON, LINUX, PLATFORMS, this_platform, title_of
 
 #: The minor version of the Python to use, or to come closest to.
@@ -69,17 +69,6 @@ class Recipe:
     release: str = ""
     #: False if only `inspect` shows it.
     is_usable: bool = True
-
-    def sources(self, origin: Origin, additions: Sequence[str] = ()) -> dict[str, VersionSource]:
-        """Where the version of Python and of each listed package comes from, for that file."""
-        found = {}
-        for text in (f"python=={self.python}", *self.packages, *self.without_dependencies):
-            name, own = _name(text), origin.requirement(_name(text))
-            is_own = parse_requirement(own) == parse_requirement(text) and name in origin.versions
-            if name == "python" and name in origin.versions:
-                is_own = f"{origin.versions[name].version}.".startswith(f"{self.python}.")
-            found[name] = origin.versions[name].source if is_own else VersionSource.GUESS
-        return {**found, **dict.fromkeys(_pins(additions), VersionSource.USER)}
 
 
 def recipes_for(
@@ -366,7 +355,7 @@ def _unconstrained(origin: Origin) -> list[Recipe]:
     )
     # People go on using a release with newer packages, and not every index has upload times.
     later = as_of + _YEAR if as_of and as_of + _YEAR < datetime.date.today() else None
-    undated = [replace(recipe, as_of=None) for recipe in (first, *others[:1])]
+    undated = [replace(recipe, as_of=None) for recipe in (first, *others)]
     recipes = dict.fromkeys([first, replace(first, as_of=later), *others[:1], *undated])
     # Until Python 3.12 every environment had setuptools, and releases import it undeclared.
     return [

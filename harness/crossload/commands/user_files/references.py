@@ -1,40 +1,46 @@
 """Take each file's reference snapshot, in an environment like the one that wrote it."""
 
-import functools
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field
+import re
+from collections import Counter
+from collections.abc import Collection, Generator, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
-from packaging.version import Version
-
-from crossload.commands.user_files.catalog import PYTHONS
+from crossload.commands.user_files import catalog
 from crossload.commands.user_files.models import UserModel
-from crossload.commands.user_files.origin import with_pins_beside
+from crossload.commands.user_files.ranges import (
+    PYTHON,
+    Ends,
+    Failure,
+    Unsearchable,
+    Written,
+    known_version,
+)
 from crossload.commands.user_files.reader import store_matrix
-from crossload.commands.user_files.recipes import Recipe, can_share, obstacle_to, recipes_for
+from crossload.commands.user_files.writers import Planner, WriterPlan
 from crossload.environments import disk
-from crossload.environments.interpreters import installed_interpreter
 from crossload.environments.uv import OTHER_PLATFORM_ADVICE
-from crossload.errors import BadInput, CrossloadError
+from crossload.errors import BadInput, CrossloadError, NoWheel
 from crossload.matrix.environment import Environment
-from crossload.portable.library import Library
-from crossload.portable.origin import Origin
-from crossload.portable.platforms import APPLE_SILICON, this_platform
+from crossload.portable.origin import Finding, VersionSource
 from crossload.portable.rows import UnsuitableRows
+from crossload.portable.unknown_code import COMMON_PACKAGES
 from crossload.progress import Progress
-from crossload.results import Raised
-from crossload.running.saving import Save, SavedModel
+from crossload.results import Raised, WriterVersion
+from crossload.running.saving import NotSaved, Save, SavedModel
 from crossload.running.session import Session
-from crossload.storage import digest, display
+from crossload.storage import display
 
-GIVEN = "from-python"
 #: The writer of a cell that has no reference.
 NO_WRITER = "unverified"
 #: The writer of a cell whose reference is the file's own data.
 CONTENTS = "contents"
-
 #: How many environments a file is tried in. One that cannot be resolved costs little, and is extra.
 _MAX_TRIES = 4
+
+T = TypeVar("T")
+#: Yields environments to read one file in, and is sent what came of each.
+_Search = Generator[Environment, SavedModel | Failure, T]
 
 
 @dataclass(frozen=True)
@@ -48,172 +54,177 @@ class Reference:
     problem: str = ""
     #: Why the user's inputs do not fit the model.
     unsuitable: str = ""
+    #: The versions in it that are known, and the names of the guessed ones that matter.
+    known: tuple[WriterVersion, ...] = ()
+    guessed: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Plans:
-    #: For each file, the environments to try in turn. The first is shared where it can be.
-    environments: dict[UserModel, list[Environment]] = field(default_factory=dict)
-    #: Why this platform can install none of a file's.
-    obstacles: dict[UserModel, str] = field(default_factory=dict)
+class Range:
+    """The references at both ends of what a file allows for its guessed versions."""
 
-
-def plan_environments(
-    models: list[UserModel], extra_packages: tuple[str, ...], *, builds_from_source: bool = False
-) -> Plans:
-    shared: dict[Library, list[Recipe]] = defaultdict(list)
-    plans, obstacle = Plans(), functools.cache(obstacle_to)
-    environment_of = functools.cache(lambda r: _environment(r, extra_packages, builds_from_source))
-    solved: dict[tuple[str, Library], list[Recipe]] = {}
-
-    @functools.cache
-    def has_python_37() -> bool:
-        has_wheels = builds_from_source or this_platform() != APPLE_SILICON
-        return has_wheels and bool(installed_interpreter("3.7"))
-
-    def solve(origin: Origin, owner: Library) -> list[Recipe]:
-        if (key := (repr(origin), owner)) not in solved:
-            solved[key] = recipes_for(
-                origin, owner, builds_from_source=builds_from_source, has_python_37=has_python_37
-            )
-        return [recipe for recipe in solved[key] if recipe.is_usable]
-
-    # Files that pin their environment down choose first, the newest of them before the older.
-    for model in sorted(models, key=_stated_release, reverse=True):
-        has_code = extra_packages or model.supplied.has_writer_code or not model.unknown_modules
-        own = _recipes(model, solve) if has_code else []
-        if not builds_from_source:
-            if own and all(map(obstacle, own)):
-                plans.obstacles[model] = obstacle(own[0])
-            own = [recipe for recipe in own if not obstacle(recipe)]
-        sharable = [
-            other
-            for other in (shared[model.library] if own else ())
-            if (other.python in (own[0].python, *PYTHONS[1:]) or has_python_37())
-            and can_share(model.origin, model.library, model.file.class_name, own[0], other)
-        ]
-        if own and not sharable:
-            shared[model.library].append(own[0])
-        recipes = list(dict.fromkeys([*sharable[:1], *own]))
-        plans.environments[model] = [environment_of(recipe) for recipe in recipes]
-    return plans
-
-
-def _recipes(model: UserModel, solve: Callable[[Origin, Library], list[Recipe]]) -> list[Recipe]:
-    """Those with the pins beside the file, then those without."""
-    own = solve(model.origin, model.library)
-    pinned = with_pins_beside(model.origin, model.path, [recipe.python for recipe in own])
-    if model.identity.has_known_writer:
-        return [*(solve(pinned, model.library) if pinned else ()), *own]
-    pins = pinned.versions.keys() - model.origin.versions.keys() if pinned else set()
-    is_dated = pins & set(model.library.distributions.values())
-    return solve(pinned, model.library) if pinned and is_dated else []
-
-
-def _stated_release(model: UserModel) -> tuple[bool, Version, int]:
-    found = (model.origin.versions.get(name) for name in model.library.distributions.values())
-    stated = next((item.version for item in found if item and item.is_stated), None)
-    return stated is not None, Version(stated or "0"), len(model.origin.packages)
-
-
-def _environment(recipe: Recipe, extra_packages: tuple[str, ...], from_source: bool) -> Environment:
-    return Environment(
-        f"{recipe.name}_{digest(repr(recipe), extra_packages)[:4]}",
-        python=recipe.python,
-        requirements=recipe.packages,
-        as_of=recipe.as_of,
-        without_dependencies=recipe.without_dependencies,
-        needs=recipe.needs,
-        additions=extra_packages,
-        wheels_only=not from_source,
-    )
+    ends: tuple[Written, ...] = ()
+    #: Why there are none.
+    problem: str = ""
 
 
 class References:
     def __init__(
         self,
         session: Session,
-        plans: Plans,
+        planner: Planner,
+        plans: Mapping[UserModel, WriterPlan],
         reader: str,
         flags: Collection[str],
         progress: Progress,
     ) -> None:
-        self._session = session
-        self._plans, self._obstacles = plans.environments, plans.obstacles
+        self.session, self._planner, self.plans = session, planner, plans
         self._reader = reader
-        self._flags = flags
+        self.flags = flags
         self._progress = progress
         self._announced: set[Environment] = set()
-        self._broken: dict[str, str] = {}
+        self._broken: dict[str, Failure] = {}
+        self._ranges: dict[UserModel, Range] = {}
 
     def announce(self, models: list[UserModel]) -> Iterator[str]:
         """Say what the first environment of each file will download, or that there is none."""
-        for why, files in Counter(self._obstacles.get(model) for model in models).items():
-            if why:
-                yield f"{files} of the files cannot be read as they were saved: {_elsewhere(why)}"
-        first = Counter(self._plans[model][0] for model in models if self._plans[model])
+        plans = [self.plans[model] for model in models]
+        for why, files in Counter(plan.obstacle for plan in plans if plan.obstacle).items():
+            yield f"{files} of the files cannot be read as they were saved: {_elsewhere(why)}"
+        first = Counter(plan.environments[0] for plan in plans if plan.environments)
         for environment, files in first.items():
             yield from self._describe(environment, files)
 
     def get(self, models: list[UserModel]) -> dict[UserModel, Reference]:
-        found: dict[UserModel, Reference] = {}
-        reasons: dict[UserModel, list[str]] = {model: [] for model in models}
-        missing_module: set[UserModel] = set()
-        tried: Counter[UserModel] = Counter()
-        for attempt in range(max(len(self._plans[model]) for model in models)):
-            tries = {
-                m: self._plans[m][attempt]
-                for m in models
-                if m not in found and len(self._plans[m]) > attempt and tried[m] < _MAX_TRIES
-            }
-            for environment, files in Counter(tries.values()).items():
-                self._prepare(environment, files)
-            saves = {
-                m: Save(m.case(in_writer=True), e.name)
-                for m, e in tries.items()
-                if e.name not in self._broken
-            }
-            tried.update(saves.keys())
-            saved = self._session.saver.save(saves.values(), title="reading the originals")
-            for model, environment in tries.items():
-                result = saved[saves[model]] if model in saves else None
-                if isinstance(result, SavedModel):
-                    found[model] = Reference(environment.name, result)
-                elif why := _unsuitable_rows(result.exceptions if result else []):
-                    found[model] = Reference(environment.name, None, unsuitable=why)
-                elif result is not None and result.was_killed:
-                    raise CrossloadError(f"{model.name}: {result.problem}.", "Run it again.")
-                else:
-                    why = self._broken[environment.name] if result is None else result.problem
-                    is_first_try = result is not None and tried[model] == 1
-                    if result and is_first_try and lacks_module(result.exceptions):
-                        missing_module.add(model)
-                    # What went wrong in reading says more than an environment that was not built.
-                    place = 0 if is_first_try else len(reasons[model])
-                    reasons[model].insert(place, f"{environment.name}: {why}")
-
+        self._ranges.clear()
+        found = self._run({model: self._first(model) for model in models}, "reading the originals")
         lacking = {
-            m: Save(m.case(uses_contents=True), self._reader) for m in models if m not in found
+            m: Save(m.case(uses_contents=True), self._reader) for m in models if found[m].lacking
         }
-        contents = self._session.saver.save(lacking.values(), title="reading the files' contents")
+        contents = self.session.saver.save(lacking.values(), title="reading the files' contents")
         for model, save in lacking.items():
             result = contents[save]
-            writer = CONTENTS if model.identity.is_own_reference else NO_WRITER
-            advice = _advice(model, reasons[model], model in missing_module, self._flags)
-            if why := self._obstacles.get(model, ""):
-                advice = f"Its writer cannot be built here: {_elsewhere(why)}"
-            if isinstance(result, SavedModel):
-                found[model] = Reference(writer, result, advice)
-            else:
-                found[model] = Reference(writer, None, advice, result.problem)
+            found[model] = replace(
+                found[model],
+                saved=result if isinstance(result, SavedModel) else None,
+                problem="" if isinstance(result, SavedModel) else result.problem,
+            )
         return found
+
+    def ranges(self, references: Mapping[UserModel, Reference]) -> Mapping[UserModel, Range]:
+        """For references with `guessed` versions."""
+        searches = {
+            m: self._range(m, one) for m, one in references.items() if m not in self._ranges
+        }
+        self._ranges.update(self._run(searches, "reading them at both ends of what was guessed"))
+        return self._ranges
+
+    def _first(self, model: UserModel) -> _Search[Reference]:
+        plan = self.plans[model]
+        failures: list[Failure] = []
+        tried: list[str] = []
+        for environment in plan.environments:
+            if len(tried) == _MAX_TRIES:
+                break
+            result = yield environment
+            if isinstance(result, SavedModel):
+                return self._reference(model, Written(environment.name, result))
+            named = result._replace(problem=f"{environment.name}: {result.problem}")
+            # What went wrong in reading says more than an environment that was not built.
+            failures.insert(0 if result.was_built and not tried else len(failures), named)
+            tried += [environment.name] if result.was_built else []
+            if result.unsuitable:
+                break
+        if tried and not failures[0].missing_module:
+            other = yield from self._other(model, tried[0], failures[0])
+            if other:
+                return self._reference(model, other)
+        if unsuitable := next((one.unsuitable for one in failures if one.unsuitable), ""):
+            return Reference(tried[0], None, unsuitable=unsuitable)
+        advice = _advice(model, failures, self.flags)
+        if plan.obstacle:
+            advice = f"Its writer cannot be built here: {_elsewhere(plan.obstacle)}"
+        return Reference(CONTENTS if model.identity.is_own_reference else NO_WRITER, None, advice)
+
+    def _other(self, model: UserModel, tried: str, failure: Failure) -> _Search[Written | None]:
+        """Unknown code may fail only on the releases that were guessed for it."""
+        is_plain = not failure.unsuitable or "the original raises" in failure.unsuitable
+        installed, plan = self.session.environments.ready[tried].versions, self.plans[model]
+        tables = model.origin.companions & set(catalog.known_distributions().values())
+        guessed = [
+            name
+            for name in sorted({*self._planner.options.unpinned, *tables} - {*COMMON_PACKAGES})
+            if name in installed and not known_version(name, model, plan, self._planner, installed)
+        ]
+        if not (is_plain and model.runs_own_code and guessed):
+            return None
+        try:
+            return (
+                yield from Ends(model, plan, self._planner, installed).search(guessed, newest=True)
+            )
+        except Unsearchable:
+            return None
+
+    def _reference(self, model: UserModel, written: Written) -> Reference:
+        installed, plan = written.saved.versions, self.plans[model]
+        matter = [*written.saved.runs, *([PYTHON] if model.runs_bytecode else [])]
+        own = [*model.library.distributions.values(), *catalog.distributions_in(model.origin)]
+        known, guessed = [], []
+        for name in dict.fromkeys([*(n for n in own if n not in COMMON_PACKAGES), *matter]):
+            if name not in installed:
+                continue
+            found = known_version(name, model, plan, self._planner, installed)
+            if found or name not in matter:
+                known.append(WriterVersion(name, installed[name], _source_of(found)))
+            else:
+                guessed.append(name)
+        return Reference(*written, known=tuple(known), guessed=tuple(guessed))
+
+    def _range(self, model: UserModel, reference: Reference) -> _Search[Range]:
+        assert reference.saved is not None
+        first, names = Written(reference.writer, reference.saved), list(reference.guessed)
+        search = Ends(model, self.plans[model], self._planner, reference.saved.versions).search
+        try:
+            oldest = yield from search(names, newest=False, found=first)
+            newest = yield from search(names, newest=True, found=first)
+        except Unsearchable as error:
+            return Range(problem=str(error))
+        return Range((oldest or first, newest or first))
+
+    def _run(self, searches: Mapping[UserModel, _Search[T]], title: str) -> dict[UserModel, T]:
+        """Take the searches forward together, so that an environment's files share a worker."""
+        found: dict[UserModel, T] = {}
+        results: dict[UserModel, SavedModel | Failure | None] = dict.fromkeys(searches)
+        while results:
+            asked = {}
+            for model, result in results.items():
+                try:
+                    asked[model] = searches[model].send(result) if result else next(searches[model])
+                except StopIteration as stop:
+                    found[model] = stop.value
+            for environment, files in Counter(asked.values()).items():
+                self._prepare(environment, files)
+            saves = {
+                model: Save(model.case(in_writer=True), environment.name)
+                for model, environment in asked.items()
+                if environment.name not in self._broken
+            }
+            saved = self.session.saver.save(saves.values(), title=title)
+            results = {
+                model: _as_result(model, saved[saves[model]])
+                if model in saves
+                else self._broken[e.name]
+                for model, e in asked.items()
+            }
+        return {model: found[model] for model in searches}
 
     def _describe(self, environment: Environment, files: int) -> Iterator[str]:
         if environment.interpreter or environment in self._announced:
             return
         self._announced.add(environment)
+        self.session.environments.add(environment)
         try:
-            pins = self._session.environments.to_download(environment.name)
+            pins = self.session.environments.to_download(environment.name)
         except CrossloadError:
             return  # `_prepare` fails in the same way, and reports it
         if pins is not None and environment.requirements:
@@ -230,12 +241,34 @@ class References:
             for line in self._describe(environment, files):
                 self._progress.note(line)
             try:
-                self._session.environments.require(environment.name)
+                self.session.environments.require(environment.name)
             except CrossloadError as error:
                 # The next step for bad input is about a matrix, which this user does not have.
                 said = error.problem if isinstance(error, BadInput) else str(error)
-                said = said.replace(f"{display(store_matrix().path)}: ", "")
-                self._broken[environment.name] = " ".join(said.split())[:600]
+                said = " ".join(said.replace(f"{display(store_matrix().path)}: ", "").split())
+                is_accident = not isinstance(error, BadInput | NoWheel)
+                self._broken[environment.name] = Failure(said[:600], said, False, is_accident)
+
+
+def _as_result(model: UserModel, result: SavedModel | NotSaved) -> SavedModel | Failure:
+    if isinstance(result, SavedModel):
+        return result
+    if result.was_killed:
+        raise CrossloadError(f"{model.name}: {result.problem}.", "Run it again.")
+    raised = result.exceptions
+    unsuitable = (one.message for one in raised if one.type.endswith(UnsuitableRows.__name__))
+    return Failure(
+        result.problem,
+        " ".join(re.findall(r"-packages.(\w+)", " ".join(one.traceback for one in raised))[-1:]),
+        missing_module=missing_module(raised),
+        unsuitable=next(unsuitable, ""),
+    )
+
+
+def _source_of(found: Finding | None) -> str:
+    if found is None:
+        return "guessed; no unknown code runs on it"
+    return found.evidence or ("the file" if found.source == VersionSource.FILE else "its pins")
 
 
 def _elsewhere(obstacle: str) -> str:
@@ -245,33 +278,39 @@ def _elsewhere(obstacle: str) -> str:
     )
 
 
-def lacks_module(exceptions: list[Raised]) -> bool:
-    return any(raised.type == "ModuleNotFoundError" for raised in exceptions)
+def missing_module(exceptions: list[Raised]) -> str:
+    messages = (one.message for one in exceptions if one.type == "ModuleNotFoundError")
+    return next((found[1] for text in messages if (found := re.search(r"'([\w.]+)'", text))), "")
 
 
-def _unsuitable_rows(exceptions: list[Raised]) -> str:
-    return next((r.message for r in exceptions if r.type.endswith(UnsuitableRows.__name__)), "")
-
-
-def _advice(
-    model: UserModel, reasons: list[str], is_module_missing: bool, flags: Collection[str]
-) -> str:
+def _advice(model: UserModel, failures: list[Failure], flags: Collection[str]) -> str:
     """It suggests no option that was given."""
     if model.file.main_names and not model.file.script:
         names = ", ".join(model.file.main_names)
         return f"It needs {names} from the script that saved it: give that with --script FILE."
-    if "--from-python" in flags and reasons:
-        lacks_code = is_module_missing and model.unknown_modules and "--writer-path" not in flags
+    missing = failures[0].missing_module if failures and model.unknown_modules else ""
+    if "--from-python" in flags and failures:
+        lacks_code = missing and "--writer-path" not in flags
         advice = " Give the code as it was with --writer-path DIR." if lacks_code else ""
-        return f"The Python of --from-python did not read it cleanly ({reasons[0]}).{advice}"
+        return (
+            f"The Python of --from-python did not read it cleanly ({failures[0].problem}).{advice}"
+        )
     ways = [way for way in ("--with PACKAGE", "--path DIR") if way.split()[0] not in flags]
     # Where no environment was tried, nothing shows that what was supplied falls short.
-    if model.unknown_modules and (is_module_missing or (not reasons and len(ways) == 2)):
+    if missing or (model.unknown_modules and not failures and len(ways) == 2):
         advice = f"supply it with {' or '.join(ways)}" if ways else "it was not found"
-        return f"It needs the module {', '.join(model.unknown_modules)}: {advice}."
+        named = [
+            m for m in model.unknown_modules if f"{m}.".startswith(f"{missing}.") or not missing
+        ]
+        return f"It needs the module {', '.join(named) or missing}: {advice}."
     tried = (
-        f"No environment read it cleanly ({reasons[0]})"
-        if reasons
+        f"No environment read it cleanly ({failures[0].problem})"
+        if failures
         else "The file does not say which versions wrote it"
     )
-    return f"{tried}. Name the environment that wrote it with --from-python EXE."
+    return f"{tried}. {how_to_name_the_writer(flags)}"
+
+
+def how_to_name_the_writer(flags: Collection[str]) -> str:
+    pins = "" if "--from-requirements" in flags else ", or its pins with --from-requirements FILE"
+    return f"Name the environment that wrote it with --from-python EXE{pins}."

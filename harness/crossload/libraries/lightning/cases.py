@@ -144,11 +144,14 @@ class LightningCase(Case):
         return [] if model.module is None else [""]
 
     def outputs(self, model: Training, inputs: Any) -> Mapping[str, Any]:
+        return {**self.further_outputs(model, inputs), **self._resumed(model)}
+
+    def further_outputs(self, model: Training, inputs: Any) -> Mapping[str, Any]:
         callables = callables_of(model.module) if inputs is not None else {}
-        called = (
-            calls.outputs_for(callables, calls.for_each(callables, inputs)) if callables else {}
-        )
-        return {**called, **self._resumed(model)}
+        return calls.outputs_for(callables, calls.for_each(callables, inputs)) if callables else {}
+
+    def holder_of_code(self, model: Training) -> Any:
+        return model.module
 
     def _resumed(self, model: Training) -> dict[str, Any]:
         """What a few more steps give. A second module takes them, so the first stays as it is."""

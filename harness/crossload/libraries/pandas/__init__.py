@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 from typing import TYPE_CHECKING, Any, Sequence
 
 from crossload.libraries.pandas import normalizers
@@ -37,6 +38,18 @@ class Plugin(Library):
 
     def normalize(self, value: Any) -> Normalized | None:
         return normalizers.normalize(value)
+
+    def as_table(self, value: Any) -> dict[str, Any] | None:
+        from crossload.libraries.pandas.frames import as_table
+
+        return as_table(value)
+
+    def from_table(self, table: dict[str, Any]) -> Any:
+        if not importlib.util.find_spec("pandas"):
+            return None
+        from crossload.libraries.pandas.frames import from_table
+
+        return from_table(table)
 
     def output_labels(self, output: Any) -> Sequence[str] | None:
         return normalizers.labels_of(output)

@@ -31,6 +31,8 @@ class Plugin(Library):
             # Calling a ColumnTransformer, or a model after `set_output`, needs pandas.
             if "transformers_" in state or "_sklearn_output_config" in state:
                 origin.companions.add("pandas")
+        if origin.has_unknown_code:  # so may the user's own step
+            origin.companions.add("pandas")
         # Up to 0.19 it declares no dependencies, and the joblib of 0.21's time needs pkg_resources.
         if origin.requirement("scikit-learn").startswith("scikit-learn==0."):
             origin.companions.update(("numpy", "scipy", "setuptools"))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import contextlib
 import importlib
 from pathlib import Path
-from typing import Any, ContextManager, Iterator, Mapping, Sequence
+from typing import Any, ContextManager, Iterable, Iterator, Mapping, Sequence
 
 from crossload.libraries.sklearn import parts
 from crossload.plugin import Objects, Rows
+from crossload.portable.uses import Use
 
 _METHODS = {"predict", "predict_proba", "transform", "score_samples", "mahalanobis", "kneighbors"}
 
@@ -25,7 +26,10 @@ class SklearnObjects(Objects):
         importlib.import_module("crossload.libraries.sklearn.steps")
         # The first call fills many caches. This model starts no threads, which a fork would lose.
         model = GaussianNB().fit([[0.0], [1.0], [3.0], [5.0]], [0, 0, 1, 1])
-        self.outputs(model, self.inputs(model, None))
+        inputs = self.inputs(model, None)
+        self.outputs(model, inputs)
+        for use in self.uses(model, inputs, may_train=True):
+            use.call()
 
     def reading_original(self) -> ContextManager[None]:
 
@@ -39,6 +43,16 @@ class SklearnObjects(Objects):
         members = (name for base in type(value).__mro__ for name in vars(base))
         is_frozen = "FrozenEstimator" in parts.lineage(value)
         return is_frozen or parts.is_search_tree(value) or not _METHODS.isdisjoint(members)
+
+    def is_constant(self, model: Any) -> bool:
+        from crossload.libraries.sklearn.inputs.trials import is_unfitted
+
+        return parts.is_constant(model) or is_unfitted(model)
+
+    def uses(self, model: Any, inputs: Any, may_train: bool) -> Iterable[Use]:
+        from crossload.libraries.sklearn.uses import uses_of
+
+        return uses_of(model, inputs, may_train)
 
     def inputs(self, model: Any, rows: Rows | None) -> Any:
         from crossload.libraries.sklearn.inputs.trials import inputs_for

@@ -12,6 +12,7 @@ from crossload.libraries.sklearn.inputs.batches import Batch, as_argument, has_p
 from crossload.libraries.sklearn.parts import lineage, objects_in
 from crossload.plugin import CaseError
 from crossload.portable.objects import ignoring_unsuitable_inputs
+from crossload.portable.snapshot.dates import with_dates_as_text
 
 #: The first of these that an estimator has must work on the inputs.
 METHODS = (
@@ -26,6 +27,8 @@ METHODS = (
     "decision_function",
     "inverse_transform",
 )
+#: The kind of a batch whose values the model gets as they are.
+AS_GIVEN = "given"
 #: A sparse answer with more cells than this is given as the columns and values of each row.
 _MOST_CELLS = 1_000_000
 
@@ -43,7 +46,7 @@ def methods_of(model: Any) -> list[str]:
 
 def batch_as_given(model: Any, rows: Any) -> Batch:
     """Return a case's own rows as a batch, for the methods that take them."""
-    batch: Batch = {"kind": "given", "names": [], "values": rows, "methods": []}
+    batch: Batch = {"kind": AS_GIVEN, "names": [], "values": rows, "methods": []}
     for method in methods_of(model):
         with ignoring_unsuitable_inputs():
             call(model, method, batch)
@@ -111,7 +114,7 @@ def _comparable(name: str, answer: Any) -> Iterator[tuple[str, Any]]:
     elif isinstance(answer, np.ndarray) and answer.dtype.kind in "fiubc":
         yield name, np.asarray(answer)
     else:
-        yield name, _plain(answer)
+        yield name, _plain(with_dates_as_text(answer))
 
 
 def _sparse(name: str, matrix: Any) -> Iterator[tuple[str, Any]]:

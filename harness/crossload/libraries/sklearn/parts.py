@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any, Iterator, Mapping
 
 from crossload.plugin import arrays
 from crossload.portable.snapshot.attributes import attributes_of
+from crossload.portable.unknown_code import package_of
 
 #: Attributes that are made anew from the others on each load or call, by the class that has them.
 _DERIVED = {
@@ -92,3 +94,40 @@ def objects_in(model: Any) -> Iterator[Any]:
         elif lineage(value):
             yield value
             waiting += getattr(value, "__dict__", {}).values()
+
+
+def looks_fitted(model: Any) -> bool:
+    """A reader that misses one attribute calls the model unfitted too, and that is a fault."""
+    names = (name for part in objects_in(model) for name in getattr(part, "__dict__", ()))
+    return any(name.endswith("_") and not name.startswith("_") for name in names)
+
+
+def is_constant(model: Any) -> bool:
+    """Whether its stored state allows only one answer, whatever the input."""
+    state, classes = getattr(model, "__dict__", {}), lineage(model)
+    if not package_of(type(model)).startswith("sklearn"):
+        return False
+    if "Pipeline" in classes:
+        return any(is_constant(step) for _, step in state.get("steps", ()))
+    if "best_estimator_" in state or classes & {"TransformedTargetRegressor", "RANSACRegressor"}:
+        inner = (state.get(name) for name in ("best_estimator_", "regressor_", "estimator_"))
+        return any(map(is_constant, inner))
+    if classes & {"DummyRegressor", "DummyClassifier"}:
+        return True
+    if "BaseDecisionTree" in classes:
+        return "tree_" in state and bool(state["tree_"].node_count == 1)
+    if classes & {"BaseForest", "BaseGradientBoosting", "BaseWeightBoosting", "BaseBagging"}:
+        members = list(getattr(state.get("estimators_"), "flat", state.get("estimators_", ())))
+        return bool(members) and all(map(is_constant, members))
+    if "BaseHistGradientBoosting" in classes:
+        sizes = {len(tree.nodes) for stage in state.get("_predictors", ()) for tree in stage}
+        return sizes == {1}
+    if classes & {"MeanShift", "AffinityPropagation"}:
+        return "cluster_centers_" in state and len(state["cluster_centers_"]) <= 1
+    if "MissingIndicator" in classes:
+        return "features_" in state and not len(state["features_"])
+    if "SelectorMixin" in classes:
+        with contextlib.suppress(Exception):  # it is not fitted
+            return not model.get_support().any()
+    weights: Any = state.get("coef_")
+    return arrays.is_array(weights) and not weights.any() and not hasattr(model, "transform")

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import gc
+import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterable, Mapping, Sequence
 
-from crossload.libraries.torch import calls, components, copies, loading, training
+from crossload.libraries.torch import calls, components, copies, forward, loading, training
 from crossload.libraries.torch.components import components_of
 from crossload.libraries.torch.plain_data import FlatData, is_scheduler
 from crossload.libraries.torch.state import split_state
@@ -27,6 +28,7 @@ from crossload.portable.errors import describe_error
 from crossload.portable.objects import is_missing_state
 from crossload.portable.pickled.case import BY_MODEL, is_by_model
 from crossload.portable.snapshot.attributes import Cached, Component, as_fields
+from crossload.portable.uses import Use, doing
 
 if TYPE_CHECKING:
     from crossload.plugin import SavedFile
@@ -88,8 +90,11 @@ class TorchCase(PickleCase):
             reason = f"{inferred} is inferred, and torch {own} gave the reference"
             report_gap("which torch wrote it", reason, Gap.LEFT_OUT)
         # Finding inputs may change a module. A load of its own takes less memory than a copy.
-        self._found_inputs = super().inputs(self._disposable(self._load_trusted(path)))
-        self._callables = None  # it would keep that load in memory
+        trial, rows = self._disposable(self._load_trusted(path)), self.given_rows
+        self._found_inputs, self.given_rows = super().inputs(trial), None
+        self._found_further = super().further_inputs(trial, self._found_inputs) if rows else ()
+        self.given_rows, self._callables = rows, None  # that would keep the load in memory
+        del trial
         gc.collect()
         return self._load_trusted(path)
 
@@ -142,6 +147,18 @@ class TorchCase(PickleCase):
             return found
         by_model = found if "" not in self.callables(model) else {"": found}
         return calls.flattened(by_model)
+
+    def further_inputs(self, model: Any, inputs: Any) -> Sequence[Any]:
+        return self._found_further if self.user_file else super().further_inputs(model, inputs)
+
+    def further_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return super().further_outputs(self._disposable(model), inputs)
+
+    def _save_nowhere(self, model: Any) -> None:
+        import torch
+
+        with open(os.devnull, "wb") as file:
+            torch.save(model, file)
 
     def inputs_by_model(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         modules = components.modules_in(model)
@@ -205,6 +222,13 @@ def _owners(data: FlatData) -> dict[str, Any]:
 class TorchObjects(Objects):
     def own_inputs(self, model: Any, given: Any) -> Any:
         return calls.for_each({"": model}, given)
+
+    def uses(self, model: Any, inputs: Any, may_train: bool) -> Iterable[Use]:
+        if self.is_model(model):
+            yield doing("repr", repr, model)
+            arguments = [one for key, one in (inputs or {}).items() if key[0] == "#" and key[1:]]
+            if arguments and any(weight.requires_grad for weight in model.parameters()):
+                yield doing("backward", forward.backward, model, arguments)
 
     def next_steps(self, root: Any) -> Mapping[str, Callable[[], Any]]:
         return dict(training.trainers_in(FlatData(root, has_objects=True)))

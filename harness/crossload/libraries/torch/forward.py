@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from typing import Any, Callable, Iterator, Mapping, Sequence
 
 from crossload.libraries.torch.precision import has_half_precision, ways_to_widen
@@ -42,8 +41,7 @@ def call(
     # Copies, since a layer may work in place.
     given = each(arguments, lambda a: a.to(dtype if a.is_floating_point() else a.dtype, copy=True))
     default = torch.get_default_dtype()
-    with _in_mode(module, training), torch.no_grad(), warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they are about the generated inputs, not the file
+    with _in_mode(module, training), torch.no_grad():
         torch.default_generator.manual_seed(_SEED)
         torch.set_default_dtype(dtype if dtype == torch.float64 else default)
         try:
@@ -55,6 +53,23 @@ def call(
         for name, value in flatten(result, _parts, "forward")
         if arrays.is_array(value) or isinstance(value, (int, float))
     }
+
+
+def backward(module: Any, arguments: Sequence[Any]) -> None:
+    """Take the gradient of one weight, as those of all would double the memory."""
+    import torch
+
+    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    floats = weights[0].dtype
+    given = each(arguments, lambda a: a.to(floats if a.is_floating_point() else a.dtype, copy=True))
+    with _in_mode(module, training=True):
+        answers = (value for _, value in flatten(module(*given), _parts))
+        total = sum(
+            one.sum().real if one.is_complex() else one.sum()
+            for one in answers
+            if getattr(one, "requires_grad", False)
+        )
+    torch.autograd.grad(total, weights[:1], allow_unused=True)
 
 
 def each(arguments: Sequence[Any], change: Callable[[Any], Any]) -> list[Any]:

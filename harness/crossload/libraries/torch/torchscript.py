@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import importlib
+import io
 import re
 from contextlib import ExitStack
 from pathlib import Path
@@ -48,6 +49,11 @@ class TorchScriptCase(TorchCase):
         if not hasattr(torch.jit, "load"):
             raise RuntimeError(_cannot_open())
         return torch.jit.load(str(path), map_location="cpu")
+
+    def _save_nowhere(self, model: Any) -> None:
+        import torch
+
+        torch.jit.save(model, io.BytesIO())
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
         return dict(sorted(model.state_dict().items()))
@@ -103,7 +109,8 @@ class TorchScriptWeightsCase(TorchScriptCase):
                     bits = torch.from_numpy(stored.bits().copy())
                     state[name] = bits.view(getattr(torch, stored.dtype))
         with_constants = f", with the {constants} unnamed tensors in it" if constants else ""
-        changes = [Change(f"it became a state dict: its code was left out{with_constants}")]
+        lost = f"it became a state dict: its code was left out{with_constants}"
+        changes = [Change(lost, is_loss=True)]
         if self.remembered["to"] == SAFETENSORS:
             changes += to_safetensors.save(state, target)
         else:

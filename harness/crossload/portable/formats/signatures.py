@@ -58,6 +58,8 @@ HTML = _format(
 
 UNRECOGNIZED = "unrecognized format (expected a zip, a torch checkpoint or a pickle)"
 PICKLES = (PICKLE, POSSIBLE_PICKLE)
+#: The start of a pickle, a zip, or gzip or zlib data in base64, and enough of it to be no digest.
+BASE64_MODEL = re.compile(rb"(gA[I-X]|UEsDB|H4sI|eJ[w-z]|eF[4-7])[\w+/\\\n-]{100}")
 #: The compressions that crossload reads, when a pickle is inside.
 COMPRESSIONS = (GZIP, BZIP2, XZ, LZMA, ZLIB)
 #: The first match decides.

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import itertools
+import os
+import pickle
 import sys
-import warnings
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 from crossload.portable import gaps, registry
 from crossload.portable.case import Case
 from crossload.portable.errors import CaseError, describe_error
 from crossload.portable.objects import (
-    NoInputs,
     Objects,
-    ignoring_unsuitable_inputs,
     is_missing_state,
     objects_for,
 )
+from crossload.portable.pickled import calls
 from crossload.portable.pickled.parts import (
     callables_in,
-    hides_model,
     is_model,
     is_parameter,
     objects_in,
@@ -29,13 +29,13 @@ from crossload.portable.pickled.parts import (
 )
 from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON, Gap, Migrated, MigrationOptions
-from crossload.portable.rows import UnsuitableRows
 from crossload.portable.snapshot.flatten import join
+from crossload.portable.uses import Use, doing
 
 #: The one key of the inputs that the adapter chose. Below it are those of each model, by its path.
 BY_MODEL = "(by model)"
-#: What is called on a class that no plugin knows.
-_METHODS = ("predict", "predict_proba", "decision_function", "transform", "__call__")
+#: Of the objects that are no models, such as tables, only so many are tried in other ways.
+_MOST_OTHER_OBJECTS = 8
 
 
 class PickleCase(Case):
@@ -49,9 +49,9 @@ class PickleCase(Case):
     #: The module whose `dump` and `load` are used: "pickle" or "joblib".
     serializer = "pickle"
     load_with_migrated = Case.migrate_and_load
-    #: The paths of the models that were given the user's rows.
-    _given: Sequence[str] = ()
     _library_functions_are_data = False
+    #: Inputs that each model has answered, by its path. Derived ones are preferred.
+    _called_on: Mapping[str, Any] = {}
     _callables: tuple[Any, dict[str, Any]] | None = None
 
     @classmethod
@@ -122,66 +122,47 @@ class PickleCase(Case):
         callables = self.callables(model)
         if self.is_customized():
             with gaps.discarded():
-                found = self._derive({p: one for p, one in callables.items() if is_model(one)})
+                found = calls.derived({p: one for p, one in callables.items() if is_model(one)})
             return found.get("", found or None)
-        found = self._derive(callables)
+        rows = self.given_rows
+        has_calls = bool(self.user_file and self.user_file.file.calls)
+        found = calls.given(callables, rows, has_calls) if rows else calls.derived(callables)
         return {BY_MODEL: found} if found else None
 
-    def more_inputs(self, model: Any, inputs: Any) -> Any:
-        if not self.is_customized() or not type(self).outputs.__module__.startswith("crossload."):
-            return None
-        # The case's inputs are for its whole model, even if that is of a class of its own.
-        served = () if inputs is None else {"", *self.inputs_by_model(model, inputs)}
-        return self._derive({p: one for p, one in self.callables(model).items() if p not in served})
+    def further_inputs(self, model: Any, inputs: Any) -> Sequence[Any]:
+        # A case's inputs are for its whole model, even if that is of a class of its own.
+        served = set(inputs[BY_MODEL] if is_by_model(inputs) else ())
+        if inputs is not None and not is_by_model(inputs):
+            served = {"", *self.inputs_by_model(model, inputs)}
+        return [{path: one} for path, one in calls.derived(self.callables(model), served).items()]
 
-    def _derive(self, callables: Mapping[str, Any]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        models = {path: one for path, one in callables.items() if is_model(one)}
-        unsuited: dict[str, str] = {}
-        for path, one in models.items():
-            try:
-                found[path] = self._inputs_of(path, one, unsuited)
-            except NoInputs as error:
-                if error.__cause__ and is_missing_state(error.__cause__):
-                    raise error.__cause__ from None  # this environment is no reference for it
-                gaps.report_uncalled(path, str(error))
-            except Exception as error:
-                gaps.report_uncalled(path, f"no inputs could be derived ({describe_error(error)})")
-        if models and len(unsuited) == len(models):
-            raise UnsuitableRows(next(iter(unsuited.values())))
-        for path, why in unsuited.items():
-            reason = f"{why}; derived inputs were used"
-            gaps.report_gap(f"{path} on --inputs", reason, Gap.LEFT_OUT)
-        for path, code in callables.items():
-            if path not in models:
-                self._add_wrapper_inputs(path, code, found)
-        self._given = [path for path in found if self.given_rows and path not in unsuited]
-        return found
+    def further_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        ((path, one),) = inputs.items()
+        self._called_on = {**self._called_on, path: one}
+        return calls.outputs_of(path, self.callables(model)[path], one)
 
-    def _inputs_of(self, path: str, model: Any, unsuited: dict[str, str]) -> Any:
-        objects = objects_for(model) or Objects()
-        with gaps.inside(path):
-            if self.given_rows is not None:
-                try:
-                    return objects.inputs(model, self.given_rows)
-                except UnsuitableRows as error:  # they may be for another model of the file
-                    unsuited[path] = str(error)
-            return objects.inputs(model, None)
+    def holder_of_code(self, model: Any) -> Any:
+        return model
 
-    def _add_wrapper_inputs(self, path: str, code: Any, found: dict[str, Any]) -> None:
-        """The user's own class gets the inputs of the first model in it, or the user's rows."""
-        models = [name for name, one in callables_in(code) if is_model(one)]
-        inner = next((name for name in models if join(path, name) in found), None)
-        if _methods_of(code) and inner is not None:
-            found[path] = {"of": inner, "inputs": found[join(path, inner)]}
-        elif _methods_of(code) and self.given_rows is not None:
-            found[path] = {"of": None, "inputs": self.given_rows.array()}
-        elif not _methods_of(code) and hides_model(code) and not models:
-            gaps.report_uncalled(path, "a model in a set, in a deque or in bytes cannot be called")
-        else:
-            name = getattr(code, "__qualname__", type(code).__qualname__)
-            advice = "; give --inputs" if _methods_of(code) and self.user_file else ""
-            gaps.report_uncalled(path, f"no plugin knows how to call {name}{advice}")
+    def constant_paths(self, model: Any) -> Sequence[str]:
+        return [path for path, one in self.callables(model).items() if calls.is_constant(one)]
+
+    def uses(self, model: Any, may_train: bool) -> Iterable[Use]:
+        yield doing("saving it again", self._save_nowhere, model)
+        named = {id(one): (path, one) for path, one in self.callables(model).items()}
+        others = (one for one in objects_in(model) if id(one) not in named)
+        for number, one in enumerate(itertools.islice(others, _MOST_OTHER_OBJECTS)):
+            named[id(one)] = "" if one is model else f"({type(one).__name__} {number + 1})", one
+        for path, one in named.values():
+            objects = objects_for(one)
+            for use in objects.uses(one, self._called_on.get(path), may_train) if objects else ():
+                yield use._replace(name=join(path, use.name))
+
+    def _save_nowhere(self, model: Any) -> None:
+        serializer = self._storage().serializer if self.user_file else self.serializer
+        module = importlib.import_module("pickle" if serializer.endswith("joblib") else serializer)
+        with open(os.devnull, "wb") as file:
+            module.dump(model, file, pickle.HIGHEST_PROTOCOL)
 
     def inputs_by_model(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         """Return what a subclass's `inputs` gave, by the path of each model that it is for."""
@@ -198,28 +179,25 @@ class PickleCase(Case):
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         is_own = inputs is not None and not is_by_model(inputs)
-        own = self.inputs_by_model(model, inputs) if is_own else {}
-        derived = self.stored_more_inputs or (inputs[BY_MODEL] if is_by_model(inputs) else {})
-        by_model = {**derived, **own}
+        by_model = (
+            self.inputs_by_model(model, inputs) if is_own else (inputs or {}).get(BY_MODEL, {})
+        )
         is_first_call = "uncalled" not in self.remembered
         uncalled, found = dict(self.remembered.get("uncalled", {})), {}
         for path, one in self.callables(model).items():
             if path in by_model and path not in uncalled:
                 try:
-                    found.update(_call(path, one, by_model[path]))
+                    found.update(calls.outputs_of(path, one, by_model[path]))
+                    self._called_on = {path: by_model[path], **self._called_on}
                 except Exception as error:
-                    if path in own or not is_first_call or is_missing_state(error):
+                    if is_own or not is_first_call or is_missing_state(error):
                         raise
-                    problem = describe_error(error)
-                    if path in self._given:
-                        raise UnsuitableRows(f"the original raises {problem}") from None
-                    uncalled[path] = f"derived inputs do not suit it ({problem})"
-            elif not is_first_call:
-                _try_calling(one)
+                    uncalled[path] = f"derived inputs do not suit it ({describe_error(error)})"
+            elif not is_first_call and path not in self._called_on:
+                calls.try_calling(one)
         self.remembered = {**self.remembered, "uncalled": uncalled}
         for path, reason in uncalled.items():
             gaps.report_uncalled(path, reason)
-        _try_get_params(model)
         is_trained_by_case = self.is_customized() or self.can_resume(model)
         return found if is_trained_by_case else {**found, **self._next_steps(model)}
 
@@ -240,8 +218,7 @@ class PickleCase(Case):
 
     def try_calling(self, model: Any) -> None:
         for one in self.callables(model).values():
-            _try_calling(one)
-        _try_get_params(model)
+            calls.try_calling(one)
         for path, resume in _trainers_in(model).items():
             try:
                 resume()
@@ -276,45 +253,3 @@ def _active_objects() -> list[Objects]:
 
 def _trainers_in(root: Any) -> dict[str, Any]:
     return {p: step for one in _active_objects() for p, step in one.next_steps(root).items()}
-
-
-def _methods_of(value: Any) -> list[str]:
-    return [name for name in _METHODS if hasattr(value, name) and not hasattr(value, "__code__")]
-
-
-def _call(path: str, model: Any, inputs: Any) -> dict[str, Any]:
-    objects = objects_for(model)
-    if objects and objects.is_model(model):
-        outputs = objects.outputs(model, inputs)
-    else:
-        inner = objects_for(dict(callables_in(model)).get(inputs["of"])) or Objects()
-        outputs = {
-            name: getattr(model, name)(inner.argument(inputs["inputs"]))
-            for name in _methods_of(model)
-        }
-    return {join(path, name): output for name, output in outputs.items()}
-
-
-def _try_calling(model: Any) -> None:
-    """A wrong guess at the inputs does no harm: only a missing attribute counts as a break."""
-    objects = objects_for(model)
-    if objects and objects.is_model(model):
-        with gaps.discarded(), ignoring_unsuitable_inputs():
-            try:
-                inputs = objects.inputs(model, None)
-            except AttributeError:  # crossload's own look at the model says nothing of its use
-                return
-            objects.outputs(model, inputs)
-
-
-def _try_get_params(model: Any) -> None:
-    """An estimator that lacks a parameter of a later release may still answer as it did."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            for one in objects_in(model):
-                if hasattr(type(one), "get_params"):
-                    one.get_params()
-    except Exception as error:
-        problem = f"it raises here, and so will `clone` ({describe_error(error)})"
-        gaps.report_gap("get_params", problem, Gap.LEFT_OUT)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import pickle
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Collection, Mapping
 
@@ -60,9 +61,9 @@ def _changes(root: Any, records: list[tuple[Any, Change]], moved: Collection[typ
     by_object = defaultdict(list)
     for target, change in records:
         by_object[id(target)].append(change)
-    fields = {change.text: change.fields for _, change in records}
+    last = {change.text: change for _, change in records}
     renames: dict[str, dict[str, str]] = defaultdict(dict)
-    converted: dict[str, list[str]] = {text: [] for text in fields}
+    converted: dict[str, list[str]] = {text: [] for text in last}
 
     def visit(value: Any, old: str, new: str, parents: tuple[int, ...]) -> None:
         inside = None if id(value) in parents else children_of(value, is_root=value is root)
@@ -80,6 +81,6 @@ def _changes(root: Any, records: list[tuple[Any, Change]], moved: Collection[typ
 
     visit(root, "", "", ())
     return [
-        Change(text, fields=fields.get(text, ()), renames=renames[text], converted=paths)
+        replace(last.get(text, Change(text)), renames=renames[text], converted=paths)
         for text, paths in converted.items()
     ]

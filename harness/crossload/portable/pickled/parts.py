@@ -6,8 +6,6 @@ import functools
 import gc
 import inspect
 import itertools
-import sys
-import sysconfig
 from typing import Any, Iterator, Mapping
 
 from crossload.portable import registry
@@ -19,9 +17,10 @@ from crossload.portable.snapshot.attributes import (
     Cached,
     attributes_of,
     has_native_state,
-    mentions,
+    stored_names,
 )
 from crossload.portable.snapshot.flatten import flatten, join
+from crossload.portable.unknown_code import is_own, is_standard, package_of
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
 _SERIALIZED = (
@@ -140,9 +139,13 @@ def _is_plain_scalar(value: Any) -> bool:
 
 
 def _is_serialized(value: Any) -> bool:
-    """Whether it is bytes that may be a saved model of their own."""
-    is_long = isinstance(value, (bytes, bytearray)) and len(value) > _SHORT_BYTES
-    return is_long and signatures.identify(bytes(value[: signatures.HEAD_SIZE])) in _SERIALIZED
+    """Whether it is bytes, or their base64, that may be a saved model of their own."""
+    if not isinstance(value, (str, bytes, bytearray)) or len(value) <= _SHORT_BYTES:
+        return False
+    head = value[: signatures.HEAD_SIZE]
+    raw = head.encode(errors="replace") if isinstance(head, str) else bytes(head)
+    is_raw = not isinstance(head, str) and signatures.identify(raw) in _SERIALIZED
+    return is_raw or bool(signatures.BASE64_MODEL.match(raw))
 
 
 def _is_definition(value: Any) -> bool:
@@ -230,7 +233,7 @@ def _attached_to(model: Any) -> dict[str, Any]:
         elif objects_for(value):
             owner: Any = type(value)
             inside = dict(getattr(value, "__dict__", {}))
-            for name in [name for name in inside if _is_foreign(owner, name, value is model)]:
+            for name in [name for name in inside if _is_foreign(owner, name)]:
                 found[join(path, name)] = inside.pop(name)
         waiting += [
             (join(path, key if type(key) in _SCALARS else f"({position})"), item)
@@ -241,23 +244,10 @@ def _attached_to(model: Any) -> dict[str, Any]:
 
 
 @functools.lru_cache(maxsize=None)
-def _is_foreign(owner: Any, name: str, is_outermost: bool) -> bool:
-    """Whether it is no setting, nor a fitted, private or inner attribute that its class uses."""
-    if name != name.strip("_"):
-        is_own = mentions(owner, name)
-    else:
-        libraries = (
-            b for b in owner.__mro__ if registry.objects_of(str(b.__module__).split(".")[0])
-        )
-        is_own = not is_outermost and any(mentions(base, name) for base in libraries)
-    return not is_own and name not in _settings_of(owner)
-
-
-@functools.lru_cache(maxsize=None)
-def _settings_of(model_class: type) -> set[str]:
-    constructors = (vars(base).get("__init__") for base in model_class.__mro__)
-    signatures_found = map(inspect.signature, filter(inspect.isfunction, constructors))
-    return {name for signature in signatures_found for name in signature.parameters}
+def _is_foreign(owner: Any, name: str) -> bool:
+    """Whether it is neither a setting of a library's class, nor an attribute that one stores."""
+    bases = [base for base in owner.__mro__ if not is_own(package_of(base), is_users_file=False)]
+    return not any(name in stored_names(base) for base in bases)
 
 
 def _is_code(value: Any) -> bool:
@@ -281,8 +271,9 @@ def _own_methods(value_class: type) -> list[str]:
         if not _is_data_module(str(base.__module__))
         for name, member in vars(base).items()
         if inspect.isfunction(member) or isinstance(member, property)
-        if name == "__call__" or not name.startswith("_")
-        if not (issubclass(value_class, dict) and hasattr(dict, name))  # as an attribute dict has
+        if name in ("__call__", "__getitem__", "__missing__") or not name.startswith("_")
+        # An attribute dict has these.
+        if not (issubclass(value_class, dict) and hasattr(dict, name) and name != "__getitem__")
         if name not in getattr(base, "_fields", ())  # a namedtuple's are properties in Python 3.7
     ]
 
@@ -291,7 +282,4 @@ def _is_data_module(module: str) -> bool:
     package = module.partition(".")[0]
     if package in ("numpy", "pytz", "dateutil") or module.startswith("scipy.sparse"):
         return True
-    path = getattr(sys.modules.get(package), "__file__", None) or ""
-    is_standard = path.startswith(sysconfig.get_path("stdlib")) and "-packages" not in path
-    is_standard = is_standard or (package in sys.builtin_module_names and package != "__main__")
-    return is_standard or registry.objects_of(package) is not None
+    return is_standard(package) or registry.objects_of(package) is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copyreg
+import dis
 import functools
 import inspect
 import re
@@ -92,6 +93,22 @@ def _names_in_class(base: Any) -> frozenset[str]:
         if inspect.isfunction(function):
             code = getattr(inspect.unwrap(function), "__code__", function.__code__)
             names.update(names_in_code(code))
+    return frozenset(names)
+
+
+@functools.lru_cache(maxsize=None)
+def stored_names(base: Any) -> frozenset[str]:
+    """Return the attributes that the class's own code sets, and its constructor's parameters."""
+    names: set[str] = set()
+    for name, member in vars(base).items():
+        function = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        function = inspect.unwrap(function) if inspect.isfunction(function) else None
+        if inspect.isfunction(function):
+            code = function.__code__
+            names.update(code.co_varnames if name == "__init__" else ())
+            names.update(n for n in code.co_consts if isinstance(n, str))  # for `setattr`
+            stores = (one for one in dis.get_instructions(code) if one.opname == "STORE_ATTR")
+            names.update(one.argval for one in stores)
     return frozenset(names)
 
 

@@ -20,6 +20,7 @@ from typing import Any, Callable, Collection, Container, Dict, Mapping, Sequence
 from crossload.portable import registry
 from crossload.portable.library import Normalized
 from crossload.portable.snapshot import arrays, attributes, functions, normalizers
+from crossload.portable.snapshot.dates import with_dates_as_text
 from crossload.portable.snapshot.writer import SnapshotWriter, as_arrays
 from crossload.schedules import Schedule
 
@@ -95,7 +96,7 @@ class Describer:
         return [{**e, "part": part} if part else e for e, (_, part, _) in zip(entries, found)]
 
     def _as_arrays(self, name: str, output: Any) -> dict[str, Any]:
-        return as_arrays(name, output)
+        return as_arrays(name, with_dates_as_text(output))
 
     def leave_bytecode_uncalled(self, fields: Container[str]) -> None:
         """Spare those of the fields that hold a function which was pickled as bytecode."""

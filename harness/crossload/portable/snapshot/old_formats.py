@@ -77,12 +77,19 @@ def describer_for(
     schedule_fields: Sequence[str],
 ) -> Describer:
     """A reader describes as the writer did, so that like is compared with like."""
-    return (Format1Describer if saved["format"] == 1 else Describer)(
+    return {1: Format1Describer, 2: Format2Describer}.get(saved["format"], Describer)(
         function_arguments,
         normalizers.names_in(saved),
         schedule_fields=schedule_fields,
         saved_thresholds={n: functions.thresholds_in(v) for n, v in saved["fields"].items()},
     )
+
+
+class Format2Describer(Describer):
+    """Frozen: it stores dates in the library's own unit."""
+
+    def _as_arrays(self, name: str, output: Any) -> dict[str, Any]:
+        return as_arrays(name, output)
 
 
 class Format1Describer(Describer):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
 import json
 import os
 import struct
@@ -10,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any, Hashable, Iterable, Mapping
 
-from crossload.portable import gaps
+from crossload.portable import gaps, tables
 from crossload.portable.errors import CaseError
 from crossload.portable.snapshot import arrays
 from crossload.portable.snapshot.arrays import RawArray
@@ -66,6 +67,9 @@ class SnapshotWriter:
         return entries
 
     def encode_inputs(self, value: Any) -> Any:
+        if arrays.holds_objects(value):
+            items = self.encode_inputs(value.ravel().tolist())
+            return {"type": "objects", "shape": list(value.shape), "items": items["items"]}
         if arrays.is_array(value) or arrays.is_numpy_scalar(value) or isinstance(value, bytes):
             raw = arrays.to_raw(value, "an input")
             if raw.dtype == "object" or raw.dtype.startswith(("(", "masked")):
@@ -80,9 +84,15 @@ class SnapshotWriter:
             return {"type": kind, "items": [self.encode_inputs(item) for item in value]}
         if isinstance(value, dict):
             return {"type": "dict", "items": [self.encode_inputs(item) for item in value.items()]}
+        if type(value) in (datetime.date, datetime.datetime):
+            return {"type": type(value).__name__, "text": value.isoformat()}
+        table = tables.as_table(value)
+        if table is not None:
+            rows = len(table["columns"][0]["values"]) if table["columns"] else 0
+            return {"type": "table", "rows": rows, "table": self.encode_inputs(table)}
         raise CaseError(
             f"`inputs` returned {type(value).__name__}, which cannot be stored without a pickle; "
-            "use arrays, tensors, numbers, strings, and lists or dicts of those"
+            "use arrays, tensors, DataFrames, numbers, strings, dates, and lists or dicts of those"
         )
 
     def _append(self, raw: RawArray) -> dict[str, Any]:
@@ -98,6 +108,17 @@ def decode_inputs(node: Any, folder: Path) -> Any:
         return node
     if node["type"] == "float":
         return float(node["text"])
+    if node["type"] in ("date", "datetime"):
+        return getattr(datetime, node["type"]).fromisoformat(node["text"])
+    if node["type"] == "table":
+        return tables.as_frame(decode_inputs(node["table"], folder))
+    if node["type"] == "objects":
+        import numpy
+
+        objects = numpy.empty(len(node["items"]), object)
+        for at, item in enumerate(node["items"]):
+            objects[at] = decode_inputs(item, folder)
+        return objects.reshape(node["shape"])
     if node["type"] == "array":
         with open(folder / TENSORS_FILE, "rb") as file:
             file.seek(node["offset"])

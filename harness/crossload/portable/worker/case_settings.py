@@ -8,8 +8,11 @@ from typing import Any
 from crossload.portable import protocol, registry
 from crossload.portable.case import Case, loaders_of, overrides
 from crossload.portable.errors import CaseError
+from crossload.portable.gaps import report_gap
 from crossload.portable.protocol import NATIVE, FileCase
 from crossload.portable.worker.case_files import import_case
+
+_USUAL_METHODS = ("predict", "predict_proba", "decision_function", "transform", "forward")
 
 
 def case_for(where: protocol.CaseReference) -> Case:
@@ -75,3 +78,21 @@ def rules_of(case: Case, loader: str) -> dict[str, Any]:
         "is_native": loader == NATIVE,
         "weights_only": loader in case.weights_only_loaders,
     }
+
+
+def report_uncalled_models(case: Case, model: Any) -> None:
+    """Equal attributes prove little, so a case must call a model that can be called."""
+    if overrides(type(case), "outputs") or case.user_file:
+        return
+    inside = (
+        model.values()
+        if isinstance(model, dict)
+        else model
+        if isinstance(model, (list, tuple))
+        else ()
+    )
+    for one in (model, *inside):
+        for name in (name for name in _USUAL_METHODS if hasattr(type(one), name)):
+            method = f"{type(one).__name__}.{name}"
+            report_gap("outputs", f"the case never calls {method}; write its `outputs`")
+            return

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator
 
 from crossload.portable import gaps, protocol, registry
-from crossload.portable.case import SkipCase
+from crossload.portable.case import SkipCase, overrides
 from crossload.portable.errors import CaseError, NotMigratable
 from crossload.portable.protocol import (
     EXPORT_FOLDER,
@@ -36,13 +36,14 @@ from crossload.portable.snapshot.writer import (
     decode_inputs,
     named_values,
 )
+from crossload.portable.worker.calling import CALL, Caller, Inputs, choose_inputs
 from crossload.portable.worker.case_files import import_earlier
 from crossload.portable.worker.case_settings import (
     case_for,
     describing,
-    is_adapters,
     needs_evidence,
     optional_parts,
+    report_uncalled_models,
     rules_of,
     traits_of,
 )
@@ -58,6 +59,7 @@ class JobRunner:
         self._job = job
         self._journal = journal
         self._snapshot = SnapshotWriter(folder)
+        self._model_caller: Caller | None = None
 
     def run(self) -> None:
         job = self._job
@@ -134,33 +136,57 @@ class JobRunner:
         if not any(folder.iterdir()):
             folder.rmdir()
 
-    def _record_behaviour(self, model: Any, inputs: Any) -> None:
+    def _record_behaviour(self, model: Any, stored: list[Inputs]) -> None:
         case = self._case
-        self._outputs(model, decode_inputs(inputs, self._folder))
+        main, *further = (
+            Inputs(one.source, decode_inputs(one.value, self._folder)) for one in stored
+        )
+        self._enter("outputs")
+        # The main ones come last, since they may move the weights.
+        answers = [self._caller(model).outputs_in_writer(inputs) for inputs in further]
+        kept = [(inputs, answer) for inputs, answer in zip(stored[1:], answers) if answer]
+        self._snapshot.put(further_inputs=[inputs._asdict() for inputs, _ in kept])
+        self._store_outputs(model, main, [(inputs.source, answer) for inputs, answer in kept])
         paths = list(case.model_paths(model)) if needs_evidence(case) else None
-        self._snapshot.put(model_paths=paths, remembered=dict(case.remembered))
+        has_calls = any(inputs.source == CALL for inputs in further)
+        for path, code in case.callables(model).items() if has_calls else ():
+            if paths and path in paths and self._caller(model).watch.has_run(code):
+                paths.remove(path)  # --call reaches what crossload could not
+                gaps.REPORTED.pop(Gap.outputs_of(path), None)
+        report_uncalled_models(case, model)
+        self._snapshot.put(
+            model_paths=paths,
+            constant_paths=list(case.constant_paths(model)) if paths else [],
+            remembered=dict(case.remembered),
+            warnings=self._journal.warnings_in_calls(),
+        )
         for what, reason in case.unchecked(model).items():
             gaps.REPORTED.setdefault(what, Gap(what, reason))
-        if case.given_rows and case.given_rows.were_used:
-            self._snapshot.put(inputs_source="given")
-        elif case.given_rows:
-            gaps.report_gap("--inputs", "the plugin takes no inputs for such a file", Gap.LEFT_OUT)
         if case.can_resume(model) and not self._resume(model) and case.compares_movement:
             raise CaseError("`resume` changed no parameter, so it checks nothing; train for longer")
+        self._try_uses(model)
 
-    def _describe_reference(self, model: Any, path: Path, keeps_memory: bool) -> Any:
+    def _caller(self, model: Any) -> Caller:
+        if self._model_caller is None:
+            self._model_caller = Caller(self._case, model, _seed_everything)
+        return self._model_caller
+
+    def _try_uses(self, model: Any, saved: list[str] | None = None) -> None:
+        if overrides(type(self._case), "uses"):
+            self._enter("uses")
+            announce = functools.partial(self._journal.enter, "uses")
+            self._snapshot.put(uses=self._caller(model).uses(announce, saved))
+
+    def _describe_reference(self, model: Any, path: Path, keeps_memory: bool) -> list[Inputs]:
         """Return the stored form of the inputs."""
-        case = self._case
+        case, encode = self._case, self._snapshot.encode_inputs
         self._enter("inputs")
-        given = case.inputs(model)
-        inputs, more = map(self._snapshot.encode_inputs, (given, case.more_inputs(model, given)))
-        case.stored_more_inputs = decode_inputs(more, self._folder)
+        stored = [Inputs(one.source, encode(one.value)) for one in choose_inputs(case, model)]
         case.remembered = {**case.remember(model), **(case.remembered if keeps_memory else {})}
-        self._snapshot.put(inputs=inputs, more_inputs=more, file=path.name)
+        self._snapshot.put(inputs=stored[0].value, inputs_source=stored[0].source, file=path.name)
         self._describe(model)
         self._describe_components(model)
-        self._snapshot.put(inputs_source="generated" if is_adapters(case, "inputs") else "case")
-        return inputs
+        return stored
 
     def _describe_file(self, job: DescribeJob) -> None:
         case, path, parts = self._case, self._folder / MODEL_FOLDER / job.file, self._snapshot.parts
@@ -200,8 +226,12 @@ class JobRunner:
         self._describer = describer_for(saved, case.function_arguments, case.schedule_fields)
         is_native, user_file = self._loader == NATIVE, case.user_file
         path = self._folder / MODEL_FOLDER / saved["file"]
-        inputs = decode_inputs(saved["inputs"], saved_folder)
-        case.stored_more_inputs = decode_inputs(saved.get("more_inputs"), saved_folder)
+        main = {"source": saved.get("inputs_source", "recorded"), "value": saved["inputs"]}
+        inputs = [
+            Inputs(one["source"], decode_inputs(one["value"], saved_folder))
+            for one in (main, *saved.get("further_inputs", ()))
+        ]
+        self._journal.writers_warnings = saved.get("warnings")
         with self._recording_failure():
             self._enter("load")
             load = getattr(case, "load" if is_native else f"load_with_{self._loader}")
@@ -233,6 +263,8 @@ class JobRunner:
             is_new = may_have_grown and "resume" not in saved["described"]
             if not job.described_by and ("resume" in saved or (is_new and case.can_resume(model))):
                 self._resume(model)
+            if saved.get("uses") and not job.described_by:
+                self._try_uses(model, list(saved["uses"]))
         # Last, and even after a failure: the load above must meet a process that nothing prepared.
         if saved["stored"] and is_native:
             self._enter("read")
@@ -244,7 +276,7 @@ class JobRunner:
             self._call_functions("read")
 
     def _outputs_of_changed_case(
-        self, model: Any, inputs: Any, saved: dict[str, Any], load: Callable[[], Any]
+        self, model: Any, inputs: list[Inputs], saved: dict[str, Any], load: Callable[[], Any]
     ) -> None:
         """Outputs that have no recorded values must at least be computed without an error."""
         if not saved["outputs"] and "outputs" not in self._snapshot.parts["described"]:
@@ -311,17 +343,27 @@ class JobRunner:
         self._describer.call_functions(before_calling)
         self._snapshot.put()
 
-    def _outputs(self, model: Any, inputs: Any) -> None:
+    def _outputs(self, model: Any, inputs: list[Inputs]) -> None:
         self._enter("outputs")
-        outputs = named_values(self._case.outputs(model, inputs))
-        labels = {
-            name: found
-            for name, value in outputs
-            for found in filter(None, (one.output_labels(value) for one in registry.active()))
-        }
+        call = self._caller(model).outputs
+        further = [(one.source, call(one, is_main=False)) for one in inputs[1:]]
+        self._store_outputs(model, inputs[0], further)
+
+    def _store_outputs(
+        self, model: Any, main: Inputs, further: list[tuple[str, list[tuple[str, Any]]]]
+    ) -> None:
+        caller, entries = self._caller(model), []
+        for source, outputs in [("", caller.outputs(main, is_main=True)), *further]:
+            labels = {
+                name: found
+                for name, value in outputs
+                for found in filter(None, (one.output_labels(value) for one in registry.active()))
+            }
+            stored = self._describer.outputs(self._snapshot, outputs, labels)
+            entries += [{**entry, "rows": source} if source else entry for entry in stored]
         for name, reason in self._case.skipped_outputs.items():
             gaps.report_gap(name, reason, Gap.NOT_REPEATED)
-        self._snapshot.put(outputs=self._describer.outputs(self._snapshot, outputs, labels))
+        self._snapshot.put(outputs=entries, code=caller.watch.record())
 
     def _resume(self, model: Any) -> list[str]:
         self._enter("resume")

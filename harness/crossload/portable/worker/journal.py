@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 import itertools
 import json
 import logging
@@ -28,6 +29,8 @@ class Journal:
         self._warned: set[tuple[str, str]] = set()
         self._told_modules = already_imported
         self.stage = "start"
+        #: In the reader: the `warnings_in_calls` of the writer, if it recorded them.
+        self.writers_warnings: list[str] | None = None
 
     def close(self) -> None:
         os.close(self._file)
@@ -85,7 +88,13 @@ class Journal:
     def warn(self, category: str, message: str) -> None:
         if (self.stage, message) not in self._warned and len(self._warned) < _MAX_WARNINGS:
             self._warned.add((self.stage, message))
-            self.write("warning", category=category, message=message[:_MAX_TEXT])
+            known = self.writers_warnings
+            is_new = self.stage == "outputs" and known is not None and _kind(message) not in known
+            self.write("warning", category=category, message=message[:_MAX_TEXT], is_new=is_new)
+
+    def warnings_in_calls(self) -> list[str]:
+        """As digests, since a message may hold a path or a value."""
+        return sorted({_kind(message) for stage, message in self._warned if stage == "outputs"})
 
     def _show_warning(self, message: Any, category: type, *_: Any, **__: Any) -> None:
         self.warn(category.__name__, _text(message))
@@ -98,6 +107,10 @@ class _LogHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._journal.warn(f"log of {record.name}", record.getMessage())
+
+
+def _kind(message: str) -> str:
+    return hashlib.sha256(ascii(message.split()[:8]).encode()).hexdigest()[:8]
 
 
 def write_whole(descriptor: int, data: bytes) -> None:

@@ -86,10 +86,11 @@ def first_rows(batch: Batch, rows: int) -> Batch:
 
 
 def narrowed(batch: Batch, sample: Sample) -> Iterator[Batch]:
-    """Yield the batch, and then its numbers in the narrower ranges that some steps demand."""
-    yield batch
+    """Yield the batch with ties and without, and then in the ranges that some steps demand."""
+    yield with_ties(batch, sample)
     if batch["kind"] != TABLE:
         return
+    yield batch
     for narrow in (np.abs, lambda x: np.ceil(np.abs(x)), lambda x: np.abs(x) / (1 + np.abs(x))):
         other = copy.deepcopy(batch)
         for at, column in enumerate(columns_of(other)):
@@ -119,4 +120,27 @@ def with_unknown(batch: Batch, columns: dict[int, Column]) -> Batch:
         if known and not isinstance(known[0], bool):
             for row in (2, *range(6 + 4 * (order % 8), len(values), 32)):
                 values[row] = "(unseen)" if column.is_text else max(known) + 1
+    return other
+
+
+def with_stray_text(batch: Batch, columns: dict[int, Column]) -> Batch:
+    """Return a copy in which a few categories have another case, or spaces around them."""
+    other = copy.deepcopy(batch)
+    changes = (str.upper, " {} ".format, str.lower, str.title, "{} ".format)
+    for order, at in enumerate(columns):
+        values = columns_of(other)[at]
+        for turn, row in enumerate((3, *range(5 + 4 * (order % 2), len(values), 8))):
+            if isinstance(values[row], str):
+                values[row] = changes[turn % len(changes)](values[row])
+    return other
+
+
+def with_ties(batch: Batch, sample: Sample) -> Batch:
+    """Return a copy in which some rows have whole numbers, as ages and counts do."""
+    if batch["kind"] != TABLE or len(columns_of(batch)) > WIDE:
+        return batch
+    other = copy.deepcopy(batch)
+    for at, column in enumerate(columns_of(other)):
+        if not sample.columns.get(at, Column()).is_fixed and np.ptp(column) >= 2:
+            column[7::8] = np.round(column[7::8])
     return other

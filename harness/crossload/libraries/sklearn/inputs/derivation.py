@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import re
 from dataclasses import replace
 from typing import Any, Iterator
 
 import numpy as np
 
-from crossload.libraries.sklearn.inputs import numbers, samples, vocabularies
+from crossload.libraries.sklearn.inputs import numbers, samples, unknown_steps, vocabularies
 from crossload.libraries.sklearn.inputs.batches import as_argument, batch_of
 from crossload.libraries.sklearn.inputs.samples import TABLE, WIDE, Column, Sample, merged
 from crossload.libraries.sklearn.parts import is_search_tree, lineage
@@ -49,29 +48,35 @@ class Derivation:
         self.random = np.random.RandomState(0)
         self._entered: list[int] = []
 
-    def sample_of(self, model: Any, after: Sample | None = None) -> Sample:
-        """`after` is the sample for the steps that take this one's output."""
+    def sample_of(
+        self, model: Any, after: Sample | None = None, given: list[str] | None = None
+    ) -> Sample:
+        """`after` is the sample for the steps that take its output. It is `given` these columns."""
         after = after or Sample()
         if is_search_tree(model):
             return samples.from_matrix(numbers.between(np.asarray(model.data), self.random))
         if not hasattr(model, "__dict__") or id(model) in self._entered:  # as for "passthrough"
             return after
         self._entered.append(id(model))
-        sample = self._sample_of(model, after)
+        sample = self._sample_of(model, after, given)
         self._entered.pop()
         if sample.kind != TABLE:
             return sample
-        names = names_of(model) or sample.names
+        is_unknown = unknown_steps.is_unknown(model)
+        names = names_of(model) or (given if is_unknown else None) or sample.names
         if names and sample.names:
             sample = sample.arranged(names)
         width = len(names) if names else numbers.width_of(model) or sample.width
-        return replace(sample, width=width, names=names)
+        sample = replace(sample, width=width, names=names)
+        if is_unknown and width and width <= WIDE:
+            return unknown_steps.refined(model, sample, self.random)
+        return sample
 
-    def _sample_of(self, model: Any, after: Sample) -> Sample:
+    def _sample_of(self, model: Any, after: Sample, given: list[str] | None) -> Sample:
         state, classes, objects = vars(model), lineage(model), objects_for(model)
         if "Pipeline" in classes:
-            for _, step in reversed(state["steps"]):
-                after = self.sample_of(step, after)
+            for at, (_, step) in reversed(list(enumerate(state["steps"]))):
+                after = self.sample_of(step, after, None if at else given)
             return after
         if "ColumnTransformer" in classes:
             return self._by_column(model, after)
@@ -91,7 +96,9 @@ class Derivation:
         return merged([own, self._before(model, after, own.width)])
 
     def _near_thresholds(self, model: Any, points: Any) -> Sample:
-        state, sample = vars(model), numbers.around(points, self.random)
+        # Edges of bins are often values of the data, where a tree's thresholds lie between them.
+        has_ties = "KBinsDiscretizer" in lineage(model)
+        state, sample = vars(model), numbers.around(points, self.random, on_them=has_ties)
         bins, columns = state.get("_bin_mapper"), dict(sample.columns)
         for index in np.flatnonzero(getattr(bins, "is_categorical_", ())).tolist():
             codes = samples.each_in_turn(bins.bin_thresholds_[index], self.random)
@@ -168,7 +175,8 @@ class Derivation:
         parts = self._parts_of(after, [(step, len(positions)) for step, _, positions in used])
         found = []
         for (step, _, positions), part in zip(used, parts):
-            found.append(self.sample_of(step, part).spread(positions))
+            given = [names[at] for at in positions] if names else None
+            found.append(self.sample_of(step, part, given).spread(positions))
         positions = [at for _, _, columns in listed for at in positions_of(columns, names, width)]
         return replace(merged(found), width=width or max(positions, default=0) + 1, names=names)
 
@@ -228,10 +236,6 @@ def _with_gaps(state: dict[str, Any], after: Sample, width: int | None) -> Sampl
     return Sample(columns=columns)
 
 
-#: The usual names for the setting that says which columns a step picks.
-_COLUMN_SETTING = re.compile(
-    r"_?(\w+_)?(col(umn)?|key|field|feature|variable|attribute)(s|_names?)?_?"
-)
 _MOST_WIDTHS = 60
 
 
@@ -239,7 +243,7 @@ def before(step: Any, after: Sample, names: list[str] | None) -> Sample:
     """Assume that it keeps the columns that the later steps read, and may add or drop others."""
     if after.names:
         return after
-    picked = _picked_names(step)
+    picked = unknown_steps.picked_names(step)
     if after.kind != TABLE and (picked or names):  # it takes its texts from a table
         chosen = picked or names or []
         return Sample(
@@ -250,15 +254,6 @@ def before(step: Any, after: Sample, names: list[str] | None) -> Sample:
     if names or after.kind != TABLE or not after.width:
         return after
     return replace(after, width=_width_that_gives(step, after.width))
-
-
-def _picked_names(step: Any) -> list[str]:
-    for setting, value in vars(step).items():
-        listed = [value] if isinstance(value, str) else value
-        is_list = _COLUMN_SETTING.fullmatch(setting) and isinstance(listed, (list, tuple))
-        if is_list and listed and all(isinstance(name, str) for name in listed):
-            return list(listed)
-    return []
 
 
 def _width_that_gives(step: Any, wanted: int) -> int:

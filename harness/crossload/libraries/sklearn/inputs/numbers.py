@@ -112,8 +112,27 @@ def _near_examples(model: Any, width: int, random: Any) -> Any:
         stored.append(state["components_"])
     for examples in stored:
         if getattr(examples, "shape", ())[1:] == (width,) and examples.shape[0]:
-            return between(examples, random)
+            rows = between(examples, random)
+            return rows if rows is None else _with_ties(rows, examples, state, random)
     return None
+
+
+def _with_ties(rows: Any, examples: Any, state: dict[str, Any], random: Any) -> Any:
+    """Where features have few values, real rows are equally far from several examples."""
+    examples = examples.values if hasattr(examples, "iloc") else examples
+    examples = examples.tocsr() if hasattr(examples, "tocsr") else examples
+    some = _numbers(examples[: ROWS * 4], None, rows.shape[1])
+    half = np.arange(0, ROWS, 2)
+    if "cluster_centers_" in state and len(some) <= ROWS:  # so that each cluster has a row
+        rows[half] += (some[half // 2 % len(some)] - rows[half]) * 0.9
+    # Only in whole numbers is a distance of zero exact, but a vote does not depend on that.
+    is_exact = (some == np.round(some)).all() or (
+        "_y" in state and state.get("weights") == "uniform"
+    )
+    if is_exact and all(len(np.unique(column)) * 2 <= len(some) for column in some.T):
+        picks = random.randint(len(some), size=(len(half), some.shape[1]))
+        rows[half] = some[picks, np.arange(some.shape[1])]
+    return rows
 
 
 def between(examples: Any, random: Any) -> Any:
@@ -207,7 +226,7 @@ def _splits(model: Any) -> Iterator[tuple[Any, Any]]:
             yield np.full(len(edges), feature), np.asarray(edges, float)
 
 
-def around(points: Mapping[int, Sequence[float]], random: Any) -> Sample:
+def around(points: Mapping[int, Sequence[float]], random: Any, on_them: bool = False) -> Sample:
     """Each value lies beside a threshold: near it, but too far for rounding to change its side."""
     columns = {}
     for feature, listed in points.items():
@@ -217,5 +236,7 @@ def around(points: Mapping[int, Sequence[float]], random: Any) -> Sample:
             gaps = np.r_[span, np.diff(edges), span]
             chosen, is_above = random.randint(len(edges), size=ROWS), random.randint(2, size=ROWS)
             step = gaps[chosen + is_above] * random.uniform(0.02, 0.5, ROWS)
+            if on_them:
+                step[::4] = 0
             columns[int(feature)] = Column(edges[chosen] + np.where(is_above, step, -step))
     return Sample(columns=columns)
