@@ -26,6 +26,7 @@ from crossload.storage.writing import write_atomically
 REPOSITORY = Path(__file__).resolve().parents[1]
 PLAIN = Path(__file__).with_name("sklearn_plain.py")
 READER = "sk_1.10"
+PASSING = ("exact", "degraded")
 FAILING = ("wrong", "obscure", "crashed")
 RESULTS = click.argument("results", nargs=-1, required=True, type=click.Path(path_type=Path))
 
@@ -87,7 +88,7 @@ def truth(folder: Path, results: tuple[Path, ...], copies: tuple[str, ...]) -> N
             counts["broken and failing"] += bool(fault) and verdict in FAILING
             counts["broken and exact"] += bool(fault) and verdict == "exact"
             counts["healthy and not exact"] += not fault and verdict != "exact"
-            counts["migrated"] += cells["migrated"].get(name, {}).get("verdict") == "exact"
+            counts["migrated"] += cells["migrated"].get(name, {}).get("verdict") in PASSING
             if (verdict not in FAILING) if fault else (verdict != "exact"):
                 print(f"  {name}: {fault or 'healthy'}; {cells['native'][name]['summary']}"[:300])
         for name, fault in (faults_of_copies(writer, models) if writer in copies else {}).items():

@@ -3,6 +3,8 @@
 python sklearn_plain.py save FOLDER             fit each model; store it and its answers
 python sklearn_plain.py load FOLDER [COPIES]    print {name: "" or why it is broken}, as JSON
 
+A copy must also be printed, cloned, saved again and fitted again.
+
 It runs in an environment under test, so on Python 3.7.
 """
 
@@ -14,6 +16,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import clone
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "matrix/cases"))
 import _sklearn_models as models
@@ -79,7 +82,7 @@ def save(folder):
     (folder / "answers.json").write_text(json.dumps(answers))
 
 
-def fault_of(path, answers):
+def fault_of(path, answers, is_copy):
     try:
         model = pickle.loads(path.read_bytes())
     except Exception as error:
@@ -90,13 +93,21 @@ def fault_of(path, answers):
                 return f"answers differently: {method}"
         except Exception as error:
             return f"raises: {method}: {error!r}"
+    try:
+        if is_copy:
+            repr(model)
+            pickle.dumps(model)
+            for one in (clone(model), model):
+                models.fit(path.stem, one)
+    except Exception as error:
+        return f"is not usable: {error!r}"
     return ""
 
 
-def in_a_fork(path, answers):
+def in_a_fork(path, answers, is_copy):
     reading, writing = os.pipe()
     if os.fork() == 0:
-        os.write(writing, fault_of(path, answers)[:500].encode())
+        os.write(writing, fault_of(path, answers, is_copy)[:500].encode())
         os._exit(0)
     os.close(writing)
     with os.fdopen(reading) as pipe:
@@ -109,7 +120,7 @@ def load(folder, copies):
     models.unseen_inputs("table_linear")  # imports pandas once for all forks
     answers = json.loads((folder / "answers.json").read_text())
     paths = sorted(copies.glob("*.pkl"))
-    print(json.dumps({path.stem: in_a_fork(path, answers[path.stem]) for path in paths}))
+    print(json.dumps({p.stem: in_a_fork(p, answers[p.stem], copies != folder) for p in paths}))
 
 
 if __name__ == "__main__":

@@ -23,14 +23,17 @@ MODELS = {
 
 def build(name):
     """Return the fitted model. Raise `Unavailable` if this release cannot build it."""
-    data, spec = MODELS[name]
-    X, y = data(0)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # few iterations, and settings that are on their way out
-        model = spec.make()
+        model = MODELS[name][1].make()
         if name == "FrozenEstimator":
-            return public(name)(model.estimator.fit(X, y))
-        return model.fit(X) if y is None or name == "MultiLabelBinarizer" else model.fit(X, y)
+            return public(name)(fit(name, model.estimator))
+        return fit(name, model)
+
+
+def fit(name, model):
+    X, y = MODELS[name][0](0)
+    return model.fit(X) if y is None or name == "MultiLabelBinarizer" else model.fit(X, y)
 
 
 def unseen_inputs(name, seed=1):

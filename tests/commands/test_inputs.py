@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crossload.commands.user_files import inputs
-from crossload.commands.user_files.inputs import RowValues
+from crossload.commands.user_files.row_values import RowValues
 from crossload.errors import BadInput
 from crossload.plugin import Rows, UnsuitableRows
 

@@ -8,7 +8,7 @@ import pytest
 
 from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.models import Supplied, read_model
-from crossload.commands.user_files.references import plan_environments
+from crossload.commands.user_files.writers import Planner, WriterOptions
 from crossload.environments.interpreters import installed_interpreter
 from support import Project, golden_file, real_python
 
@@ -24,9 +24,9 @@ def test_only_a_file_that_needs_its_bytecode_asks_for_python_37(tmp_path, monkey
     needing = ["ppo", "ppo_lambda_activation", "ppo_lambda_schedule"]
     others = ["a2c", "dqn", "sac", "vecnormalize", "replay_buffer", "policy_alone"]
     found = [FoundFile(case, golden_file(f"sb3_1.2/{case}"), True) for case in needing + others]
-    plans = plan_environments(
-        [read_model(file, Supplied(), None) for file in found], ()
-    ).environments
+    models = [read_model(file, Supplied(), None) for file in found]
+    planned = Planner(WriterOptions(), {}).plan(models)
+    plans = {model: plan.environments for model, plan in planned.items()}
     pythons = {model.name: {e.python for e in plan} for model, plan in plans.items()}
     assert all(pythons[case] == {"3.7"} for case in needing)
     assert all("3.7" not in pythons[case] for case in others)

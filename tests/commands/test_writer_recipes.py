@@ -4,7 +4,8 @@ import datetime
 
 import pytest
 
-from crossload.commands.user_files.origin import with_pins_beside
+from crossload.commands.user_files.origin import with_pins
+from crossload.commands.user_files.pins import pin_files_of
 from crossload.commands.user_files.recipes import recipes_for
 from crossload.plugin import Origin
 
@@ -15,6 +16,10 @@ def origin_of(version, *modules, **ranges):
     for name, allowed in ranges.items():
         origin.infer(name, allowed, "its modules")
     return origin
+
+
+def with_pins_beside(origin, model, likely=()):
+    return with_pins(origin, pin_files_of(model, None), {}, likely).origin
 
 
 @pytest.mark.parametrize(
@@ -56,7 +61,7 @@ def test_text_beside_a_file_selects_only_versions_of_what_the_file_needs(tmp_pat
         encoding="utf-16",
     )
     origin = origin_of("0.24.1", "pandas.core", numpy="<2")
-    pinned = with_pins_beside(origin, tmp_path / "models/model.pkl")
+    pinned = with_pins_beside(origin, tmp_path / "model.pkl")
     assert set(recipes_for(pinned, None)[0].packages) == {
         *("numpy==1.19.5", "pandas==1.2.3", "scikit-learn==0.24.1", "setuptools")
     }

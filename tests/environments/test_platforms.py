@@ -18,13 +18,13 @@ platform.system, platform.machine = (lambda: system), (lambda: machine)
 from crossload.cli import main
 from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.models import read_model
-from crossload.commands.user_files.references import plan_environments
+from crossload.commands.user_files.writers import Planner, WriterOptions
 from crossload.commands.user_files.models import Supplied
 
 if sys.argv[1] == "check":
     main()
 models = [read_model(FoundFile(name, Path(name), True), Supplied(), None) for name in sys.argv[1:]]
-plans = [plan_environments([model], ()).environments[model] for model in models]
+plans = [Planner(WriterOptions(), {}).plan([model])[model].environments for model in models]
 print(json.dumps([[[e.python, e.as_of, *e.requirements] for e in p] for p in plans], default=str))
 """
 MACHINES = {

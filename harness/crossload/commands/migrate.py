@@ -4,10 +4,11 @@ import dataclasses
 import functools
 import os
 import tempfile
+import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from crossload.commands.user_files.batches import (
     Context,
@@ -31,6 +32,7 @@ from crossload.matrix.plan import Cell
 from crossload.portable import protocol, registry
 from crossload.portable.case import overrides
 from crossload.portable.errors import UNRECOGNIZED, LoadError
+from crossload.portable.formats import containers
 from crossload.portable.formats.saved import open_saved
 from crossload.portable.protocol import (
     ANSWER_FILE,
@@ -232,7 +234,10 @@ class _Migrator:
 
     def _earlier_copy(self, model: UserModel, reference: Reference, scratch: Path) -> _Copy:
         """It is verified like a new one, since anything that it rested on may have changed."""
-        place = functools.partial(copy_path, self._target(model))
+        target = self._target(model)
+        place = functools.partial(copy_path, target)
+        if _zipped_as(model):
+            place = functools.partial(containers.write_clean_copy, str(target))
         return self._staged(model, reference, scratch, place, self._earlier[model])
 
     def _staged(
@@ -331,7 +336,13 @@ class _Migrator:
             if model in self._earlier:  # the original may have become more private since
                 limit_access(target, target, [model.path])
             else:
-                write_copy(copy.file, target, receipt, self._replaceable.get(model), progress)
+                write_copy(
+                    _wrapped(copy.file, _zipped_as(model)),
+                    target,
+                    receipt,
+                    self._replaceable.get(model),
+                    progress,
+                )
         except OSError as error:
             if isinstance(error, FileExistsError) and os.path.lexists(target):
                 problem = f"{display(target)} was written while this ran, and is left as it is"
@@ -349,6 +360,20 @@ class _Migrator:
 
     def _made_of(self, model: UserModel) -> str:
         return digest(own_digest(), model.content, model.supplied.moved, asdict(self.migration))
+
+
+def _zipped_as(model: UserModel) -> str:
+    """The name of a pickle in its zip, as `to_pickle("table.pkl.zip")` writes one."""
+    is_pickle = "storage" in model.identity.settings
+    return containers.only_member_of(model.path) if is_pickle else ""
+
+
+def _wrapped(copy: Path, member: str) -> Path:
+    if not member:
+        return copy
+    with zipfile.ZipFile(copy.parent.with_name("zipped"), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(copy, PurePosixPath(member).name)
+    return copy.parent.with_name("zipped")
 
 
 def _beside(copy: _Copy, scratch: Path, reference: SavedModel) -> SavedModel:

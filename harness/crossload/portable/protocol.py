@@ -18,6 +18,8 @@ TRACE_FILE = "trace.txt"
 MODEL_FOLDER = "files"
 #: The folder, beside the model, that `Case.export` wrote to.
 EXPORT_FOLDER = "exported"
+#: The last stage of a job, in which a model is printed, saved again and trained further.
+USES = "uses"
 #: The folder that a migration writes its copy to, and the name of that loader.
 MIGRATED = "migrated"
 #: The loader that is the library's own load.
@@ -62,6 +64,8 @@ class WarmUp:
     files: tuple[str, ...] = ()
     #: Libraries to import before `warm_up`, for an adapter that serves several.
     packages: tuple[str, ...] = ()
+    #: Packages that no plugin knows, to import if they turn out to be a third party's.
+    unknown_packages: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

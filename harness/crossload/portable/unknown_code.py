@@ -6,6 +6,7 @@ import contextlib
 import functools
 import gc
 import hashlib
+import importlib.util
 import inspect
 import sys
 import sysconfig
@@ -36,6 +37,9 @@ def package_running(frame: FrameType) -> str:
 
 def _file_of(package: str) -> str:
     module = sys.modules.get(package)
+    if module is None:
+        spec = importlib.util.find_spec(package) if package.isidentifier() else None
+        return (spec.origin or "") if spec and spec.has_location else ""
     return getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "")
 
 

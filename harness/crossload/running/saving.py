@@ -14,7 +14,7 @@ from crossload.golden.content_search import holds_bytecode
 from crossload.golden.manifest import GoldenFolder
 from crossload.golden.verify import problems_of
 from crossload.matrix.cases import CaseSource
-from crossload.portable.protocol import MODEL_FOLDER, EarlierCase, SaveJob
+from crossload.portable.protocol import MODEL_FOLDER, USES, EarlierCase, SaveJob
 from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.progress import Progress
 from crossload.results import Raised
@@ -106,10 +106,13 @@ def from_golden(folder: GoldenFolder, case: str) -> SavedModel | NotSaved:
 def why_not_saved(
     case: CaseSource, writer: str, job_folder: Path, record: JobRecord
 ) -> NotSaved | None:
-    empty = None
-    if not has_failed(record) and is_empty(snapshot := read_snapshot(job_folder), snapshot.rules):
+    evidence, empty = record.evidence, None
+    is_complete = not has_failed(record) or (
+        evidence.stage == USES and not evidence.exceptions and not record.was_killed
+    )
+    if is_complete and is_empty(snapshot := read_snapshot(job_folder), snapshot.rules):
         empty = "parameters", "its snapshot is empty: it describes no parameter, field or output"
-    if empty or has_failed(record):
+    if empty or not is_complete:
         failure = failure_of(record, case, writer, empty)
         return NotSaved(
             failure.summary,

@@ -3,6 +3,7 @@
 import bz2
 import gzip
 import lzma
+import mmap
 import re
 import tomllib
 import zipfile
@@ -39,6 +40,8 @@ _OPENERS: dict[signatures.Format | None, Callable[..., Any]] = {
     signatures.BZIP2: bz2.open,
     signatures.XZ: lzma.open,
 }
+_SETTINGS_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".toml", ".txt", ".b64")
+_ENCODED_MODEL = re.compile(rb"(?<![\w+/\n-])" + signatures.BASE64_MODEL.pattern)
 _HEAD_SIZE = 1 << 16
 
 
@@ -51,7 +54,8 @@ def foreign_model(path: Path) -> str:
         signatures.LFS_POINTER,
     ):
         return ""
-    return _FOREIGN_SUFFIXES.get(path.suffix.lower()) or _text_model(path.name.lower(), head)
+    found = _FOREIGN_SUFFIXES.get(path.suffix.lower()) or _text_model(path.name.lower(), head)
+    return found or ("text with a model in base64" if _holds_encoded_model(path) else "")
 
 
 def may_be_model(path: Path) -> bool:
@@ -74,7 +78,15 @@ def may_be_model(path: Path) -> bool:
             return True
         if name.endswith((*MODEL_SUFFIXES, *_FOREIGN_SUFFIXES)):
             return True
-    return _content_may_be_model(name, head)
+    return _content_may_be_model(name, head) or _holds_encoded_model(path)
+
+
+def _holds_encoded_model(path: Path) -> bool:
+    """Whether a string in a file of settings is a pickle in base64."""
+    if path.suffix.lower() not in _SETTINGS_SUFFIXES or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return bool(_ENCODED_MODEL.search(content))
 
 
 def is_archive_of_other_files(path: Path) -> bool:

@@ -132,6 +132,13 @@ class UserModel:
             **changes,
         )
         source = Path(inspect.getfile(case))
+        # One that a folder of the user's has too must be looked for by the job itself.
+        folders = [Path(folder) for folder in (*file.first_paths, *file.paths)]
+        unknown = tuple(
+            name
+            for name in sorted({module.partition(".")[0] for module in self.unknown_modules})
+            if not any((f / name).exists() or (f / f"{name}.py").exists() for f in folders)
+        )
         return CaseSource(
             name=self.name,
             file=source,
@@ -139,7 +146,12 @@ class UserModel:
             class_name=case.__name__,
             requires=self.requires,
             loaders=(),
-            warm_up=WarmUp(warm_up_owner(case), modules=(case.__module__,), packages=self.packages),
+            warm_up=WarmUp(
+                warm_up_owner(case),
+                modules=(case.__module__,),
+                packages=self.packages,
+                unknown_packages=unknown,
+            ),
             # The file of rows is named by its content, and lies in another folder on each run.
             digest=digest(self.content, {**vars(file), "inputs": Path(file.inputs).name}),
             is_cacheable=not (self.runs_own_code or file.moved),

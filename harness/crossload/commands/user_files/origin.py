@@ -36,6 +36,7 @@ def origin_of(file: SavedFile) -> Origin:
         origin.modules.add("torch")
     if file.container == "joblib":
         origin.modules.add(file.joblib_module or "joblib")
+    origin.companions.update({file.compression} & {"lz4"})
     _infer_python(origin, [call for call in file.calls() if bytecode.is_code(call.function)])
     if any(module.startswith("numpy._core") for module in origin.modules):
         origin.infer("numpy", ">=2", "the module numpy._core")

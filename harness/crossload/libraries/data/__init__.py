@@ -29,6 +29,6 @@ class Plugin(Library):
             return None
         storage = PickleFormat.of(file)
         requires = {name.partition(".")[0] for name in names} & {"numpy", "scipy"}
-        requires.update(["joblib"] if storage.is_joblib else [])
+        requires.update(storage.requires)
         settings = settings_for(file, {})
         return Identity(PickleCase, settings, sorted(requires), is_generic=True)

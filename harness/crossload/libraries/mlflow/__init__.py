@@ -56,7 +56,9 @@ class Plugin(Library):
                 f"its model {file.member} holds no object of a library that crossload knows"
             )
         settings = {**own.settings, "flavour": file.flavour_name, "copy suffix": own.copy_suffix}
-        return Identity(CASES[own.case], settings, own.requires or own.case.requires, suffix="")
+        code = ["code"] if (file.folder / "code").is_dir() else []
+        requires = own.requires or own.case.requires
+        return Identity(CASES[own.case], settings, requires, suffix="", code_folders=code)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         from crossload.libraries.mlflow.folders import ENVIRONMENT_FILES, MANIFEST, ModelFolder

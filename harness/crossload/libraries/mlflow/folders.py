@@ -16,8 +16,11 @@ from crossload.portable.formats.signatures import encoding_of
 MANIFEST = "MLmodel"
 #: The files that list packages. MLflow repeats them, and the manifest, in the folder `metadata`.
 ENVIRONMENT_FILES = ("requirements.txt", "conda.yaml", "python_env.yaml")
-#: A line of those files: what stands before it, the name, its extras and its version.
-PIN = re.compile(r"^([ \t-]*)(\w[\w.-]*)(\[[\w, -]*\])? *={1,2} *(\d[\w.+!]*)(=\w+)?", re.MULTILINE)
+#: A line of those files: what stands before it, the name, its extras and its bounds.
+PIN = re.compile(
+    r"^([ \t-]*)(\w[\w.-]*)(\[[\w, -]*\])? *((?:,? *(?:[<>=~!]=?=?) *\d[\w.+!*]*)+(?:=\w+)?)",
+    re.MULTILINE,
+)
 
 
 class Flavour(NamedTuple):

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Iterator
 
 from crossload.libraries.lightgbm.cases import LightGBMFileCase
 from crossload.libraries.mlflow import folders
+from crossload.libraries.mlflow.examples import example_in
 from crossload.libraries.mlflow.folders import (
     ENVIRONMENT_FILES,
     MANIFEST,
@@ -20,7 +21,7 @@ from crossload.libraries.mlflow.folders import (
     read_text,
 )
 from crossload.libraries.xgboost.cases import XGBoostFileCase
-from crossload.plugin import Case, Change, Migrated, PickleCase
+from crossload.plugin import Case, Change, Migrated, PickleCase, Rows
 
 if TYPE_CHECKING:
     from crossload.plugin import MigrationOptions
@@ -43,6 +44,9 @@ class InFolder(Case):
 
     def load_original(self, path: Path) -> Any:
         return super().load_original(self._model_in(path))
+
+    def recorded_rows(self) -> Rows | None:
+        return example_in(self.user_file.path) if self.user_file else None
 
     def load_with_migrated(self, path: Path, suffix: str | None = None) -> Any:
         return self.migrate_and_load(path)
@@ -94,12 +98,14 @@ def update_versions(folder: Path, flavour: Flavour, old_member: str, member: str
 
     def repinned(pin: re.Match[str]) -> str:
         name, version = pin[2], _installed(pin[2])
+        if name == "pip" and not pin[4].startswith("="):  # conda's bound on its own installer
+            return pin[0]
         if not version:
             unpinned.add(name)
-        sign = "==" if "==" in pin[0] else "="  # conda's own packages have one
+        sign = "=" if re.fullmatch(r"=[^=].*", pin[4]) else "=="  # conda's own packages have one
         return f"{pin[1]}{name}{pin[3] or ''}" + (f"{sign}{version}" if version else "")
 
-    for path in _copies(folder, ENVIRONMENT_FILES):
+    for path in _copies(folder, (*ENVIRONMENT_FILES, "constraints.txt")):
         text = PIN.sub(repinned, read_text(path))
         _write(path, _with_values(text, {"python": platform.python_version()}))
     values = {

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib.util
+import re
 from typing import TYPE_CHECKING, Any, Sequence
 
 from crossload.libraries.pandas import normalizers
 from crossload.plugin import Library, Normalized
 
 if TYPE_CHECKING:
-    from crossload.plugin import Objects, Origin, SavedFile
+    from crossload.plugin import Identity, Objects, Origin, SavedFile
 
 #: What pandas pickles time zones, offsets and strings with, and its distribution.
 _HELPERS = {"dateutil": "python-dateutil", "pytz": "pytz", "pyarrow": "pyarrow"}
@@ -23,6 +25,16 @@ class Plugin(Library):
         from crossload.libraries.pandas.objects import PandasObjects
 
         return PandasObjects()
+
+    def identify(self, file: SavedFile) -> Identity | None:
+        is_table = re.fullmatch(r"pandas[\w.]*:(DataFrame|Series)", file.class_name())
+        if not is_table or file.kind != file.PICKLE or file.container or file.is_own_format:
+            return None
+        from crossload.libraries.pandas.objects import PandasFileCase
+        from crossload.portable.pickled.identity import identify_pickle
+
+        found = identify_pickle(file)
+        return found and dataclasses.replace(found, case=PandasFileCase)
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         from crossload.libraries.pandas.writers import releases_of

@@ -5,10 +5,12 @@ from __future__ import annotations
 import importlib
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Iterator, Mapping, Sequence
 
 from crossload.libraries.pandas.normalizers import labelled_data
-from crossload.plugin import Objects, PickleCase, arrays
+from crossload.plugin import Gap, Objects, PickleCase, arrays, report_gap
+from crossload.portable.errors import describe_error
+from crossload.portable.uses import Use, doing
 
 if TYPE_CHECKING:
     from crossload.plugin import pickle_graph, tensors
@@ -19,6 +21,11 @@ class PandasObjects(Objects):
         from crossload.libraries.pandas.stored import numeric_columns
 
         return numeric_columns(node)
+
+    def uses(self, model: Any, inputs: Any, may_train: bool) -> Iterator[Use]:
+        yield doing("repr", repr, model)
+        if hasattr(model, "iloc"):
+            yield doing("concat", sys.modules["pandas"].concat, [model.head(), model.head()])
 
     def children(self, value: Any) -> Mapping[Any, Any] | None:
         """Each column is a part of its own, so that a difference names it."""
@@ -47,3 +54,22 @@ class PandasCase(PickleCase):
     def load_with_read_pickle(self, path: Path) -> Any:
         """Load it with pandas's own function, which knows some of its old names."""
         return importlib.import_module("pandas").read_pickle(str(path))
+
+
+class PandasFileCase(PandasCase):
+    """A user's file that is one frame or series, which people open with `read_pickle`."""
+
+    load_with_read_pickle = None  # type: ignore[assignment]
+
+    def load(self, path: Path) -> Any:
+        try:
+            return super().load(path)
+        except Exception as error:
+            compression = self._storage().compression or None
+            table = importlib.import_module("pandas").read_pickle(str(path), compression)
+            reason = f"it raises {describe_error(error)}, so `read_pickle` was used"
+            report_gap("plain `pickle.load`", reason, Gap.LEFT_OUT)
+            return table
+
+    def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
+        return super().load(path)

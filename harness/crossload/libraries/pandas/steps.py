@@ -8,6 +8,7 @@ import importlib.util
 from typing import Any, Callable
 
 from crossload.plugin import pickle_graph, step
+from crossload.portable import registry
 from crossload.portable.steps import State
 from crossload.portable.unpickle import Upgrade
 
@@ -32,6 +33,12 @@ def moved_name(module: str, name: str, upgrade: Upgrade) -> Any:
     if module == "pytz" and name in _ZONES and not _exists("pytz"):
         upgrade.record("pandas: time zones of pytz are now those of the standard library")
         return _ZONES[name]
+    # The moves that `read_pickle` knows.
+    moves = getattr(
+        importlib.import_module("pandas.compat.pickle_compat"), "_class_locations_map", {}
+    )
+    if (module, name) in moves:
+        return registry.resolve(":".join(moves[module, name]))
     return None
 
 

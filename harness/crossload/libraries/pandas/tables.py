@@ -7,8 +7,6 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Collection, Mapping, Sequence
 
-from crossload.plugin import UnsuitableRows
-
 if TYPE_CHECKING:
     from crossload.plugin import Rows
 
@@ -105,8 +103,7 @@ class Features:
             if _has_text(values) and index in self.categories:  # as `astype("category")` codes them
                 codes = {label: n for n, label in enumerate(sorted({*values} - {None}))}
                 values = [codes.get(label) for label in values]
-            elif _has_text(values):
-                raise UnsuitableRows(f"its column {name!r} holds text, and the model takes numbers")
+            rows.require_numbers(repr(name), values)
             columns[name] = numpy.array(values, float)
         return columns
 

@@ -21,6 +21,7 @@ _ROWS = 48
 _SHORTENED = {"n_estimators": 2, "max_iter": 2, "n_init": 1, "n_restarts_optimizer": 0}
 #: These give the indices of neighbours or of samples, in an order that is not defined.
 _UNORDERED = ("kneighbors", "radius_neighbors", "estimators_samples_")
+_STAGES_OF_FIT = ("correct_covariance", "reweight_covariance")
 
 
 def basic_uses(model: Any) -> Iterator[Use]:
@@ -41,16 +42,18 @@ def uses_of(model: Any, batch: Batch | None, may_train: bool) -> Iterator[Use]:
     for path, part in _named_parts(model, ""):
         # A method with no argument may make a matrix with a row and a column for each feature.
         skipped = ("get_covariance", "get_precision") if (width_of(part) or 0) > WIDE else ()
-        skipped += (*outputs.METHODS, *_UNORDERED)  # type: ignore[assignment]
+        skipped += (*outputs.METHODS, *_UNORDERED, *_STAGES_OF_FIT)  # type: ignore[assignment]
         for use in members_of(part, rows if part is model else None, skipped):
             yield use._replace(name=join(path, use.name))
     if rows and may_train:
-        yield doing("fitting a clone", _fit_clone, model, rows)
+        # On the model itself, which nothing looks at afterwards.
+        targets = functools.lru_cache(maxsize=1)(lambda: _targets(model, rows()))
         last = _last_step(model)
         if hasattr(last, "partial_fit"):
-            yield doing("partial_fit", _train_further, model, rows, "partial_fit")
+            yield doing("partial_fit", _train_further, model, rows, targets, "partial_fit")
         if "warm_start" in vars(last):
-            yield doing("warm_start", _train_further, model, rows, "fit")
+            yield doing("warm_start", _train_further, model, rows, targets, "fit")
+        yield doing("fitting it again", _fit_again, model, rows, targets)
 
 
 def _few_rows(batch: Batch) -> Any:
@@ -86,16 +89,14 @@ def _targets(model: Any, rows: Any) -> Any:
     return random.uniform(1, 2, shape) if classes is None else random.randint(2, size=shape)
 
 
-def _fit_clone(model: Any, rows: Any) -> None:
-    from sklearn.base import clone
-
-    fresh = clone(model)
-    for part in list(objects_in(fresh)):
+def _fit_again(model: Any, make_rows: Any, make_targets: Any) -> None:
+    rows, targets = make_rows(), make_targets()
+    for part in list(objects_in(model)):
         _shorten(part)
-    if lineage(fresh) & {"LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer"}:
-        fresh.fit(rows())
+    if lineage(model) & {"LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer"}:
+        model.fit(rows)
     else:
-        fresh.fit(rows(), _targets(model, rows()))
+        model.fit(rows[:, : len(rows)] if "KernelCenterer" in lineage(model) else rows, targets)
 
 
 def _shorten(part: Any) -> None:
@@ -103,6 +104,8 @@ def _shorten(part: Any) -> None:
     for name, most in _SHORTENED.items():
         if type(state.get(name)) is int and "TSNE" not in lineage(part):
             state[name] = min(state[name], most)
+    if state.get("warm_start") is True:
+        state["warm_start"] = False
     if "n_jobs" in state and state["n_jobs"] not in (None, 1):
         state["n_jobs"] = 1
     if "BaseSearchCV" in lineage(part):  # it would score a candidate that raises as NaN
@@ -118,10 +121,8 @@ def _shorten(part: Any) -> None:
             state["n_iter"] = min(state["n_iter"], 4)
 
 
-def _train_further(model: Any, make_rows: Any, method: str) -> None:
-    """On the model itself, which nothing looks at afterwards."""
-    rows = make_rows()
-    targets = _targets(model, rows)
+def _train_further(model: Any, make_rows: Any, make_targets: Any, method: str) -> None:
+    rows, targets = make_rows(), make_targets()
     while "Pipeline" in lineage(model):
         for _, step in model.steps[:-1]:
             rows = step.transform(rows) if hasattr(step, "transform") else rows

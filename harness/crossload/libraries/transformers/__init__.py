@@ -39,13 +39,12 @@ class Plugin(Library):
 
         if not isinstance(file, Folder):
             return
-        from crossload.libraries.transformers.formats import Folder
-
-        assert isinstance(file, Folder)
         origin.modules.add("torch")
         if file.has_bin:
             origin.infer("transformers", "<4.2", "a config that states no version")
         else:
             origin.modules.add("safetensors")
+        if "preprocessor_config.json" in file.members:
+            origin.companions.add("pillow")
         if any(name.endswith((".model", ".spm")) for name in file.members):
             origin.companions.update(("sentencepiece", "protobuf"))

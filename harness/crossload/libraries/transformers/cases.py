@@ -5,9 +5,17 @@ from __future__ import annotations
 import functools
 import importlib
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
-from crossload.libraries.transformers import formats, forward, loading, migration, settings, tokens
+from crossload.libraries.transformers import (
+    formats,
+    forward,
+    loading,
+    migration,
+    processors,
+    settings,
+    tokens,
+)
 from crossload.plugin import (
     Case,
     Contents,
@@ -24,6 +32,7 @@ from crossload.plugin import (
 from crossload.portable.errors import describe_error
 from crossload.portable.objects import ignoring_unsuitable_inputs
 from crossload.portable.origin import as_version
+from crossload.portable.uses import Use, doing
 
 ANEW = "(weights initialized anew)"
 
@@ -33,8 +42,13 @@ def parts_of(model: Any) -> tuple[Any, Any]:
     return (model["model"], model.get("tokenizer")) if isinstance(model, dict) else (model, None)
 
 
+def _processed(model: Any) -> dict[str, Any]:
+    processor = model.get("processor") if isinstance(model, dict) else None
+    return {} if processor is None else processors.outputs_of(processor)
+
+
 class TransformersCase(Case):
-    """`build` returns a model, or `{"model": model, "tokenizer": tokenizer}`."""
+    """`build` returns a model, or a dict with a `model` and a `tokenizer` or a `processor`."""
 
     requires: Sequence[str] = ("transformers", "torch")
     #: Even in float64, some layers round their norms and softmaxes to float32.
@@ -52,6 +66,8 @@ class TransformersCase(Case):
         network.save_pretrained(str(path), **self.save_options)
         if tokenizer is not None:
             tokenizer.save_pretrained(str(path))
+        if _processed(model):
+            model["processor"].save_pretrained(str(path))
 
     def load(self, path: Path) -> Any:
         return self._load(path)
@@ -61,9 +77,17 @@ class TransformersCase(Case):
 
     def _load(self, path: Path, dtype: str = "") -> Any:
         network = loading.load_model(self.model_class(path), path, dtype)
-        if not self.remembered.get("has_tokenizer", formats.has_tokenizer(path)):
-            return network
-        return {"model": network, "tokenizer": loading.load_tokenizer(path)}
+        others = {}
+        if self.remembered.get("has_tokenizer", formats.has_tokenizer(path)):
+            others["tokenizer"] = loading.load_tokenizer(path)
+        if self.remembered.get("has_processor"):
+            try:
+                others["processor"] = processors.load(path)
+            except ImportError as error:
+                reason = f"the reader lacks a package that it needs ({describe_error(error)})"
+                report_gap(processors.CONFIG, reason)
+                self.skipped_outputs = dict.fromkeys(self.remembered["has_processor"], reason)
+        return {"model": network, **others} if others else network
 
     def load_original(self, path: Path) -> Any:
         import torch
@@ -72,13 +96,16 @@ class TransformersCase(Case):
         torch.manual_seed(1)
         network = loading.load_model(self.model_class(path), path)
         self._report_what_is_left_out(network)
-        if not formats.has_tokenizer(path):
-            return network
-        try:
-            return {"model": network, "tokenizer": loading.load_tokenizer(path)}
-        except Exception as error:
-            report_gap("tokenizer", f"the writer cannot load it ({describe_error(error)})")
-            return network
+        others = {}
+        for name, is_there, load in (
+            ("tokenizer", formats.has_tokenizer(path), loading.load_tokenizer),
+            ("processor", (path / processors.CONFIG).exists(), processors.load),
+        ):
+            try:
+                others.update({name: load(path)} if is_there else {})
+            except Exception as error:
+                report_gap(name, f"the writer cannot load it ({describe_error(error)})")
+        return {"model": network, **others} if others else network
 
     def _report_what_is_left_out(self, network: Any) -> None:
         assert self.user_file is not None
@@ -89,16 +116,14 @@ class TransformersCase(Case):
                 f"{type(network).__name__} does not use them, even in the writer",
                 Gap.LEFT_OUT,
             )
-        for name in filter(formats.PREPROCESSORS.fullmatch, formats.members_of(source)):
-            report_gap(
-                name, "images and sounds go to the model without its preprocessor", Gap.LEFT_OUT
-            )
+        if (source / "video_preprocessor_config.json").exists():
+            report_gap("video_preprocessor_config.json", "crossload cannot call it")
+        if (source / "modules.json").exists():
+            reason = "sentence-transformers applies them; their files are judged on their own"
+            report_gap("the steps of modules.json", reason, Gap.LEFT_OUT)
         if getattr(network.config, "auto_map", None) and not self.user_file.file.model_class:
-            report_gap(
-                "the folder's own code",
-                "it is never run; transformers' class was used",
-                Gap.LEFT_OUT,
-            )
+            reason = "it was not run; if you trust it, give --class MODULE"
+            report_gap("the folder's own code", reason)
         if (source / "adapter_config.json").exists():
             report_gap("adapter_config.json", "an adapter needs peft, and was not applied")
 
@@ -118,6 +143,7 @@ class TransformersCase(Case):
         return {
             "model_class": f"{type(network).__module__}:{type(network).__qualname__}",
             "has_tokenizer": tokenizer is not None,
+            "has_processor": list(_processed(model)),
             "settings": settings.names_and_fallbacks(network.config),
         }
 
@@ -197,6 +223,21 @@ class TransformersCase(Case):
         return {**forward.arguments_for(network, ids, given), **({"text": texts} if texts else {})}
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        return {**self.further_outputs(model, inputs), **_processed(model)}
+
+    def holder_of_code(self, model: Any) -> Any:
+        return parts_of(model)[0]
+
+    def uses(self, model: Any, may_train: bool) -> Iterator[Use]:
+        """The weights are not written again, as they may be large."""
+        network, tokenizer = parts_of(model)
+        yield doing("repr", repr, network)
+        parts = {"config": network.config, "tokenizer": tokenizer}
+        for name, part in parts.items():
+            if part is not None:
+                yield doing(f"saving its {name} again", part.save_pretrained, "saved again")
+
+    def further_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         network, tokenizer = parts_of(model)
         arguments = {name: value for name, value in inputs.items() if name != "text"}
         found = forward.outputs_of(network, arguments) if arguments else {}

@@ -55,7 +55,12 @@ def migrate(model_class: Any, source: Path, exported: Path, whole: Path, target:
     if "tokenizer" in facts:
         changes += _write_tokenizer(source, exported, facts, target)
     left = _copy_text_files(whole, target, formats.members_of(whole), "tokenizer" in facts)
-    return Migrated(changes, [f"the copy does not hold {listed(left)}"] if left else [])
+    return Migrated(
+        changes,
+        [f"this copy is without {listed(left)}; a model among them gets a copy of its own"]
+        if left
+        else [],
+    )
 
 
 def _write_model(
@@ -152,6 +157,11 @@ def _write_tokenizer(
         is_same = False
     if is_same or not (exported / _TOKENIZER).exists():
         return []
+    if "target ids" in facts["tokenizer"]:
+        raise NotMigratable(
+            f"its tokenizer's class gives other ids in transformers {transformers.__version__}, "
+            "and the generic class, which keeps them, cannot encode the targets of a translation"
+        )
     # A tokenizer's class builds its own rules anew. The generic class takes those of the file.
     for path in target.iterdir():
         if formats.TOKENIZER_FILES.fullmatch(path.name):
@@ -171,20 +181,21 @@ def _write_tokenizer(
 def _copy_text_files(
     folder: Path, target: Path, members: Sequence[str], has_new_tokenizer: bool
 ) -> list[str]:
-    """Return the names of the files and folders that are left behind."""
+    """Return the names of the files that are left behind."""
     left = []
     for path in sorted(folder.iterdir()):
         is_tokenizer = has_new_tokenizer and formats.TOKENIZER_FILES.fullmatch(path.name)
         is_rewritten = path.name in members and not formats.PREPROCESSORS.fullmatch(path.name)
         if path.name.startswith(".") or is_tokenizer or is_rewritten:
             continue
-        files = [file for file in (path, *path.glob("**/*")) if file.is_file()]
-        if not all(file.suffix in _TEXT for file in files):
-            left.append(path.name)
-        elif path.is_dir():
-            shutil.copytree(path, target / path.name)
-        elif files:
-            shutil.copyfile(path, target / path.name)
+        # The weights in a subfolder are models of their own, and get copies of their own.
+        for file in filter(Path.is_file, (path, *path.glob("**/*"))):
+            name = file.relative_to(folder)
+            if file.suffix in _TEXT:
+                (target / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, target / name)
+            else:
+                left.append(name.as_posix())
     return left
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import random
 from typing import Any, Sequence
@@ -61,7 +62,24 @@ def encodings_of(tokenizer: Any, texts: Sequence[str]) -> dict[str, list[list[in
         # A type of 0 means what no type does, and releases differ in which of the two they give.
         "pair type ids": _table([pair.get("token_type_ids", ()) for pair in pairs], 0),
         "decoded": _table([list(map(ord, text)) for text in decoded]),
+        **_target_ids(tokenizer, texts),
     }
+
+
+def has_targets(tokenizer: Any) -> bool:
+    """Whether its class encodes the target of a translation in another way than the source."""
+    return hasattr(tokenizer, "set_tgt_lang_special_tokens") or hasattr(tokenizer, "spm_target")
+
+
+def _target_ids(tokenizer: Any, texts: Sequence[str]) -> dict[str, list[list[int]]]:
+    if not has_targets(tokenizer):
+        return {}
+    trial = copy.deepcopy(tokenizer)
+    trial.tgt_lang = getattr(trial, "tgt_lang", None) or getattr(trial, "src_lang", None)
+    if hasattr(trial, "_switch_to_target_mode"):
+        return {"target ids": _table([trial(text_target=text)["input_ids"] for text in texts])}
+    with trial.as_target_tokenizer():
+        return {"target ids": _table([trial(text)["input_ids"] for text in texts])}
 
 
 def _table(rows: Sequence[Sequence[int]], filler: int = -1) -> list[list[int]]:

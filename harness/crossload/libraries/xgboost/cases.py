@@ -57,7 +57,14 @@ class XGBoostFileCase(NativeCase):
         steps.require_numbered_classes("its classifier", model.wrapper.get("classes_") or ())
         if self.remembered["loaded by"].endswith("Classifier") and has_raw_probabilities(model):
             raise NotMigratable(steps.RAW_PROBABILITIES.format("its classifier"))
-        steps.rebuild(model).save_model(str(target))
-        if format_of(data) == BINARY:
-            return Migrated([Change("XGBoost booster: converted from the binary format to UBJSON")])
-        return Migrated([Change("XGBoost booster: stored in the reader's format")])
+        booster, changes = steps.rebuild(model), []
+        if steps.drop_stale_best_iteration(booster):
+            changes.append(Change(steps.STALE_BEST_ITERATION, converted=["best_iteration"]))
+        booster.save_model(str(target))
+        is_binary = format_of(data) == BINARY
+        how = (
+            "converted from the binary format to UBJSON"
+            if is_binary
+            else "stored in the reader's format"
+        )
+        return Migrated([Change(f"XGBoost booster: {how}"), *changes])

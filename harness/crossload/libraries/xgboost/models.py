@@ -195,6 +195,8 @@ class XGBoostFile(SavedFile):
     def loaded_by(self) -> str:
         """The name of the class that saved it."""
         wrapper = self.model.wrapper
+        if wrapper.get("type") in ("XGBRFClassifier", "XGBRFRegressor"):
+            return str(wrapper["type"])
         stated = f"{wrapper.get('type')} {wrapper.get('_estimator_type')}".lower()
         return next((name for kind, name in _WRAPPERS.items() if kind in stated), "Booster")
 

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping, Sequence
 
-from crossload.plugin import Case, Contents, Objects, SavedFile, UnsuitableRows, arrays
-from crossload.portable.errors import describe_error
+from crossload.libraries.xgboost.objects import TRAINING_SETTINGS
+from crossload.plugin import Case, Contents, Objects, SavedFile, arrays
+from crossload.portable.uses import Use
 
 
 class NativeCase(Case):
     objects: Objects
+    _called_on: Any = None
     load_with_migrated = Case.migrate_and_load
 
     def parts(self, model: Any) -> Mapping[str, Any]:
@@ -23,16 +25,18 @@ class NativeCase(Case):
         return {name: part for name, part in self.parts(model).items() if not arrays.is_array(part)}
 
     def inputs(self, model: Any) -> Any:
-        inputs = self.objects.inputs(model, self.given_rows)
-        try:
-            self.outputs(model, inputs)
-        except Exception as error:
-            if self.given_rows is None:
-                raise
-            raise UnsuitableRows(f"the original raises {describe_error(error)}") from None
-        return inputs
+        return self.objects.inputs(model, self.given_rows)
+
+    def constant_paths(self, model: Any) -> Sequence[str]:
+        return [""] if self.objects.is_constant(model) else []
+
+    def uses(self, model: Any, may_train: bool) -> Iterator[Use]:
+        """Such a file is not meant to keep the settings of training."""
+        found = self.objects.uses(model, self._called_on, may_train)
+        return (use for use in found if use.name != TRAINING_SETTINGS)
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        self._called_on = inputs
         return self.objects.outputs(model, inputs)
 
     def stored_contents(self, file: SavedFile) -> Contents:

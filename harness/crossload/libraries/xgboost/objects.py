@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import sys
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Iterator, Mapping, Sequence
 
 from crossload.libraries.pandas.tables import Features, as_frame
 from crossload.libraries.xgboost.models import XGBoostModel
 from crossload.plugin import Objects, pickle_graph
+from crossload.portable.rows import unsuitable_on_error
+from crossload.portable.uses import Use
 
 if TYPE_CHECKING:
     from crossload.plugin import Rows, tensors
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 BEST = ("best_iteration", "best_score", "best_ntree_limit")
 #: A wrapper's attributes that later releases read from its booster, or from `classes_`.
 DERIVED = (*BEST, "_le", "classes_", "_features_count", "n_features_in_")
+TRAINING_SETTINGS = "its training settings"
 _BOOSTER_STATE = (*BEST, "handle", "booster", "feature_names", "feature_types")
 
 
@@ -46,7 +49,31 @@ class XGBoostObjects(Objects):
 
     def inputs(self, model: Any, rows: Rows | None) -> Any:
         stored = model_of(booster_of(model))
-        return _features(model, stored).inputs(stored.split_points(), rows)
+        inputs = _features(model, stored).inputs(stored.split_points(), rows)
+        if rows is not None:
+            with unsuitable_on_error():
+                self.outputs(model, inputs)
+        return inputs
+
+    def is_constant(self, model: Any) -> bool:
+        stored = model_of(booster_of(model))
+        return not stored.is_linear and not stored.split_points()
+
+    def uses(self, model: Any, inputs: Any, may_train: bool) -> Iterator[Use]:
+        from crossload.libraries.xgboost import uses
+
+        booster = booster_of(model)
+        if is_a(model, "XGBModel"):
+            yield from uses.wrapper_uses(model)
+        elif booster is not None:
+            yield Use(TRAINING_SETTINGS, lambda: uses.training_settings(booster))
+        if booster is not None and inputs is not None and may_train:
+            stored = model_of(booster)
+            features, classes = _features(model, stored), int(stored.settings["num_class"])
+            data = features.as_argument(inputs)
+            yield from uses.uses_of(
+                model, booster, data, lambda: _matrix(booster, data, features), classes
+            )
 
     def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         booster = booster_of(model)

@@ -18,6 +18,7 @@ _ENCODER = "XGBoostLabelEncoder"
 _REMOVED = ("use_label_encoder", "predictor", "gpu_id", "silent")
 _RENAMED = {"nthread": "n_jobs", "seed": "random_state"}
 _LABELS_SHOWN = 12
+STALE_BEST_ITERATION = "XGBoost booster: dropped a best iteration that no early stopping chose"
 RAW_PROBABILITIES = (
     "{} has the objective binary:logitraw, for which `predict_proba` gave margins, "
     "and gives probabilities from XGBoost 3.5 on"
@@ -48,6 +49,10 @@ def booster(state: State) -> None:
         rebuilt.feature_names, rebuilt.feature_types = list(names), types
     for name in state.keys() & BEST[:2]:
         setattr(rebuilt, name, state.pop(name))
+    if drop_stale_best_iteration(rebuilt):
+        state.upgrade.record(STALE_BEST_ITERATION, state.instance, converted=["best_iteration"])
+    methods = (one.get("tree_method") for one in _sections(model.config, ("gbtree_train_param",)))
+    state.upgrade.memo["tree_method", id(state.instance)] = next(methods, None)
     state.update(rebuilt.__getstate__())
     state.upgrade.record("XGBoost booster: stored in the reader's format")
 
@@ -60,6 +65,34 @@ def wrapper(state: State) -> None:
     defaults = _defaults_of(type(state.instance))
     for change in (_drop_encoder, _drop_derived, _name_device, _rename, _remove, _add):
         change(state, defaults)
+    _keep_tree_method(state)
+
+
+def drop_stale_best_iteration(booster: Any) -> bool:
+    """Before 2.0 every booster had one. It now hides the trees of any further training."""
+    best = booster.attr("best_iteration")
+    if best is None or booster.attr("best_score") is not None or installed_version() < (2,):
+        return False
+    if int(best) + 1 != booster.num_boosted_rounds():
+        return False
+    booster.set_attr(best_iteration=None, best_ntree_limit=None)
+    return True
+
+
+def _keep_tree_method(state: State) -> None:
+    """An unset one meant `exact` for most data, and means `hist` from 2.0 on."""
+    booster = state.get("_Booster")
+    used = state.upgrade.memo.get(("tree_method", id(booster)))
+    if used not in ("exact", "approx") or installed_version() < (2,):
+        return
+    if used == "exact" and (state.get("colsample_bynode") or 1) < 1:
+        booster.set_param("tree_method", "hist")  # type: ignore[union-attr]
+        used = "hist"
+        state.lose("it trains on with tree_method 'hist', as 'exact' no longer samples by node")
+    if state.get("tree_method") != used:
+        state["tree_method"] = used
+        text = f"{state.name}: it states tree_method={used!r}"
+        state.upgrade.record(text, state.instance, converted=("tree_method",))
 
 
 def keeps_labels() -> bool:

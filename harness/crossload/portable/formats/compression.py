@@ -8,7 +8,7 @@ import importlib
 import itertools
 import tempfile
 import zlib
-from typing import IO, Iterator
+from typing import IO, Any, Iterator
 
 from crossload.portable.errors import Damaged, Unreadable, Unrecognized
 from crossload.portable.formats import limits, signatures
@@ -18,17 +18,32 @@ _BLOCK = 1 << 20
 _KEPT_IN_MEMORY = 64 << 20
 
 
+def module_for(compression: str) -> Any:
+    """Imported late, since some Pythons are built without bz2 or lzma, and lz4 is a package."""
+    try:
+        return importlib.import_module(
+            {"xz": "lzma", "lz4": "lz4.frame"}.get(compression, compression)
+        )
+    except ImportError:
+        raise Unreadable(f"this Python cannot read {compression}", "Install it.") from None
+
+
 def blocks(stream: IO[bytes], compression: Format) -> Iterator[bytes]:
     """The decompressed content, a block at a time."""
-    # Imported late, since some Pythons are built without bz2 or lzma.
-    module = importlib.import_module("lzma" if compression is signatures.XZ else compression.name)
+    module = module_for(compression.name)
     try:
         if compression is signatures.ZLIB:
             yield from _zlib_blocks(stream)
         else:
             with module.open(stream) as inner:
                 yield from iter(functools.partial(inner.read1, _BLOCK), b"")
-    except (EOFError, OSError, zlib.error, getattr(module, "LZMAError", EOFError)) as error:
+    except (
+        EOFError,
+        OSError,
+        RuntimeError,
+        zlib.error,
+        getattr(module, "LZMAError", EOFError),
+    ) as error:
         if getattr(error, "errno", None):
             raise
         raise Damaged(f"its {compression.name} data is truncated or damaged ({error})") from None

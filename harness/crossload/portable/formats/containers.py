@@ -65,6 +65,15 @@ def write_clean_copy(source: str, target: Path) -> None:
                 archive.writestr(top + name, data[3:] if has_mark else data)
 
 
+def only_member_of(path: Path) -> str:
+    """Return the name of the one file in a zip, or "" if it is no such zip."""
+    if not path.is_file() or not zipfile.is_zipfile(path):
+        return ""
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if name[-1:] != "/" and not _is_metadata(name)]
+    return names[0] if len(names) == 1 else ""
+
+
 def _is_as_saved(source: str, members: Members) -> bool:
     """Whether it is a zip of just these members in one folder, none of them compressed."""
     if not os.path.isfile(source):

@@ -43,6 +43,7 @@ BZIP2 = _format("bz2", "a bzip2 archive", rb"BZh[1-9]", UNPACK)
 XZ = _format("xz", "an xz archive", rb"\xfd7zXZ", UNPACK)
 LZMA = _format("lzma", "an lzma archive", rb"\x5d\x00\x00", UNPACK)
 ZLIB = _format("zlib", "zlib-compressed data", rb"\x78[\x01\x5e\x9c\xda]", UNPACK)
+LZ4 = _format("lz4", "an lz4 archive", rb"\x04\x22\x4d\x18", UNPACK)
 LFS_POINTER = _format(
     "git-lfs",
     "a Git LFS pointer, not the model",
@@ -61,7 +62,7 @@ PICKLES = (PICKLE, POSSIBLE_PICKLE)
 #: The start of a pickle, a zip, or gzip or zlib data in base64, and enough of it to be no digest.
 BASE64_MODEL = re.compile(rb"(gA[I-X]|UEsDB|H4sI|eJ[w-z]|eF[4-7])[\w+/\\\n-]{100}")
 #: The compressions that crossload reads, when a pickle is inside.
-COMPRESSIONS = (GZIP, BZIP2, XZ, LZMA, ZLIB)
+COMPRESSIONS = (GZIP, BZIP2, XZ, LZMA, ZLIB, LZ4)
 #: The first match decides.
 FORMATS = (
     _format("tar", "a tar archive", rb"(?!PK\x03\x04|\x80).{257}ustar(\x00|  \x00)", UNPACK),
@@ -80,7 +81,6 @@ FORMATS = (
     _format("7z", "a 7z archive", rb"7z\xbc\xaf\x27\x1c", UNPACK),
     _format("rar", "a RAR archive", rb"Rar!", UNPACK),
     _format("zstd", "a zstd archive", rb"\x28\xb5\x2f\xfd", UNPACK),
-    _format("lz4", "an lz4 archive", rb"\x04\x22\x4d\x18", UNPACK),
     _format(
         "old joblib",
         "a compressed file of joblib before 0.10, which crossload does not read",

@@ -150,7 +150,8 @@ class PickleCase(Case):
     def uses(self, model: Any, may_train: bool) -> Iterable[Use]:
         yield doing("saving it again", self._save_nowhere, model)
         named = {id(one): (path, one) for path, one in self.callables(model).items()}
-        others = (one for one in objects_in(model) if id(one) not in named)
+        outermost = [model] if objects_for(model) else objects_in(model)
+        others = (one for one in outermost if id(one) not in named)
         for number, one in enumerate(itertools.islice(others, _MOST_OTHER_OBJECTS)):
             named[id(one)] = "" if one is model else f"({type(one).__name__} {number + 1})", one
         for path, one in named.values():

@@ -32,7 +32,7 @@ def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | 
     outermost = file.class_name().partition(".")[0]
     owner = next((one for one in libraries if outermost in one.distributions), libraries[0])
     storage = PickleFormat.of(file)
-    requires, versions = {"joblib"} if storage.is_joblib else set(), {}
+    requires, versions = storage.requires, {}
     for library in libraries:
         for package in packages & library.distributions.keys():
             requires.add(library.requirement(library.distributions[package]))

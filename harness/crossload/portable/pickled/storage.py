@@ -12,6 +12,8 @@ import tempfile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from crossload.portable.formats import compression
+
 if TYPE_CHECKING:
     from crossload.portable.formats.saved import SavedFile
 
@@ -34,6 +36,11 @@ class PickleFormat(NamedTuple):
     @property
     def is_joblib(self) -> bool:
         return self.serializer.endswith("joblib")
+
+    @property
+    def requires(self) -> set[str]:
+        """The packages that loading it takes, whatever it holds."""
+        return {*(["joblib"] if self.is_joblib else []), *({self.compression} & {"lz4"})}
 
     def load(self, path: Path, *, is_writer: bool = False) -> Any:
         if self.is_joblib:
@@ -63,8 +70,7 @@ class PickleFormat(NamedTuple):
         return importlib.import_module("joblib")
 
     def _open(self, path: Path, mode: str) -> IO[bytes]:
-        module = {"": "io", "xz": "lzma"}.get(self.compression, self.compression)
-        file: IO[bytes] = importlib.import_module(module).open(str(path), mode)
+        file: IO[bytes] = compression.module_for(self.compression or "io").open(str(path), mode)
         return file
 
 

@@ -51,6 +51,7 @@ from crossload.portable.worker.journal import Journal
 from crossload.portable.worker.relative_paths import short_file_names
 
 _SEED = 20_240_229
+_OTHER_USES = "its other uses"
 
 
 class JobRunner:
@@ -172,10 +173,15 @@ class JobRunner:
         return self._model_caller
 
     def _try_uses(self, model: Any, saved: list[str] | None = None) -> None:
-        if overrides(type(self._case), "uses"):
-            self._enter("uses")
-            announce = functools.partial(self._journal.enter, "uses")
-            self._snapshot.put(uses=self._caller(model).uses(announce, saved))
+        if not overrides(type(self._case), "uses"):
+            return
+        if saved is None:  # the reference is complete, even if one of these ends the writer
+            gaps.report_gap(_OTHER_USES, "one of them ends the writer's process", Gap.LEFT_OUT)
+            self._snapshot.put()
+            del gaps.REPORTED[_OTHER_USES]
+        self._enter(protocol.USES)
+        announce = functools.partial(self._journal.enter, protocol.USES)
+        self._snapshot.put(uses=self._caller(model).uses(announce, saved))
 
     def _describe_reference(self, model: Any, path: Path, keeps_memory: bool) -> list[Inputs]:
         """Return the stored form of the inputs."""

@@ -25,6 +25,7 @@ from pathlib import Path
 from typing import Any, Callable, NoReturn
 
 from crossload.portable import protocol, registry
+from crossload.portable.unknown_code import is_own
 from crossload.portable.worker import journal
 from crossload.portable.worker.case_files import compiled
 from crossload.portable.worker.jobs import JobRunner
@@ -114,7 +115,8 @@ def _warm_up(plan: protocol.WarmUp) -> list[str]:
     for package in plan.packages:
         attempt(functools.partial(importlib.import_module, package))
     attempt(lambda: registry.resolve(plan.adapter).warm_up())
-    for module in plan.modules:
+    third_parties = (name for name in plan.unknown_packages if not is_own(name, is_users_file=True))
+    for module in (*plan.modules, *third_parties):
         with contextlib.suppress(Exception):  # a case file may import what only others have
             importlib.import_module(module)
     attempt(lambda: list(registry.active()))

@@ -90,7 +90,9 @@ def sample_of(model: Any, random: Any) -> Sample:
     for derive in (_near_examples, _within_range, _near_centre, _near_boundary):
         matrix = derive(model, width, random)
         if matrix is not None:
-            return from_matrix(np.where(np.isfinite(matrix), matrix, random.rand(ROWS, width)))
+            finite = np.where(np.isfinite(matrix), matrix, random.rand(ROWS, width))
+            # Distances are computed from the data, so they have ties only if the stored ones do.
+            return from_matrix(finite, is_fixed=str(state.get("metric")) == "precomputed")
     return Sample(width=width)
 
 

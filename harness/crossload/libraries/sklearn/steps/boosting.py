@@ -55,13 +55,23 @@ def dummy_for_initial_estimator(old: State) -> None:
 added("0.22", BOOSTING, ccp_alpha=0.0)
 dropped("0.24", BOOSTING, "presort")
 derived("0.24", CLASSIFIER, "n_classes_", _n_classes=lambda old: old["n_classes_"])
-dropped("1.0", BOOSTING, "min_impurity_split")
 renamed("1.1", BOOSTING, loss_="_loss")
 remapped("1.2", BOOSTING, "criterion", {"mse": "squared_error"})
 remapped("1.2", BOOSTING, "loss", {"ls": "squared_error", "lad": "absolute_error"})
 remapped("1.3", CLASSIFIER, "loss", {"deviance": "log_loss"})
 remapped("1.3", CLASSIFIER, "max_features", {"auto": "sqrt"})
 remapped("1.3", "GradientBoostingRegressor", "max_features", {"auto": 1.0})
+remapped(
+    "1.9", BOOSTING, "criterion", dict.fromkeys(["friedman_mse", "squared_error"], "deprecated")
+)
+
+
+@changed("1.3", BOOSTING, "its out-of-bag scores were not stored, and are NaN", "oob_improvement_")
+def out_of_bag_scores(old: State) -> None:
+    """`warm_start` appends to them."""
+    import numpy
+
+    old.add(oob_scores_=numpy.full(len(old["oob_improvement_"]), numpy.nan), oob_score_=numpy.nan)
 
 
 @changed("1.4", BOOSTING, needs="_loss")
@@ -207,6 +217,17 @@ added("1.4", HIST, max_features=1.0)
 # Without a preprocessor the categories reach the trees as they are, as they did before.
 added("1.4", HIST, "_predictors", _preprocessor=None)
 derived("1.4", HIST, "_predictors", _is_categorical_remapped=lambda old: old["is_categorical_"])
+
+
+@changed("1.4", HIST, needs="_predictors")
+def seeds_for_warm_start(old: State) -> None:
+    """With max_features=1.0 the generator decides nothing."""
+    import numpy
+
+    old.add(_random_seed=old.get("_train_val_split_seed", 0))
+    old.add(_feature_subsample_rng=numpy.random.default_rng(0))
+
+
 remapped("1.6", HIST, "categorical_features", {"warn": None})
 
 

@@ -52,8 +52,7 @@ def symmetric_votes(old: State) -> None:
 @changed(
     "1.6",
     "AdaBoostClassifier",
-    "SAMME.R is gone, so each tree became several whose votes add up to the same scores;"
-    " it has more stages, and would be fitted again with SAMME",
+    "SAMME.R is gone, so each tree became several whose votes add up to the same scores",
     "estimators_",
 )
 def scores_to_votes(old: State) -> None:
@@ -73,6 +72,7 @@ def scores_to_votes(old: State) -> None:
                     f" {MAX_NODES:,} nodes"
                 )
     _replace_voters(old, votes)
+    old.lose("it would be fitted again with SAMME, as SAMME.R is gone")
 
 
 remapped("1.6", "AdaBoostClassifier", "algorithm", {"SAMME.R": "deprecated", "SAMME": "deprecated"})
@@ -131,6 +131,7 @@ def _replace_voters(old: State, votes: list[tuple[Any, float]]) -> None:
     old["estimators_"] = [voter for voter, _ in votes]
     old["estimator_weights_"] = numpy.array([weight for _, weight in votes])
     drop(old, "estimator_errors_")
+    old.lose("it has more stages than it had, so the staged_ methods give other results")
 
 
 added("0.21", "IsolationForest", warm_start=False)
@@ -231,7 +232,18 @@ CRITERIA = {"mse": "squared_error", "mae": "absolute_error"}
 
 added("0.22", "BaseDecisionTree ForestClassifier ForestRegressor", ccp_alpha=0.0)
 dropped("0.24", "BaseDecisionTree", "presort")
-dropped("1.0", TREES, "min_impurity_split")
+
+
+@changed("1.0", f"{TREES} BaseGradientBoosting")
+def no_min_impurity_split(old: State) -> None:
+    if (old.get("min_impurity_split") or 0) > 1e-7:  # the old default
+        old.lose("min_impurity_split is gone, so it would be fitted again with deeper trees")
+    drop(old, "min_impurity_split")
+
+
+remapped(
+    "1.9", "DecisionTreeRegressor ForestRegressor", "criterion", {"friedman_mse": "squared_error"}
+)
 remapped("1.2", TREES, "criterion", CRITERIA)
 dropped("1.2", TREES, "n_features_")
 remapped("1.3", "DecisionTreeClassifier ForestClassifier", "max_features", {"auto": "sqrt"})

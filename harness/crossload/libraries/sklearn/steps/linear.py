@@ -11,6 +11,7 @@ from crossload.libraries.sklearn.steps.declaring import (
     drop,
     dropped,
     is_sklearn_class,
+    minor_of,
     remapped,
     rename,
     renamed,
@@ -84,6 +85,11 @@ def covariance_of_unscaled_features(old: State) -> None:
 @changed("1.4", LARS)
 def no_normalize(old: State) -> None:
     """The coefficients were stored for the unscaled features, so the answers stay."""
+    classes = lineage(old.instance)
+    was_default = bool(classes & set(LARS.split())) and minor_of(old.writer) < (1, 2)
+    was_on = old.is_one_of("normalize", True, *(["deprecated"] if was_default else []))
+    if was_on and old["fit_intercept"] and "LinearRegression" not in classes:
+        old.lose("normalize=True is gone; to fit it again as it was, scale its features first")
     drop(old, "normalize", "_normalize")
 
 
@@ -94,6 +100,15 @@ superseded("1.5", "1.7", RIDGE_CV, "store_cv_values", "store_cv_results")
 renamed("1.5", RIDGE_CV, cv_values_="cv_results_")
 remapped("1.7", RIDGE_CV, "store_cv_results", {None: False})
 added("1.7", "LinearRegression", tol=1e-6)
+
+
+@changed("1.9", "LinearRegression", "its tol keeps a new fit on dense data as precise as it was")
+def tolerance_of_dense_fits(old: State) -> None:
+    """`tol` now also cuts off small singular values, which only rounding error used to do."""
+    if "rank_" in old or "coef_" not in old:  # a fit on sparse data stores no rank
+        old["tol"] = min(old["tol"], 1e-13)
+
+
 derived(
     "1.8",
     "RidgeClassifier RidgeClassifierCV",
@@ -148,8 +163,7 @@ def newton_cholesky_became_multinomial(old: State) -> None:
 @changed(
     "1.8",
     LOGISTIC,
-    "one-vs-rest is gone, so it became an SGDClassifier with the same coefficients and answers;"
-    " to fit it again, use OneVsRestClassifier(LogisticRegression())",
+    "one-vs-rest is gone, so it became an SGDClassifier with the same coefficients and answers",
     "coef_",
 )
 def one_vs_rest(old: State) -> None:
@@ -168,6 +182,10 @@ def one_vs_rest(old: State) -> None:
         shared = ("fit_intercept", "class_weight", "random_state")
         fitted = [name for name in old if name.endswith("_") and name != "n_iter_"]
         become(old, SGDClassifier(loss="log_loss"), *shared, *fitted)
+        old.lose(
+            "it is now an SGDClassifier, without C or a solver; to fit it again, use"
+            " OneVsRestClassifier(LogisticRegression())"
+        )
 
 
 dropped("1.8", LOGISTIC, "multi_class")

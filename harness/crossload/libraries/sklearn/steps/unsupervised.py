@@ -158,6 +158,7 @@ def penalties_scale_with_the_data(old: State) -> None:
     if alpha != "deprecated" and alpha != 0 and "components_" in old:
         on_w = old.is_one_of("regularization", "both", "transformation", "deprecated")
         old["alpha_W"] = alpha / old["components_"].shape[1] if on_w else 0.0
+        old.lose("alpha is gone; to fit it again as it was, set alpha_H to alpha / samples")
     drop(old, "alpha", "regularization")
 
 
