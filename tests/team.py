@@ -22,8 +22,8 @@ def save(model, name):
 
 
 class Team(Project):
-    def train(self, script):
-        self.execute(light_python(), "-Bc", PRELUDE + textwrap.dedent(script))
+    def train(self, script, python=None):
+        self.execute(python or light_python(), "-Bc", PRELUDE + textwrap.dedent(script))
         return self
 
     def command(self, *arguments):

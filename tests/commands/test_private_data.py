@@ -49,7 +49,6 @@ def test_the_store_keeps_no_column_that_a_model_does_not_read(team, command):
 @pytest.mark.parametrize(
     ("model", "line", "words"),
     [
-        ("m/named.pkl", "Jane Madeup,000-12-3456,3", "its line 10 has 3 cells, and not 4"),
         ("m/named.pkl", "x,y,Jane Madeup,3", "line 10, column age"),
         ("strict.pkl", "", "<line 2, column name>"),
     ],
@@ -61,6 +60,14 @@ def test_an_error_names_the_place_and_not_the_value(team, model, line, words):
     everything = everything_shown(team) + team.everything_stored().decode("latin1")
     assert "Madeup" not in everything
     assert "12-345" not in everything
+
+
+@pytest.mark.quick
+def test_a_short_line_is_named_by_its_number(team):
+    team.write("rows.csv", f"{PEOPLE}Jane Madeup,000-12-3456,3")
+    output = team.crossload(*team.command("check", "m", "--inputs", "rows.csv"), status=2)
+    assert "its line 10 has 3 cells, and not 4" in output
+    assert "Madeup" not in output
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,8 @@ def test_a_worker_gets_what_libraries_need_and_no_secret(team):
     tells = f"import json, os\nwith open({str(seen)!r}, 'w') as f: json.dump({{**os.environ}}, f)\n"
     team.write("new/prep.py", tells + STEP.format(2))
     needed = {"USERNAME": "me", "KMP_DUPLICATE_LIB_OK": "TRUE", "DYLD_FALLBACK_LIBRARY_PATH": "lib"}
-    check(team, "--python", light_python(), "--reader-path=new", status=0, API_KEY="x", **needed)
+    sides = "--python", light_python(), "--reader-path=new"
+    assert "give --pass-env HOME" in check(team, *sides, status=1, API_KEY="x", **needed)
     variables = json.loads(seen.read_text())
     assert variables.items() >= needed.items()
     assert "API_KEY" not in variables

@@ -50,6 +50,8 @@ def test_what_was_compared_is_counted_and_shown(project):
         "inputs": "case",
         "rows": 3,
         "resumed": False,
+        "further_outputs": {},
+        "uses": 0,
     }
     assert unchecked(project, "called") == {}
     shown = project.crossload("show", "called/new/new")

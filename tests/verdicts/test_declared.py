@@ -97,8 +97,9 @@ def test_a_restated_field_is_listed_and_nothing_else_is(tmp_path):
     assert (verdict, [item.what for item in unchecked]) == ("exact", ["rate"])
 
 
-def test_without_outputs_a_restated_parameter_is_still_compared(tmp_path):
-    assert compared(tmp_path, {}, {"changes": [{"text": "", "converted": ["w"]}]}) == ("exact", [])
+def test_without_outputs_nothing_vouches_for_a_converted_parameter(tmp_path):
+    judgement, _ = judged(tmp_path, both={"outputs": {}})
+    assert (judgement.verdict, judgement.gap.what) == ("unverified", "parameters")
 
 
 @pytest.mark.parametrize("part", ["parameters", "fields"])
@@ -156,8 +157,6 @@ def parameters(**changes):
         ({"copy": {"fields": {"inner.alpha": 1}}}, "sparse_output"),
         ({"copy": {"outputs": {"predict": b"5"}}}, "predict"),
         ({"change": {"converted": ["mask"]}}, "counts"),
-        # With no outputs, nothing vouches for a changed number.
-        ({"both": {"outputs": {}}}, "counts"),
     ],
 )
 def test_all_else_must_still_match(tmp_path, fault, name):

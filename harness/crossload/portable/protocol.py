@@ -119,6 +119,8 @@ class FileCase:
     inputs: str = ""
     #: Folders for the start of `sys.path`: this side's own version of the user's code.
     first_paths: Sequence[str] = ()
+    #: A digest of what each of those holds, which tells a copy of the code from other code.
+    first_contents: Sequence[str] = ()
     #: The expressions of `--call`.
     calls: Sequence[str] = ()
     #: The user's environment variables that the worker does not get.

@@ -31,7 +31,8 @@ def _in_own_code(
     saved: Snapshot, loaded: Snapshot, writer: Mapping[str, str], reader: Mapping[str, str]
 ) -> Iterator[Gap]:
     """Only the user knows what their code expects, so derived rows cannot vouch for a change."""
-    if saved.model_paths is None:  # the author of a case who writes `outputs` vouches for them
+    # The author of a case who writes `outputs` vouches for them.
+    if saved.model_paths is None or not saved.code.functions:
         return
     given = {one.name.partition(".")[0] for one in saved.code.functions if one.ran_on == "given"}
     ran = [one for one in saved.code.functions if one.ran_on]

@@ -1,6 +1,9 @@
 """Identify a user's file without running it, and make it a case for the pipeline."""
 
+import contextlib
 import inspect
+import itertools
+import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,7 +23,9 @@ from crossload.portable.origin import Origin
 from crossload.portable.pickled.identity import claim_pickle
 from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
 from crossload.portable.user_code import Script
-from crossload.storage import digest, display, path_digest
+from crossload.storage import digest, display, folder_digest, named_files_below, path_digest
+
+_MOST_CODE_FILES, _MOST_CODE_BYTES = 2000, 50 * 10**6
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,18 @@ class Supplied:
     calls: tuple[str, ...] = ()
     #: The environment variables that the user's code would find in the user's shell, and not here.
     withheld: tuple[str, ...] = ()
+    _contents: dict[Path, str] = field(default_factory=dict, compare=False, repr=False)
+
+    def content_of(self, folder: Path) -> str:
+        """A folder that is too large to read stands for itself."""
+        if folder not in self._contents:
+            files = list(itertools.islice(named_files_below(folder), _MOST_CODE_FILES))
+            size = sum(os.lstat(path).st_size for _, path in files)
+            self._contents[folder] = str(folder)
+            if len(files) < _MOST_CODE_FILES and size < _MOST_CODE_BYTES:
+                with contextlib.suppress(OSError):
+                    self._contents[folder] = folder_digest(folder)
+        return self._contents[folder]
 
     def script_for(self, names: Collection[str]) -> Script | None:
         if self.script is None or not names:
@@ -118,13 +135,12 @@ class UserModel:
     def case(self, *, in_writer: bool = False, **changes: Any) -> CaseSource:
         """`changes` are attributes of `FileCase`."""
         own_paths = self.supplied.writer_paths if in_writer else self.supplied.reader_paths
+        first = [*own_paths, *(self.path / folder for folder in self.identity.code_folders)]
         case = self.identity.case
         file = replace(
             self.file,
-            first_paths=[
-                *map(str, own_paths),
-                *(str(self.path / f) for f in self.identity.code_folders),
-            ],
+            first_paths=list(map(str, first)),
+            first_contents=list(map(self.supplied.content_of, first)),
             calls=self.supplied.calls,
             withheld=self.supplied.withheld if self.runs_own_code else (),
             paths=list(map(str, self.supplied.paths)),
@@ -133,11 +149,10 @@ class UserModel:
         )
         source = Path(inspect.getfile(case))
         # One that a folder of the user's has too must be looked for by the job itself.
-        folders = [Path(folder) for folder in (*file.first_paths, *file.paths)]
         unknown = tuple(
             name
             for name in sorted({module.partition(".")[0] for module in self.unknown_modules})
-            if not any((f / name).exists() or (f / f"{name}.py").exists() for f in folders)
+            if not any((f / name).exists() or (f / f"{name}.py").exists() for f in first)
         )
         return CaseSource(
             name=self.name,

@@ -13,6 +13,7 @@ from crossload.libraries.sklearn.inputs.batches import Batch, as_argument, first
 from crossload.libraries.sklearn.inputs.numbers import width_of
 from crossload.libraries.sklearn.inputs.samples import WIDE
 from crossload.libraries.sklearn.parts import lineage, objects_in
+from crossload.portable.objects import objects_for
 from crossload.portable.snapshot.flatten import join
 from crossload.portable.uses import Use, doing, members_of
 
@@ -43,7 +44,11 @@ def uses_of(model: Any, batch: Batch | None, may_train: bool) -> Iterator[Use]:
         # A method with no argument may make a matrix with a row and a column for each feature.
         skipped = ("get_covariance", "get_precision") if (width_of(part) or 0) > WIDE else ()
         skipped += (*outputs.METHODS, *_UNORDERED, *_STAGES_OF_FIT)  # type: ignore[assignment]
-        for use in members_of(part, rows if part is model else None, skipped):
+        found = members_of(part, rows if part is model else None, skipped)
+        owner = objects_for(part)
+        if owner and owner is not objects_for(model):  # a booster as a step
+            found = iter(owner.uses(part, None, False))
+        for use in found:
             yield use._replace(name=join(path, use.name))
     if rows and may_train:
         # On the model itself, which nothing looks at afterwards.
@@ -96,7 +101,10 @@ def _fit_again(model: Any, make_rows: Any, make_targets: Any) -> None:
     if lineage(model) & {"LabelEncoder", "LabelBinarizer", "MultiLabelBinarizer"}:
         model.fit(rows)
     else:
-        model.fit(rows[:, : len(rows)] if "KernelCenterer" in lineage(model) else rows, targets)
+        is_square = "KernelCenterer" in lineage(model) or "precomputed" in map(
+            str, map(vars(model).get, ("metric", "kernel", "affinity"))
+        )
+        model.fit(rows[:, : len(rows)] if is_square else rows, targets)
 
 
 def _shorten(part: Any) -> None:

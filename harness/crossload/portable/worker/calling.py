@@ -61,7 +61,9 @@ def _rows_for(expression: str, rows: Rows | None) -> Any:
 class Caller:
     def __init__(self, case: Case, model: Any, seed: Callable[[], None]) -> None:
         self._case, self._model, self._seed = case, model, seed
-        self.watch = CodeWatch(case.holder_of_code(model), is_users_file=bool(case.user_file))
+        self.watch = CodeWatch(
+            case.holder_of_code(model), case.user_file.file if case.user_file else None
+        )
 
     def outputs(self, inputs: Inputs, *, is_main: bool) -> list[tuple[str, Any]]:
         case = self._case

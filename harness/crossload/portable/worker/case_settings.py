@@ -9,6 +9,8 @@ from crossload.portable import protocol, registry
 from crossload.portable.case import Case, loaders_of, overrides
 from crossload.portable.errors import CaseError
 from crossload.portable.gaps import report_gap
+from crossload.portable.objects import objects_for
+from crossload.portable.pickled.parts import is_model
 from crossload.portable.protocol import NATIVE, FileCase
 from crossload.portable.worker.case_files import import_case
 
@@ -91,7 +93,8 @@ def report_uncalled_models(case: Case, model: Any) -> None:
         if isinstance(model, (list, tuple))
         else ()
     )
-    for one in (model, *inside):
+    # A table has a `transform` too.
+    for one in (one for one in (model, *inside) if is_model(one) or not objects_for(one)):
         for name in (name for name in _USUAL_METHODS if hasattr(type(one), name)):
             method = f"{type(one).__name__}.{name}"
             report_gap("outputs", f"the case never calls {method}; write its `outputs`")

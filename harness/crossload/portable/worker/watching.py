@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import inspect
+import os
 import sys
 import threading
 from types import CodeType, FrameType
@@ -12,6 +13,7 @@ from typing import Any, Iterator
 
 from crossload.portable import unknown_code
 from crossload.portable.pickled.parts import is_model
+from crossload.portable.protocol import FileCase
 from crossload.portable.snapshot import arrays
 from crossload.portable.unknown_code import (
     is_known,
@@ -26,8 +28,9 @@ _CARRIERS = ("crossload", "cloudpickle", "dill", "joblib")
 
 
 class CodeWatch:
-    def __init__(self, model: Any, is_users_file: bool) -> None:
-        self._is_users_file = is_users_file
+    def __init__(self, model: Any, file: FileCase | None) -> None:
+        self._is_users_file = is_users_file = file is not None
+        self._folders = dict(zip(file.first_paths, file.first_contents)) if file else {}
         classes, functions = unknown_code.code_in(model)
         #: Top-level packages that no plugin knows, and the known ones that those call.
         self._unknown = {package_of(one) for one in (*classes, *functions)}
@@ -112,6 +115,8 @@ class CodeWatch:
             source, is_bytecode = function.__qualname__, True
         # Code in another folder may read other data files.
         place = inspect.getfile(function) if self._is_users_file and not is_bytecode else ""
+        for folder, content in self._folders.items():
+            place = place.replace(folder + os.sep, content, 1)
         return {
             "name": name,
             "source": source,
