@@ -18,7 +18,7 @@ save(LinearRegression().fit(table[["age", "income"]], table.age), "m/named.pkl")
 picked = make_column_transformer(("passthrough", ["age", "income"]))
 save(make_pipeline(picked, LinearRegression()).fit(table, table.age), "m/dropping.pkl")
 encoded = make_column_transformer((OneHotEncoder(), ["name"]))
-others = table.assign(name="x")
+others = table.assign(name=["x", "y"] * 4)
 save(make_pipeline(encoded, LinearRegression()).fit(others, table.age), "strict.pkl")
 """
 REPORTS = ("--junit", "report.xml", "--markdown", "report.md", "--html", "report.html")

@@ -128,9 +128,9 @@ def test_nothing_hides_from_the_calls(small_team):
         """
         sys.path.append("old")
         import base64, json, lookups
-        save(lookups.Prices(), "m/item.pkl")
-        save(lookups.Defaults(a=1), "m/missing.pkl")
         model = LinearRegression().fit(X, X[:, 0])
+        save([model, lookups.Prices()], "m/item.pkl")
+        save([model, lookups.Defaults(a=1)], "m/missing.pkl")
         save({"model": base64.b64encode(pickle.dumps(model)).decode()}, "m/encoded.pkl")
         json.dump({"model": base64.b64encode(pickle.dumps(model)).decode()}, open("m/b.json", "w"))
         model._spare = LinearRegression().fit(X, X[:, 1])
@@ -139,9 +139,8 @@ def test_nothing_hides_from_the_calls(small_team):
     )
     cells = team.judge("check", "m", *SIDES, status=1)
     assert cells.pop("private.pkl")["checked"]["outputs"] == 2
-    assert {name: cell["verdict"] for name, cell in cells.items()} == dict.fromkeys(
-        ["item.pkl", "missing.pkl", "encoded.pkl", "b.json"], "unverified"
-    )
+    assert "a model in base64" in cells.pop("b.json")["summary"]
+    assert [cell["verdict"] for cell in cells.values()] == ["unverified"] * 3
 
 
 def test_dates_and_bars_reach_the_model_as_they_are(small_team):

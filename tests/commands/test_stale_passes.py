@@ -64,6 +64,7 @@ def test_another_release_or_another_build_of_a_package_in_with(team):
         write_wheel(team.folder / "wheels", "prep", version, source=source)
         wheel = f"wheels/prep-{version}-py3-none-any.whl"
         options = ["--python", light_python(), "--reader-path", "new", "--with", wheel]
+        options += ["--inputs", team.write("rows.csv", "1,2\n3,5\n")]
         return team.crossload(*MIGRATE, *options, status=status)
 
     assert "1 exact" in migrate("1.0", 2, status=0)

@@ -51,7 +51,7 @@ def team(tmp_path_factory):
 
 
 def test_a_model_that_answers_but_cannot_be_printed_is_degraded(team):
-    cell = team.judge("check", "m/linear.pkl", *team.sides)["linear.pkl"]
+    cell = team.judge("check", "m/linear.pkl", *team.sides, status=1)["linear.pkl"]
     assert cell["verdict"] == "degraded"
     assert {"repr", "get_params", "clone"} <= {one["name"] for one in cell["differences"]}
 

@@ -91,3 +91,29 @@ def test_a_copy_has_the_same_weights_as_safetensors(project, migrated):
     )
     assert before.keys() - after.keys() == {"bert.embeddings.position_ids"}
     assert all(before[name].tobytes() == array.tobytes() for name, array in after.items())
+
+
+@pytest.mark.sweep
+def test_processors_targets_and_subfolders(tmp_path):
+    project = Project(tmp_path, store=None)
+    run_script(project, "pictures_4.57.6", "save_processors.py")
+    sides = (
+        "--from-python",
+        real_python("pictures_4.57.6"),
+        "--python",
+        real_python("pictures_5.27.1"),
+    )
+    project.crossload("migrate", "models", "-o", "copies", *sides, "--json", "out.json", status=1)
+    cells = {cell["case"]: cell for cell in project.cells("out.json").values()}
+
+    assert (cells["pictures"]["verdict"], cells["pictures"]["checked"]["outputs"]) == ("exact", 3)
+    assert cells["translator"]["verdict"] == "refused"
+    assert "the targets of a translation" in cells["translator"]["summary"]
+    assert cells["sentences"]["verdict"] == "exact"
+    dense = {path.name for path in (tmp_path / "copies/sentences/2_Dense").iterdir()}
+    assert dense == {"config.json", "model.safetensors"}
+    decode = (
+        "import transformers; it = transformers.AutoTokenizer.from_pretrained('copies/sentences'); "
+        "assert it.decode(it('well , so .')['input_ids'][1:-1]) == 'well, so.'"
+    )
+    project.execute(sides[-1], "-c", decode)

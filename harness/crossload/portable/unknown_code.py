@@ -12,7 +12,7 @@ import sys
 import sysconfig
 from pathlib import Path
 from types import FrameType
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 from crossload.portable import registry
 from crossload.portable.snapshot import arrays
@@ -150,8 +150,11 @@ def named_by(function: Any) -> Iterator[Any]:
             yield from (vars(value)[name] for name in names if name in vars(value))
 
 
-def source_digest(function: Any, owner: type | None = None) -> str:
-    """Of its source, and of the helpers and constants of the user's that it leads to."""
+def source_digest(function: Any, owner: type | None, folders: Iterable[str]) -> str:
+    """Of its source, and of the helpers and constants of the user's that it leads to.
+
+    A constant such as `__file__` counts without the name of this side's own `folders`.
+    """
     siblings: dict[str, Any] = {}
     for base in reversed(owner.__mro__ if owner else ()):
         siblings.update(methods_of(base))
@@ -169,6 +172,8 @@ def source_digest(function: Any, owner: type | None = None) -> str:
             waiting += methods_of(value).values()
         elif is_plain(list(value.values()) if type(value) is dict else value):
             texts.append(repr(value))
+            for folder in folders:
+                texts[-1] = texts[-1].replace(repr(folder)[1:-1], "")
     return hashlib.sha256(ascii(sorted(texts)).encode()).hexdigest()[:16]
 
 

@@ -36,8 +36,9 @@ def _in_own_code(
         return
     given = {one.name.partition(".")[0] for one in saved.code.functions if one.ran_on == "given"}
     ran = [one for one in saved.code.functions if one.ran_on]
-    now = {(one.source, one.place) for one in loaded.code.functions}
-    changes = ["its source" for one in ran if (one.source, one.place) not in now][:1]
+    now = {(one.source, place) for one in loaded.code.functions for place in one.places}
+    is_same = all(any((one.source, place) in now for place in one.places) for one in ran)
+    changes = [] if is_same else ["its source"]
     names = {*saved.code.distributions, *loaded.code.distributions}
     changes += sorted(name for name in names if writer.get(name) != reader.get(name))
     is_other_python = writer["python"].split(".")[:2] != reader["python"].split(".")[:2]

@@ -71,9 +71,10 @@ class OwnFunction(msgspec.Struct):
     """A function or a method of the user's that the model holds."""
 
     name: str
-    #: Digests of its source with that of its helpers, and of the path of its file.
+    #: A digest of its source with that of its helpers.
     source: str
-    place: str
+    #: Digests of its file's path, and of what the folder on `sys.path` that has it holds.
+    places: list[str]
     is_bytecode: bool
     ran_on: Literal["", "generated", "given"]
 

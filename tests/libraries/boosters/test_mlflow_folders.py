@@ -87,13 +87,17 @@ def test_mlflow_loads_each_copy_and_it_answers_as_before(tmp_path):
     project, script = Project(tmp_path, None), REPOSITORY / "tests/scripts/mlflow_models.py"
     reader = real_python("mlflow_3.19")
     project.execute(real_python("mlflow_1.23"), script, "save", "models", "before.json")
-    project.crossload("migrate", "models", "-o", "copies", "--python", reader, "--timeout", "300")
+    options = "--python", reader, "--timeout", "300"
+    assert "on 7 recorded rows" in project.crossload("migrate", "models", "-o", "copies", *options)
     project.execute(reader, script, "call", "copies", "after.json")
     before, after = (json.loads(project.read(name)) for name in ("before.json", "after.json"))
     assert before.keys() == after.keys() == {"forest", "leaves", "trees"}
     for name, expected in before.items():
         np.testing.assert_allclose(after[name], expected, 1e-5, 1e-6)
-    assert project.read("copies/trees/requirements.txt") == "mlflow\nxgboost==3.5.0\npsutil"
+    pins = project.read("copies/trees/requirements.txt").split()
+    assert {"mlflow", "xgboost==3.5.0", "psutil", "pandas==3.1.2"} < set(pins)
+    assert not any(sign in pin for pin in pins for sign in "<~")
+    assert "1.7.3" not in project.read("copies/trees/constraints.txt")
     assert "- python=3.13." in project.read("copies/trees/conda.yaml")
     assert "sklearn_version: 1.10.0\n" in project.read("copies/forest/MLmodel")
     assert versions_of(tmp_path / "copies/leaves")["lightgbm"] == "4.7.0"

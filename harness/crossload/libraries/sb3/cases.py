@@ -10,7 +10,7 @@ import sys
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 from crossload.libraries.gym.cases import gym_module
 from crossload.libraries.sb3.components import algorithm_components
@@ -35,6 +35,7 @@ from crossload.portable.formats import bytecode
 from crossload.portable.formats.saved import open_saved
 from crossload.portable.protocol import PYTHON
 from crossload.portable.snapshot.attributes import Component
+from crossload.portable.uses import Use, doing
 
 
 class AgentCase(Case):
@@ -97,6 +98,9 @@ class SB3Base(AgentCase):
             lossy = rf".*Could not deserialize(?! object ({'|'.join(REBUILT_FIELDS)})\.)"
             warnings.filterwarnings("error", message=lossy)
             return self.load(path)
+
+    def uses(self, model: Any, may_train: bool) -> Iterator[Use]:
+        yield doing("saving it again", self.save, model, Path(f"saved again{self.suffix}"))
 
     def converted(self, path: Path, env: Any = None) -> Any:
         """Return what `crossload.load` does, and declare the changes that it made."""

@@ -232,6 +232,8 @@ class TransformersCase(Case):
         """The weights are not written again, as they may be large."""
         network, tokenizer = parts_of(model)
         yield doing("repr", repr, network)
+        if tokenizer is not None:
+            yield Use("decode's clean-up of spaces", lambda: tokens.cleaned_texts(tokenizer))
         parts = {"config": network.config, "tokenizer": tokenizer}
         for name, part in parts.items():
             if part is not None:

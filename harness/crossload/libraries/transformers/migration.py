@@ -36,6 +36,7 @@ def export(network: Any, tokenizer: Any, fallbacks: Mapping[str, Any], folder: P
     if tokenizer is not None:
         texts = tokens.texts_for(tokenizer)
         facts.update(texts=texts, tokenizer=_behaviour_of(tokenizer, texts))
+        facts["cleaned"] = tokens.cleaned_texts(tokenizer)
         facts["input_names"] = list(tokenizer.model_input_names)
         facts["special_tokens"] = list(map(str, tokenizer.all_special_tokens))
         if getattr(tokenizer, "is_fast", False):
@@ -54,6 +55,7 @@ def migrate(model_class: Any, source: Path, exported: Path, whole: Path, target:
     changes = list(_write_model(model_class, source, facts, target))
     if "tokenizer" in facts:
         changes += _write_tokenizer(source, exported, facts, target)
+        changes += _keep_clean_up(facts.get("cleaned"), target)
     left = _copy_text_files(whole, target, formats.members_of(whole), "tokenizer" in facts)
     return Migrated(
         changes,
@@ -176,6 +178,18 @@ def _write_tokenizer(
         **options,
     ).save_pretrained(str(target))
     return [Change("the tokenizer is now of the generic class, with the writer's own rules")]
+
+
+def _keep_clean_up(cleaned: Sequence[str] | None, target: Path) -> list[Change]:
+    """It used to be the default, and release 5 skips it for BPE unless it is asked twice."""
+    tokenizer = loading.load_tokenizer(target)
+    if cleaned is None or tokens.cleaned_texts(tokenizer) == cleaned:
+        return []
+    path = target / "tokenizer_config.json"
+    switches = [name for name in vars(tokenizer) if name.startswith("clean_up_tokenization_spaces")]
+    stated = {**formats.read_json(path), **dict.fromkeys(switches, True)}
+    path.write_text(json.dumps(stated, indent=2), encoding="ascii")
+    return [Change("the tokenizer now states clean_up_tokenization_spaces, as the writer took it")]
 
 
 def _copy_text_files(

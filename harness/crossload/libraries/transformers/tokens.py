@@ -87,3 +87,9 @@ def _table(rows: Sequence[Sequence[int]], filler: int = -1) -> list[list[int]]:
     longest = max((len(row) for row in rows if set(row) - {filler}), default=0)
     width = (longest // 256 + 1) * 256
     return [[*row, *[filler] * width][:width] for row in rows]
+
+
+def cleaned_texts(tokenizer: Any) -> list[str]:
+    """What `decode` gives by default, which in some releases drops spaces before punctuation."""
+    texts = (*_PROBES[:2], "well , it 's so . is n't it ?")
+    return [tokenizer.decode(tokenizer(text)["input_ids"]) for text in texts]

@@ -35,10 +35,10 @@ def given(callables: Mapping[str, Any], rows: Rows, has_calls: bool) -> dict[str
                 elif _methods_of(one):
                     found[path] = _wrapper_inputs(one, _forms_of(one, rows))
         except (UnsuitableRows, NoInputs) as error:  # they may be for another model of the file
-            if not is_constant(one):
-                unsuited[path] = str(error)
-    if unsuited and not found and not has_calls:
-        raise UnsuitableRows(next(iter(unsuited.values())))
+            unsuited[path] = str(error)
+    needing = [why for path, why in unsuited.items() if not is_constant(callables[path])]
+    if needing and not found and not has_calls:
+        raise UnsuitableRows(needing[0])
     for path, why in unsuited.items():
         if not any(not outer or path.startswith(f"{outer}.") for outer in found):
             what = f"{path or 'it'} on --inputs"

@@ -110,17 +110,20 @@ class CodeWatch:
 
     def _describe(self, code: CodeType) -> dict[str, Any]:
         name, function, owner = self._own[code]
-        source, is_bytecode = unknown_code.source_digest(function, owner), False
+        source, is_bytecode = unknown_code.source_digest(function, owner, self._folders), False
         if unknown_code.is_by_value(function) or "<" in function.__qualname__:
             source, is_bytecode = function.__qualname__, True
         # Code in another folder may read other data files.
         place = inspect.getfile(function) if self._is_users_file and not is_bytecode else ""
-        for folder, content in self._folders.items():
-            place = place.replace(folder + os.sep, content, 1)
+        places = [place] + [
+            content + place[len(folder) :]
+            for folder, content in self._folders.items()
+            if place.startswith(folder + os.sep)
+        ]
         return {
             "name": name,
             "source": source,
-            "place": hashlib.sha256(ascii(place).encode()).hexdigest()[:16],
+            "places": [hashlib.sha256(ascii(one).encode()).hexdigest()[:16] for one in places],
             "is_bytecode": is_bytecode,
             "ran_on": {None: "", False: "generated", True: "given"}[self._ran.get(code)],
         }
