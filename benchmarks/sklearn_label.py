@@ -86,10 +86,10 @@ def truth(folder: Path, results: tuple[Path, ...], copies: tuple[str, ...]) -> N
             verdict = cells["native"][name]["verdict"]
             counts["broken" if fault else "healthy"] += 1
             counts["broken and failing"] += bool(fault) and verdict in FAILING
-            counts["broken and exact"] += bool(fault) and verdict == "exact"
-            counts["healthy and not exact"] += not fault and verdict != "exact"
+            counts["broken and passing"] += bool(fault) and verdict in PASSING
+            counts["healthy and failing"] += not fault and verdict not in PASSING
             counts["migrated"] += cells["migrated"].get(name, {}).get("verdict") in PASSING
-            if (verdict not in FAILING) if fault else (verdict != "exact"):
+            if (verdict not in FAILING) if fault else (verdict not in PASSING):
                 print(f"  {name}: {fault or 'healthy'}; {cells['native'][name]['summary']}"[:300])
         for name, fault in (faults_of_copies(writer, models) if writer in copies else {}).items():
             counts.update(["copies", "broken copies"] if fault else ["copies"])
@@ -117,8 +117,8 @@ def table(*rows: tuple) -> str:
 
 
 def kind_of_break(cell: dict) -> str:
-    if cell["verdict"] == "exact":
-        return "exact"
+    if cell["verdict"] in PASSING:
+        return cell["verdict"]
     if cell["stage"] == "load":
         return "does not load"
     return "raises when called" if cell.get("exceptions") else "silently differs"
@@ -132,21 +132,21 @@ def tables(results: tuple[Path, ...]) -> None:
     totals, broken = [], defaultdict(lambda: defaultdict(set))
     for writer, cells in by_writer.items():
         counts = Counter(map(kind_of_break, cells["native"].values()))
-        migrated = sum(cell["verdict"] == "exact" for cell in cells["migrated"].values())
-        numbers = (counts[kind] for kind in ("exact", *kinds))
+        migrated = sum(cell["verdict"] in PASSING for cell in cells["migrated"].values())
+        numbers = (counts[kind] for kind in (*PASSING, *kinds))
         totals.append((release_of(writer), len(cells["native"]), *numbers, migrated))
         for name, cell in cells["native"].items():
             broken[name][kind_of_break(cell)].add(writer)
         for name, cell in cells["migrated"].items():
-            if cell["verdict"] != "exact":
+            if cell["verdict"] not in PASSING:
                 broken[name]["does not migrate"].add(writer)
     alike = defaultdict(list)
     for name, found in sorted(broken.items()):
-        if found.keys() != {"exact"}:
+        if found.keys() - {*PASSING}:
             row = tuple(spans(found[kind], writers) for kind in (*kinds, "does not migrate"))
             alike[row].append(name)
     parts = {
-        "releases": table(("saved by", "models", "exact", *kinds, "migrates"), *totals),
+        "releases": table(("saved by", "models", *PASSING, *kinds, "migrates"), *totals),
         "models": table(
             ("model", *kinds, "does not migrate"),
             *((", ".join(names), *row) for row, names in alike.items()),

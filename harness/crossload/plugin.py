@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from crossload.portable.rows import Rows, UnsuitableRows
     from crossload.portable.snapshot import arrays
     from crossload.portable.steps import step
+    from crossload.portable.uses import Use
 
 __all__ = [
     "Case",
@@ -43,6 +44,7 @@ __all__ = [
     "SavedFile",
     "Unreadable",
     "UnsuitableRows",
+    "Use",
     "arrays",
     "pickle_graph",
     "report_gap",
@@ -66,6 +68,7 @@ _HOMES = {
     "rows": "Rows UnsuitableRows",
     "snapshot": "arrays",
     "steps": "step",
+    "uses": "Use",
 }
 
 

@@ -117,3 +117,6 @@ def test_processors_targets_and_subfolders(tmp_path):
         "assert it.decode(it('well , so .')['input_ids'][1:-1]) == 'well, so.'"
     )
     project.execute(sides[-1], "-c", decode)
+    project.crossload(
+        "migrate", "models", "-o", "copies", *sides, "--exclude=pictures", "--exclude=translator"
+    )

@@ -224,7 +224,8 @@ class _Migrator:
                     copy.saved,
                     functools.partial(_beside, copy, Path(scratch)),
                 )
-                for model, copy in copies.items()
+                # A folder's copy must be in place before those of the models inside it.
+                for model, copy in sorted(copies.items(), key=lambda pair: pair[0].name)
             }
 
             def keep(load: Load, result: CellResult) -> CellResult:

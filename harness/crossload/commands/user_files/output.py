@@ -8,7 +8,7 @@ import msgspec
 
 from crossload.environments.waiting import alone_with
 from crossload.progress import Progress
-from crossload.storage import digest, display, path_digest
+from crossload.storage import digest, display, file_digest, named_files_below
 from crossload.storage.own_folders import cache_folder
 from crossload.storage.permissions import limit_access
 from crossload.storage.writing import copy_path, move_to_free_place, staged, write_atomically
@@ -59,4 +59,8 @@ def write_copy(
 
 
 def _receipt_path(target: Path, content: Path) -> Path:
-    return cache_folder() / "receipts" / digest(target, path_digest(content))
+    """A folder is the same copy after the models inside it have got copies of their own."""
+    if not content.is_dir():
+        return cache_folder() / "receipts" / digest(target, file_digest(content))
+    inside = (_receipt_path(target / n, Path(path)) for n, path in named_files_below(content))
+    return cache_folder() / "receipts" / digest(target, [p.name for p in inside if not p.exists()])
