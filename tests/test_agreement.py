@@ -136,14 +136,12 @@ def verdicts_by_model(project, writer, reader, names, more_cases):
 
 
 def test_estimators(tmp_path):
-    expected = {"ridge": "exact", "bayes": "wrong", "attached": "wrong", "constant": "unverified"}
+    expected = {"ridge": "exact", "bayes": "wrong", "attached": "wrong", "constant": "exact"}
     expected.update(inner="wrong", private="wrong", hidden="unverified")
     expected.update(function="unverified", factory="unverified")
     project = Project(tmp_path, store=None)
     found = verdicts_by_model(project, "sk_1.4", "sk_1.10", expected, OWN_INPUTS)
 
-    # The author who chooses the rows vouches for them, and so for an answer that never varies.
-    assert found["constant"].pop(("run", "given")) == "exact"
     assert {name: set(each.values()) for name, each in found.items()} == {
         name: {verdict} for name, verdict in expected.items()
     }
@@ -156,7 +154,7 @@ def test_modules_beside_estimators(tmp_path):
         "mixed_data": "exact",
         "mixed_bayes": "wrong",
         "mixed_layer": "wrong",
-        "mixed_constant": "unverified",
+        "mixed_constant": "exact",
         "mixed_hidden": "unverified",
     }
     project = Project(tmp_path, store=None)

@@ -216,7 +216,9 @@ def test_an_unknown_module_is_named_then_supplied_and_sees_no_secret(team):
     source = (REPOSITORY / "matrix/cases/sb3_policies.py").read_text()
     extractor = source[source.index("class TinyCnn") : source.index("class Cnn")]
     seen = f"pathlib.Path({str(team.folder / 'seen')!r}).write_text"
-    tells = f"import json, os, pathlib\n{seen}(json.dumps([os.getcwd(), dict(os.environ)]))\n"
+    # As bytes: a model whose code reads a withheld variable by name is unverified.
+    told = "[os.getcwd(), {k.decode(): v.decode() for k, v in os.environb.items()}]"
+    tells = f"import json, os, pathlib\n{seen}(json.dumps({told}))\n"
     team.write(
         "code/crossload_cases/sb3_policies.py",
         tells + source[: source.index("from crossload")] + extractor,

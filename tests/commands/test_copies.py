@@ -100,6 +100,8 @@ def test_every_printed_command_can_be_run_in_order(small_team):
     small_team.write("migrated/model.pkl", "mine")
     arguments = ["check", ".", "--exclude", "migrated", "--path", "../src"]
     arguments += ["--python", real_python("sklearn_1.10")]
+    arguments += ["--from-python", real_python("sklearn_1.0")]
+    arguments += ["--inputs", small_team.write("../rows.csv", "0\n1\n2\n")]
     output = small_team.crossload(*arguments, status=1, COLUMNS="80")
     commands = re.findall(r"`crossload (migrate .*?)`", output)
     assert len(commands) == len(names), output

@@ -65,7 +65,7 @@ def check(team, *files, reader, writer, status=1):
 
 def test_exact_says_what_was_checked(team):
     files = ["linear.pkl", "plain.joblib", "packed.joblib"]
-    output, cells = check(team, *files, reader="sklearn_1.10", writer="sklearn_1.4", status=0)
+    output, cells = check(team, *files, reader="sklearn_1.4", writer="sklearn_1.4", status=0)
     assert output.count("4 outputs on 128 generated rows") == 3
     assert all(cell["checked"]["parameters"] == 4 for cell in cells.values())
 

@@ -106,6 +106,10 @@ def run(team, *arguments, status=1):
     return output, {cell["case"]: cell for cell in team.cells("out.json").values()}
 
 
+def rows_of(team):
+    return "--inputs", team.write("own.csv", "1,2,3\n-1,0.5,0\n")
+
+
 def verdicts(cells):
     return {name: cell["verdict"] for name, cell in cells.items()}
 
@@ -132,7 +136,7 @@ def test_each_model_of_a_container_is_called_and_reported(team):
 def test_a_model_that_is_attached_or_hidden_does_not_pass_uncalled(team):
     hidden = dict.fromkeys(("set.pkl", "deque.pkl", "bytes.pkl", "property.pkl"), "unverified")
     output, cells = run(team, "check", "hidden", *OWN_CODE)
-    assert verdicts(cells) == {**hidden, "attached.pkl": "wrong", "digest.pkl": "exact"}, output
+    assert verdicts(cells) == {**hidden, "attached.pkl": "wrong", "digest.pkl": "degraded"}, output
     assert "_fit_dtype" in cells["attached.pkl"]["summary"]
     output, cells = run(team, "migrate", "hidden", "-o", "found", *OWN_CODE)
     kept = {path.name: cells[path.name]["verdict"] for path in (team.folder / "found").iterdir()}
@@ -157,14 +161,14 @@ def test_a_copy_keeps_its_format_and_loads_without_crossload(team):
 
 def test_the_users_rows_are_used_or_refused(team):
     team.write("rows.csv", "\ufeffLoans;;\ndebt;age;income\n0,5;1;-1\n2;-3;0,25\n0;0;0\n")
-    output, cells = run(team, "check", "named.pkl", "--inputs", "rows.csv", status=0)
+    output, cells = run(team, "check", "named.pkl", "--inputs", "rows.csv")
     assert "on 3 given rows" in output
     team.write("rows.csv", "age,salary,debt\n1,2,3\n4,5,6\n")
     output, cells = run(team, "check", "named.pkl", "--inputs", "rows.csv", status=2)
     assert cells["named.pkl"]["summary"] == "rows.csv does not suit it: it has no column 'income'"
     team.write("rows.csv", "age,income,debt\n1,2,3\n1,2,3\n")
     output, cells = run(team, "check", "named.pkl", "--inputs", "rows.csv")
-    assert "the same for every given input" in cells["named.pkl"]["summary"]
+    assert cells["named.pkl"]["checked"]["further_outputs"] == {"generated": 4}
 
 
 def test_other_column_names_are_refused_by_a_writer_without_pandas(team):
@@ -177,13 +181,13 @@ def test_the_users_own_code(team):
     output, cells = run(team, "check", "own/main.pkl")
     assert "--script FILE" in cells["main.pkl"]["next_step"]
     # The script's training would fail: its folders exist.
-    output, cells = run(team, "check", "own", *OWN_CODE)
+    output, cells = run(team, "check", "own", *OWN_CODE, *rows_of(team))
     assert verdicts(cells) == {
         "alone.pkl": "exact",
         "function.pkl": "unverified",
-        "main.pkl": "exact",
+        "main.pkl": "degraded",
         "moved.pkl": "obscure",
-        "wrapper.pkl": "exact",
+        "wrapper.pkl": "degraded",
     }, output
     assert "no plugin knows how to call bonus" in cells["function.pkl"]["summary"]
     assert "--rename OLD=NEW" in cells["moved.pkl"]["next_step"]
@@ -201,6 +205,7 @@ def test_a_moved_class_must_answer_as_it_did(team):
     olds = ("shop.steps.Moved", "__main__.Clipper")
     renames = [f"--rename={old}=features.clipping:Clipped" for old in olds]
     arguments = ["migrate", "own/main.pkl", "own/moved.pkl", "-o", "moved", *OWN_CODE, *renames]
+    arguments += rows_of(team)
     output, cells = run(team, *arguments, status=0)
     copies = [path.read_bytes() for path in team.folder.glob("moved/*")]
     assert len(copies) == 2, output

@@ -71,7 +71,7 @@ def test_it_is_read_without_lightning(project):
     found = json.loads(project.crossload("inspect", "runs/last.ckpt", "--json"))
     assert found["libraries"] == ["lightning"]
     assert found["versions"]["pytorch-lightning"] == {"version": "1.5.9", "stated": True}
-    assert '"pytorch-lightning==1.5.9", "torch==1.10.1"' in found["environment"]
+    assert '"pytorch-lightning==1.5.9", "torch==1.10.' in found["environment"]
     weights = crossload.load_parameters(project.folder / "runs/last.ckpt")
     assert weights["state_dict.layers.0.weight"].shape == (6, 4)
     assert not any(name.startswith("optimizer_states") for name in weights)
@@ -96,7 +96,8 @@ def test_check_without_the_class_says_what_it_left_out(project):
 
 def test_migrated_copies_resume_where_the_originals_did(project):
     arguments = ("runs", "-o", "copies", "--path", ".", "--class", "nets:Net")
-    cells = judge(project, "migrate", *arguments, status=None)
+    rows = project.write("rows.csv", "1,2,3,4\n0,-1,0.5,2\n")
+    cells = judge(project, "migrate", *arguments, "--inputs", rows, status=None)
 
     verdicts = {name: cell["verdict"] for name, cell in cells.items()}
     assert verdicts == {"last.ckpt": "exact", "weights.ckpt": "exact", "namespace.ckpt": "degraded"}

@@ -50,12 +50,13 @@ def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool
 
 def _differences(differences: list[Difference], verb: str) -> list[str]:
     fields = sorted({d.name for d in differences if d.kind.endswith("field")})
+    uses = sorted({d.name.rpartition(".")[2] for d in differences if d.kind == "use"})
     kinds = {difference.kind for difference in differences}
     others = {
         "parameter": "parameters differ",
         "output": "outputs differ",
         "training": "training differs",
-        "use": "uses lost",
+        "use": f"uses lost: {', '.join(uses)}",
     }
     parts = [text for kind, text in others.items() if kind in kinds]
     return [f"fields {verb}: {', '.join(fields)}", *parts] if fields else parts

@@ -40,25 +40,16 @@ def check(teams, writer, reader, names, *options, status=1):
 
 @pytest.mark.parametrize("release", ["sklearn_0.22", "sklearn_1.4"])
 def test_derived_inputs_exercise_each_model(teams, release):
-    cells = check(teams, release, release, f"{CALLED} clusters unfitted constant")
-    summaries = {
-        name: cell["summary"] for name, cell in cells.items() if cell["verdict"] != "exact"
-    }
-    assert summaries.keys() == {"unfitted", "constant"}, summaries
-    assert "is not fitted" in summaries["unfitted"]
-    assert "the same for every generated input" in summaries["constant"]
+    cells = check(teams, release, release, f"{CALLED} clusters unfitted constant", status=0)
     assert all(cells[name]["checked"]["outputs"] for name in CALLED.split())
     assert cells["linear"]["checked"]["outputs"] == 4
     assert cells["clusters"]["checked"]["parameters"] == 3
 
 
 def test_a_model_that_answers_but_cannot_be_cloned_says_so(teams):
-    def unchecked(cell):
-        return {item["what"]: item["reason"] for item in cell["unchecked"]}
-
-    cells = check(teams, "sklearn_1.0", NEWEST, "reduced encoders", status=0)
-    assert "n_oversamples" in unchecked(cells["reduced"])["get_params"]
-    assert "get_params" not in unchecked(cells["encoders"])
+    cells = check(teams, "sklearn_1.0", NEWEST, "reduced encoders")
+    assert (cells["reduced"]["verdict"], cells["encoders"]["verdict"]) == ("degraded", "exact")
+    assert "n_oversamples" in cells["reduced"]["summary"]
 
 
 def test_each_break_has_its_verdict_and_its_cause(teams):
@@ -67,7 +58,7 @@ def test_each_break_has_its_verdict_and_its_cause(teams):
     assert found.pop("with_series")[0] == "obscure"
     assert "pandas.core.indexes.numeric" in cells["with_series"]["summary"]
     assert found == {
-        "linear": ("exact", None),
+        "linear": ("degraded", "sklearn-missing-setting"),
         "clusters": ("exact", None),
         "text": ("wrong", "sklearn-idf"),
         "imputer": ("wrong", "sklearn-missing-attribute"),

@@ -48,8 +48,16 @@ def migrate(project, writer, reader, status):
     pythons = ("--from-python", real_python(writer), "--python", real_python(reader))
     paths = ("--path", SCRIPTS, "--path", REPOSITORY / "matrix/cases")
     files = sorted(project.folder.glob("models/*.pkl"))
-    options = ("-o", "copies", "--timeout", "300")
-    return project.crossload("migrate", *files, *pythons, *paths, *options, status=status)
+    options = (*pythons, *paths, "-o", "copies", "--timeout", "300")
+    # Their last step is this folder's own code, which only given rows can vouch for.
+    own = [
+        file for file in files if file.stem in ("pipeline_stateless_end", "pipeline_untagged_end")
+    ]
+    if own:
+        rows = project.write("rows.csv", "1,2,3,4,5\n0,-9,0.5,2,30\n")
+        project.crossload("migrate", *own, *options, "--inputs", rows)
+    others = [file for file in files if file not in own]
+    return project.crossload("migrate", *others, *options, status=status) if others else ""
 
 
 def run_steps(project, reader):

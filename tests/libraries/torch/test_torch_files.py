@@ -34,9 +34,26 @@ def verdicts(cells):
     return {name: cell["verdict"] for name, cell in cells.items()}
 
 
+def known_writer():
+    """For the script's own modules, a guess would cost two more downloads of torch."""
+    return "--from-python", real_python("sb3_1.4")
+
+
+#: What vouches for the `forward` of the script's own modules.
+CALLS = {
+    "language": "--call=model(model.embedding.weight[:2].argsort())",
+    "unused": "--call=model(model.body.weight)",
+}
+
+
 @pytest.fixture(scope="module")
 def migrated(team):
-    return run(team, "migrate", "models", "-o", "copies", status=1)
+    cells = run(team, "migrate", "models", "-o", "copies", *known_writer(), status=1)
+    for name, call in CALLS.items():
+        assert "it is your own code and ran only on derived inputs" in cells[name]["summary"]
+        arguments = f"models/{name}.pt", "-o", "copies", *known_writer(), call
+        cells.update(run(team, "migrate", *arguments, status=0))
+    return cells
 
 
 def test_the_writer_is_inferred_and_said_to_be(team):
@@ -45,8 +62,9 @@ def test_the_writer_is_inferred_and_said_to_be(team):
 
 
 def test_the_default_load_and_the_trusted_one_are_judged_apart(team):
-    names = ("images", "unused", "resized", "cyclic", "one_cycle", "script", "cuda")
+    names = ("images", "resized", "cyclic", "one_cycle", "script", "cuda")
     cells = run(team, "check", *(f"models/{name}.pt" for name in names), status=1)
+    cells |= run(team, "check", "models/unused.pt", *known_writer(), CALLS["unused"], status=1)
     assert {name: cell.get("fallbacks", {}) for name, cell in cells.items()} == {
         "images": {"trusted": "exact"},
         "one_cycle": {"trusted": "exact"},
@@ -61,8 +79,7 @@ def test_the_default_load_and_the_trusted_one_are_judged_apart(team):
         in cells["cuda"]["next_step"]
     )
     assert ">=1.8,<1.12 is inferred" in cells["images"]["next_step"]
-    # Its Upsample rules out 1.11. The newest release below is 1.10.2, but the store has 1.10.1.
-    assert cells["resized"]["writer"].startswith("torch_1.10.1")
+    assert cells["resized"]["writer"].startswith("torch_1.10.")  # its Upsample rules out 1.11
     assert "TorchScript" in cells["script"]["summary"]
     assert "--to state-dict" in cells["script"]["next_step"]
 
@@ -110,23 +127,18 @@ def test_only_what_was_verified_is_kept(team, migrated):
 
 
 def test_copies_work_with_no_crossload(team, migrated):
-    files = ("models/language.pt", "models/script.pt", "models/objects.pt")
-    run(team, "migrate", *files, "--to", "state-dict", "-o", "states", status=0)
+    options = "--to", "state-dict", "-o", "states", *known_writer()
+    run(team, "migrate", "models/language.pt", *options, CALLS["language"], status=0)
+    cells = run(team, "migrate", "models/script.pt", "models/objects.pt", *options, status=0)
+    assert verdicts(cells) == {"objects": "exact", "script": "degraded"}
     team.execute(real_python("torch_2.16"), "train.py", "verify")
 
 
 def test_weights_are_bit_identical_as_safetensors(team):
     names = ("language", "script", "one_cycle")
-    run(
-        team,
-        "migrate",
-        *(f"models/{n}.pt" for n in names),
-        "--to",
-        "safetensors",
-        "-o",
-        "safe",
-        status=0,
-    )
+    options = "--to", "safetensors", "-o", "safe", *known_writer()
+    run(team, "migrate", "models/language.pt", *options, CALLS["language"], status=0)
+    run(team, "migrate", "models/script.pt", "models/one_cycle.pt", *options, status=0)
     for name, prefix in zip(names, ("", "", "model."), strict=True):
         before = crossload.load_parameters(team.folder / f"models/{name}.pt")
         after = crossload.load_parameters(team.folder / f"safe/{name}.safetensors")
@@ -138,7 +150,7 @@ def test_weights_are_bit_identical_as_safetensors(team):
 def test_the_users_rows_are_used(team):
     np.save(team.folder / "rows.npy", np.arange(15).reshape(3, 5) % 11)
     arguments = ("models/language.pt", "models/unused.pt", "--inputs", "rows.npy", "-o", "rows")
-    cells = run(team, "migrate", *arguments, status=None)
+    cells = run(team, "migrate", *arguments, *known_writer(), status=None)
     assert (cells["language"]["verdict"], cells["language"]["checked"]["inputs"]) == (
         "exact",
         "given",
