@@ -39,7 +39,9 @@ _SizeCheck = Callable[[Path, int, int], None]
 def read(path: Path, check_size: _SizeCheck) -> Table:
     """A file that is not named as a table may also be one text for each line."""
     encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best()
+    found = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1)
+    # Bytes that are valid UTF-8 are that, even where another reading looks likelier.
+    text = min(found, key=lambda match: encodings.index(match.encoding), default=None)
     if text is None:
         raise BadInput(f"{display(path)}: is not text.", "Save it as a csv file in UTF-8.")
     is_named_table = path.suffix.lower() in (".csv", ".tsv")
