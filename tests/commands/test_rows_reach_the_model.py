@@ -82,6 +82,76 @@ def test_a_wrapper_gets_the_table_and_its_other_methods_are_accounted_for(small_
     assert team.verdict(*command, "--call", "model.risk(rows)") == "exact"
 
 
+ZONES = """
+sys.path.append("old")
+import prep
+table = pd.DataFrame({"zip": ["01234", "99999"] * 4, "note": ["a/b"] * 8, "size": range(8)})
+model = make_pipeline(FunctionTransformer(prep.clean), FunctionTransformer())
+save(model.fit(table), "model.pkl")
+table.to_csv("rows.csv", index=False)
+"""
+
+
+@pytest.mark.parametrize("test", ['t.zip == "01234"', "t.zip.isna()", 't.note == "A/B"'])
+def test_given_rows_are_roughened_where_none_can_be_derived(small_team, test):
+    step = f"def clean(t):\n    return t[['size']].assign(zone=({test}) * 1, n=t.note.str.len())"
+    team = sides(small_team, "prep", step, step.replace("* 1", "* 2")).train(ZONES)
+    assert team.verdict("check", "model.pkl", *SIDES, "--inputs=rows.csv", status=1) == "wrong"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    ["{'name': 'v1', 'y': y}", "(y, 0.5)", "({'y': one} for one in y)", "table.assign(a='x', y=y)"],
+)
+def test_any_plain_answer_is_compared(small_team, answer):
+    service = SERVICE.replace("return self.model", "y = self.model").replace(
+        '"debt"]])', f'"debt"]]) * 1\n        return {answer}'
+    )
+    team = sides(small_team, "serving", service).train(SERVED)
+    command = "check", "model.pkl", *SIDES, "--inputs", "rows.csv"
+    assert team.verdict(*command, "--call=model.predict(pd.concat([rows, rows]))") == "exact"
+    team.edit("new/serving.py", "* 1", "* 1.01")
+    assert team.verdict(*command, status=1) == "wrong"
+
+
+def test_a_constant_of_the_class_is_part_of_its_methods(small_team):
+    service = SERVICE.replace("* 2", "* self.FACTOR") + "\n    FACTOR = 2\n"
+    team = sides(small_team, "serving", service, service.replace("= 2", "= 3")).train(SERVED)
+    assert team.verdict("check", "model.pkl", *SIDES, "--inputs=rows.csv", status=1) == "unverified"
+
+
+def test_a_lambda_that_takes_only_a_table_is_judged_by_the_outputs(small_team):
+    small_team.train(
+        """
+        import cloudpickle
+        table = pd.DataFrame(X, columns=["age", "debt"])
+        for name, inverse in (("called", None), ("uncalled", lambda t, unit: t["age"])):
+            step = FunctionTransformer(lambda t: t[["age"]].fillna(0), inverse, check_inverse=False)
+            model = make_pipeline(step, LinearRegression()).fit(table, table.age)
+            open(f"{name}.pkl", "wb").write(cloudpickle.dumps(model))
+        table.to_csv("rows.csv", index=False)
+        """,
+        python := real_python("lambdas_3.10"),
+    )
+    options = "--inputs=rows.csv", "--python", python, "--from-python", python
+    cells = small_team.judge("check", "called.pkl", "uncalled.pkl", *options, status=1)
+    assert [cell["verdict"] for cell in cells.values()] == ["exact", "unverified"]
+
+
+def test_todays_code_does_not_stand_for_that_of_the_models_commit(small_team):
+    team = sides(small_team, "prep", "import helper\n" + CLEANING.format(""))
+    team.write("old/helper.py", "LIMIT = 1\n")
+    team.train(CITIES).git("init", "-q")
+    team.git("add", ".")
+    team.git("commit", "-qm", "Train")
+    team.edit("old/helper.py", "1", "1  # a comment")
+    assert team.verdict("check", "model.pkl", "--path=old") == "exact"
+    team.edit("old/helper.py", "1", "2")
+    assert team.verdict("check", "model.pkl", "--path=old", status=1) == "unverified"
+    assert "Give --writer-path DIR." in team.output
+    assert team.verdict("check", "model.pkl", "--path=old", "--writer-path=old") == "exact"
+
+
 def test_a_variable_that_own_code_reads_must_be_passed(small_team):
     step = "import os\n" + CLEANING.format('.replace("oslo", os.environ.get("CAPITAL", "oslo"))')
     team = sides(small_team, "prep", step).train(CITIES)

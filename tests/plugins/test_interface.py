@@ -41,6 +41,7 @@ ALLOWED = {
         for name in ("checkpoints", "saved", "signatures", "tensors")
     },
     "portable/unpickle.py": {"torch"},
+    "portable/worker/calling.py": {"pandas"},  # `pd` in --call
     "commands/user_files/inputs.py": {"pandas"},  # a key of parquet's metadata
     "commands/user_files/origin.py": {"torch"},
 }

@@ -12,6 +12,7 @@ from crossload.commands.user_files.references import Reference, missing_module
 from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.progress import Progress
 from crossload.results import CellResult, Results
+from crossload.verdicts.coverage import NOT_CALLED
 
 
 def check(request: FilesRequest, progress: Progress) -> Results:
@@ -49,6 +50,8 @@ def _check_batch(context: Context, references: dict[UserModel, Reference]) -> li
 
 def _next_step(model: UserModel, lacking: str, result: CellResult, request: FilesRequest) -> str:
     """`lacking` is why the file has no reference from its writer, if it has none."""
+    if result.verdict == "exact" and any(one.reason == NOT_CALLED for one in result.unchecked):
+        return "What was called answers as before. --call compares your other methods too."
     if result.verdict == "exact":
         return "Nothing: it is the same model here."
     if result.verdict == "error":
@@ -68,7 +71,9 @@ def _next_step(model: UserModel, lacking: str, result: CellResult, request: File
             f"If it has moved, run `{command} --rename OLD=NEW`."
         )
     steps = [explanation.remedy]
-    if result.fallbacks.get(MIGRATED) == "exact":
+    if result.fallbacks.get(MIGRATED) == "degraded" and result.verdict != "degraded":
+        steps = [f"`{request.commands.for_model(model)}` writes a copy that answers as before."]
+    elif result.fallbacks.get(MIGRATED) == "exact":
         steps = [explanation.workaround or explanation.remedy]
     elif model.can_migrate and "exact" in result.fallbacks.values():
         command = request.commands.for_model(model)

@@ -18,7 +18,6 @@ from typing import (
 )
 
 from crossload.portable import registry
-from crossload.portable.snapshot import arrays
 from crossload.portable.uses import Use, doing, members_of
 
 if TYPE_CHECKING:
@@ -131,7 +130,7 @@ def is_missing_state(error: BaseException | None) -> bool:
     if owner is None and frame.f_globals.get("__name__", "").startswith(packages):
         # Before 3.10, or raised by hand, as for a model that looks unfitted.
         owner = frame.f_locals.get("self", frame.f_locals.get("estimator"))
-    is_input = arrays.is_array(owner)
+    is_input = hasattr(type(owner), "__array__")  # an array, or a table that lacks a column
     return not is_input and any(
         base.__module__.startswith(packages) for base in type(owner).__mro__
     )

@@ -121,6 +121,8 @@ class FileCase:
     first_paths: Sequence[str] = ()
     #: A digest of what each of those holds, which tells a copy of the code from other code.
     first_contents: Sequence[str] = ()
+    #: The files of that code which are not those that the writer had, each with the reason.
+    changed_code: Mapping[str, str] = field(default_factory=dict)
     #: The expressions of `--call`.
     calls: Sequence[str] = ()
     #: The user's environment variables that the worker does not get.

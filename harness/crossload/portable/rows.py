@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import re
 from pathlib import Path
@@ -103,6 +104,18 @@ class Rows:
             raise UnsuitableRows(
                 f"its {self._place(at)} has text in the column {column}, where a number must be"
             )
+
+    def sample(self, count: int) -> tables.Table:
+        """Return the table with this many rows: its first, repeated if it has too few."""
+
+        def resized(values: list[Any]) -> list[Any]:
+            return list(itertools.islice(itertools.cycle(values), count))
+
+        columns = [
+            {**one, **{key: resized(one[key]) for key in ("values", "text") if key in one}}
+            for one in self._all_columns()
+        ]
+        return {"columns": columns, "has_no_names": self._has_no_names()}
 
     def column_names(self) -> list[Any]:
         """Return the names of the file's columns, as it spells them."""

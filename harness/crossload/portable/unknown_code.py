@@ -127,6 +127,11 @@ def code_in(root: Any) -> tuple[list[type], list[Any]]:
     return [base for base in bases if not is_known(package_of(base))], functions
 
 
+def holds_unknown_code(root: Any) -> bool:
+    classes, functions = code_in(root)
+    return bool(classes) or not all(is_known(package_of(one)) for one in functions)
+
+
 def methods_of(owner: type) -> dict[str, Any]:
     """Return the functions that the class itself defines, with those behind its properties."""
     members = {
@@ -157,7 +162,7 @@ def source_digest(function: Any, owner: type | None, folders: Iterable[str]) -> 
     """
     siblings: dict[str, Any] = {}
     for base in reversed(owner.__mro__ if owner else ()):
-        siblings.update(methods_of(base))
+        siblings.update({} if is_known(package_of(base)) else vars(base), **methods_of(base))
     texts, seen, waiting = [], set(), [function]
     while waiting:
         value = waiting.pop()

@@ -32,6 +32,8 @@ class UserFile:
         sys.path[:] = [*file.first_paths, *sys.path, *file.paths]
         if file.first_paths or file.paths or file.script:
             sys.dont_write_bytecode = True  # those folders are the user's
+        for name, reason in file.changed_code.items():
+            report_gap(name, reason)
         if file.withheld:
             user_code.report_reads_of(file.withheld)
         if file.script:

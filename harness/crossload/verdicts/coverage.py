@@ -12,6 +12,7 @@ from crossload.verdicts.evidence import unrun_functions
 from crossload.verdicts.snapshots import Snapshot
 from crossload.verdicts.uses import retired_uses
 
+NOT_CALLED = "it is your own code, and was not called"
 _NAMES_SHOWN = 8
 _REASONS = {
     "added": "only the reader has it",
@@ -130,7 +131,7 @@ def _behaviour(saved: Snapshot, loaded: Snapshot) -> Iterator[Unchecked]:
         yield Unchecked(f"whether training moves {listed(names)}", "its gradient is rounding error")
     yield Unchecked(listed(retired_uses(saved, loaded)), "the reader's class no longer has it")
     unrun = dict.fromkeys(function.name for function in unrun_functions(saved))
-    yield Unchecked(listed(unrun), "it is your own code, and was not called")
+    yield Unchecked(listed(unrun), NOT_CALLED)
     if saved.outputs and loaded.outputs:
         recorded = {tensor.title for tensor in saved.outputs}
         added = [f"output {t.title}" for t in loaded.outputs if t.title not in recorded]

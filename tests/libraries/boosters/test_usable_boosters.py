@@ -24,6 +24,7 @@ import xgboost
 y, load = X[:, 1], lambda name: pickle.load(open(f"out/{name}.pkl", "rb"))
 wrapper, booster, rows = load("wrapper"), load("booster"), xgboost.DMatrix(X, X[:, 1])
 before = wrapper.predict(X)
+assert wrapper.get_params()["base_score"] == 0.5
 assert (wrapper.fit(X, y, xgb_model=wrapper.get_booster()).predict(X) != before).any()
 assert (xgboost.train({}, rows, 2, xgb_model=booster).predict(rows) != booster.predict(rows)).any()
 xgboost.XGBRFClassifier().load_model("out/forest.json")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from crossload.commands.user_files.catalog import known_distributions
+from crossload.commands.user_files.changed_code import changed_since
 from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.origin import origin_of, unknown_modules
 from crossload.errors import BadInput, suggest
@@ -141,6 +142,9 @@ class UserModel:
             self.file,
             first_paths=list(map(str, first)),
             first_contents=list(map(self.supplied.content_of, first)),
+            changed_code=changed_since(self.path, self.unknown_modules, self.supplied.paths)
+            if in_writer and not own_paths
+            else {},
             calls=self.supplied.calls,
             withheld=self.supplied.withheld if self.runs_own_code else (),
             paths=list(map(str, self.supplied.paths)),

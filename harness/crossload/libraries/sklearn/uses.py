@@ -52,6 +52,7 @@ def uses_of(model: Any, batch: Batch | None, may_train: bool) -> Iterator[Use]:
             yield use._replace(name=join(path, use.name))
     if rows and may_train:
         # On the model itself, which nothing looks at afterwards.
+        rows = functools.partial(_complete_rows, batch)
         targets = functools.lru_cache(maxsize=1)(lambda: _targets(model, rows()))
         last = _last_step(model)
         if hasattr(last, "partial_fit"):
@@ -63,6 +64,18 @@ def uses_of(model: Any, batch: Batch | None, may_train: bool) -> Iterator[Use]:
 
 def _few_rows(batch: Batch) -> Any:
     return as_argument(first_rows(batch, _ROWS))
+
+
+def _complete_rows(batch: Any) -> Any:
+    """A step may take gaps in `transform`, and none in `fit`."""
+    rows = as_argument(first_rows(batch, _ROWS * 2))
+    if hasattr(rows, "dropna"):
+        complete = rows.dropna()
+    elif isinstance(rows, np.ndarray) and rows.ndim == 2:
+        complete = rows[(rows == rows).all(axis=1)]
+    else:
+        return _few_rows(batch)
+    return (complete if len(complete) * 4 >= len(rows) else rows)[:_ROWS]
 
 
 def _named_parts(model: Any, path: str) -> Iterator[tuple[str, Any]]:

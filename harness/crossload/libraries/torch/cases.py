@@ -151,6 +151,9 @@ class TorchCase(PickleCase):
     def further_inputs(self, model: Any, inputs: Any) -> Sequence[Any]:
         return self._found_further if self.user_file else super().further_inputs(model, inputs)
 
+    def _rough_inputs(self, model: Any) -> list[Any]:
+        return []  # a module's rows are numbers with no gaps
+
     def further_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         return super().further_outputs(self._disposable(model), inputs)
 

@@ -53,6 +53,7 @@ def booster(state: State) -> None:
         state.upgrade.record(STALE_BEST_ITERATION, state.instance, converted=["best_iteration"])
     methods = (one.get("tree_method") for one in _sections(model.config, ("gbtree_train_param",)))
     state.upgrade.memo["tree_method", id(state.instance)] = next(methods, None)
+    state.upgrade.memo["fixed_base_score", id(state.instance)] = model.version < (2,)
     state.update(rebuilt.__getstate__())
     state.upgrade.record("XGBoost booster: stored in the reader's format")
 
@@ -66,6 +67,7 @@ def wrapper(state: State) -> None:
     for change in (_drop_encoder, _drop_derived, _name_device, _rename, _remove, _add):
         change(state, defaults)
     _keep_tree_method(state)
+    _keep_base_score(state)
 
 
 def drop_stale_best_iteration(booster: Any) -> bool:
@@ -93,6 +95,15 @@ def _keep_tree_method(state: State) -> None:
         state["tree_method"] = used
         text = f"{state.name}: it states tree_method={used!r}"
         state.upgrade.record(text, state.instance, converted=("tree_method",))
+
+
+def _keep_base_score(state: State) -> None:
+    """An unset one meant 0.5, and is estimated from the labels from 2.0 on."""
+    was_fixed = state.upgrade.memo.get(("fixed_base_score", id(state.get("_Booster"))))
+    if was_fixed and state.get("base_score") is None and installed_version() >= (2,):
+        state["base_score"] = 0.5
+        text = f"{state.name}: it states base_score=0.5"
+        state.upgrade.record(text, state.instance, converted=("base_score",))
 
 
 def keeps_labels() -> bool:

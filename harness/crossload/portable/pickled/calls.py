@@ -15,6 +15,7 @@ from crossload.portable.objects import (
     is_missing_state,
     objects_for,
 )
+from crossload.portable.pickled.answers import parts_of_answer
 from crossload.portable.pickled.parts import callables_in, hides_model, is_model
 from crossload.portable.protocol import Gap
 from crossload.portable.rows import Rows, UnsuitableRows, unsuitable_on_error
@@ -131,13 +132,13 @@ def _wrapper_inputs(code: Any, forms: Iterator[_Form]) -> dict[str, Any]:
 
 def outputs_of(path: str, model: Any, inputs: Any) -> dict[str, Any]:
     if is_model(model):
-        outputs = _objects(model).outputs(model, inputs)
+        outputs = dict(_objects(model).outputs(model, inputs))
     else:
         inner = _objects(dict(callables_in(model)).get(inputs["of"]))
-        outputs = {
-            name: getattr(model, name)(inner.argument(copy.deepcopy(inputs["inputs"])))
-            for name in inputs.get("methods") or _methods_of(model)
-        }
+        outputs = {}
+        for name in inputs.get("methods") or _methods_of(model):
+            answer = getattr(model, name)(inner.argument(copy.deepcopy(inputs["inputs"])))
+            outputs.update(parts_of_answer(name, answer))
     return {join(path, name): output for name, output in outputs.items()}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import itertools
 import os
@@ -27,9 +28,12 @@ from crossload.portable.pickled.parts import (
     objects_in,
     parts_of,
 )
+from crossload.portable.pickled.rough_rows import rough_inputs
 from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON, Gap, Migrated, MigrationOptions
+from crossload.portable.rows import UnsuitableRows
 from crossload.portable.snapshot.flatten import join
+from crossload.portable.unknown_code import holds_unknown_code
 from crossload.portable.uses import Use, doing
 
 #: The one key of the inputs that the adapter chose. Below it are those of each model, by its path.
@@ -134,12 +138,25 @@ class PickleCase(Case):
         served = set(inputs[BY_MODEL] if is_by_model(inputs) else ())
         if inputs is not None and not is_by_model(inputs):
             served = {"", *self.inputs_by_model(model, inputs)}
-        return [{path: one} for path, one in calls.derived(self.callables(model), served).items()]
+        derived = calls.derived(self.callables(model), served)
+        return [*self._rough_inputs(model), *({path: one} for path, one in derived.items())]
+
+    def _rough_inputs(self, model: Any) -> list[Any]:
+        """Rows cannot always be derived for code that no plugin knows."""
+        with gaps.discarded(), contextlib.suppress(UnsuitableRows):
+            rows = (self.user_file.rows if self.user_file else None) or self.recorded_rows()
+            if rows and holds_unknown_code(model):
+                given = functools.partial(calls.given, self.callables(model), has_calls=False)
+                return [{BY_MODEL: found} for found in rough_inputs(rows, given)]
+        return []
 
     def further_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
-        ((path, one),) = inputs.items()
-        self._called_on = {**self._called_on, path: one}
-        return calls.outputs_of(path, self.callables(model)[path], one)
+        if not is_by_model(inputs):
+            self._called_on = {**self._called_on, **inputs}
+        found = {}
+        for path, one in (inputs[BY_MODEL] if is_by_model(inputs) else inputs).items():
+            found.update(calls.outputs_of(path, self.callables(model)[path], one))
+        return found
 
     def holder_of_code(self, model: Any) -> Any:
         return model

@@ -64,6 +64,8 @@ class Describer:
         self._objects_left = math.inf
         #: Why each field that cannot be compared cannot be.
         self.unreadable: dict[str, str] = {}
+        #: The functions that make fields unreadable, as they take none of the usual arguments.
+        self.uncallable: list[tuple[str, Any]] = []
 
     def fields(self, values: Mapping[str, Any], most_objects: float = math.inf) -> dict[str, Any]:
         """Describe each value. One that reaches over `most_objects` objects is unreadable."""
@@ -129,6 +131,7 @@ class Describer:
                 node.pop("error", None)
             else:
                 self.unreadable[self._field] = node["error"]
+                self.uncallable.append((self._field, function))
         self._in_result = False
 
     def _results(

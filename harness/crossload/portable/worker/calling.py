@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import functools
+import importlib
 import time
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from crossload.portable import gaps
 from crossload.portable.case import Case
+from crossload.portable.pickled.answers import parts_of_answer
 from crossload.portable.protocol import Gap
 from crossload.portable.rows import Rows, UnsuitableRows, unsuitable_on_error
 from crossload.portable.snapshot.writer import named_values
@@ -17,6 +20,7 @@ from crossload.portable.worker.case_settings import is_adapters
 from crossload.portable.worker.watching import CodeWatch
 
 GENERATED, CALL = "generated", "call"
+_SHORT_NAMES = {"np": "numpy", "pd": "pandas"}
 #: CPU time for one use and for all of them. The reader has five times as much.
 _SECONDS_FOR_A_USE, _SECONDS_FOR_ALL_USES = 1.5, 6.0
 
@@ -48,7 +52,8 @@ def choose_inputs(case: Case, model: Any) -> list[Inputs]:
         found.append(Inputs(source, first if given else case.inputs(model)))
     if found[0].source != GENERATED and is_adapters(case, "outputs"):
         found += [Inputs(GENERATED, one) for one in case.further_inputs(model, found[0].value)]
-    calls = case.user_file.file.calls if case.user_file else ()
+    file = case.user_file.file if case.user_file else None
+    calls = file.calls if file and not file.uses_contents else ()
     return [*found, *(Inputs(CALL, [text, _rows_for(text, given)]) for text in calls)]
 
 
@@ -56,6 +61,16 @@ def _rows_for(expression: str, rows: Rows | None) -> Any:
     if rows is None or "rows" not in expression:
         return None
     return rows.array() if rows.is_array else rows.lines() if rows.is_lines else rows.frame()
+
+
+def _modules_in(expression: str) -> dict[str, Any]:
+    """Those that it names, so that it needs no import."""
+    nodes = [n.value for n in ast.walk(ast.parse(expression)) if isinstance(n, ast.Attribute)]
+    found = {}
+    for name in {node.id for node in nodes if isinstance(node, ast.Name)} - {"model", "rows"}:
+        with contextlib.suppress(ImportError):
+            found[name] = importlib.import_module(_SHORT_NAMES.get(name, name))
+    return found
 
 
 class Caller:
@@ -71,8 +86,12 @@ class Caller:
         with self.watch.watching(is_given=inputs.source != GENERATED):
             if inputs.source == CALL:
                 expression, rows = inputs.value
-                names = {"model": case.holder_of_code(self._model) or self._model, "rows": rows}
-                return [(expression, eval(expression, names))]
+                holder = case.holder_of_code(self._model)
+                names = {"model": self._model if holder is None else holder, "rows": rows}
+                answer = eval(expression, {**_modules_in(expression), **names})
+                if callable(answer):
+                    raise UnsuitableRows("it gives a function; call that, as in model.name(rows)")
+                return list(parts_of_answer(expression, answer))
             call = case.outputs if is_main else case.further_outputs
             return named_values(call(self._model, inputs.value))
 

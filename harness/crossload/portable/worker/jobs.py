@@ -154,6 +154,7 @@ class JobRunner:
             if paths and path in paths and self._caller(model).watch.has_run(code):
                 paths.remove(path)  # --call reaches what crossload could not
                 gaps.REPORTED.pop(Gap.outputs_of(path), None)
+        self._settle_functions_that_ran(model)
         report_uncalled_models(case, model)
         self._snapshot.put(
             model_paths=paths,
@@ -215,15 +216,27 @@ class JobRunner:
         self._record_behaviour(model, inputs)
 
     def _settle_unreadable_fields(self) -> None:
-        parts = self._snapshot.parts
+        parts, functions = self._snapshot.parts, dict(self._describer.uncallable)
         for field, why in self._describer.unreadable.items():
-            if field not in parts["internal"]:
+            if field in parts["internal"]:
+                del parts["internal"][field]
+                gaps.report_gap(field, f"it cannot be described ({why})", Gap.LEFT_OUT)
+            elif field not in parts["fields"] or not needs_evidence(self._case):
                 raise CaseError(
                     f"the field {field!r} cannot be compared ({why}); leave it out of `fields`, "
                     "or for a function, say how to call it in `function_arguments`"
                 )
-            del parts["fields"][field], parts["internal"][field]
-            gaps.report_gap(field, f"it cannot be described ({why})", Gap.LEFT_OUT)
+            elif field in functions:
+                gaps.report_gap(field, "it is a function that no call on any rows has reached")
+            else:
+                gaps.report_gap(field, f"it cannot be described ({why})")
+            del parts["fields"][field]
+
+    def _settle_functions_that_ran(self, model: Any) -> None:
+        watch, functions = self._caller(model).watch, self._describer.uncallable
+        unrun = {field for field, function in functions if not watch.has_ever_run(function)}
+        for field in {field for field, _ in functions} - unrun:
+            gaps.report_gap(field, "a function that only the outputs vouch for", Gap.LEFT_OUT)
 
     def _load(self, job: LoadJob) -> None:
         case, saved_folder = self._case, Path(job.saved)

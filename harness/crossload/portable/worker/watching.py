@@ -65,6 +65,9 @@ class CodeWatch:
             for code, is_given in self._ran.items()
         )
 
+    def has_ever_run(self, function: Any) -> bool:
+        return getattr(function, "__code__", None) in self._ran
+
     @contextlib.contextmanager
     def watching(self, *, is_given: bool) -> Iterator[None]:
         self._is_given, before = is_given, sys.getprofile()
