@@ -38,6 +38,8 @@ from crossload.portable.uses import Use, doing
 
 #: The one key of the inputs that the adapter chose. Below it are those of each model, by its path.
 BY_MODEL = "(by model)"
+#: The one key of the user's rows in a changed form: how they were changed, and those of each model.
+ROUGH = "(rough)"
 #: Of the objects that are no models, such as tables, only so many are tried in other ways.
 _MOST_OTHER_OBJECTS = 8
 
@@ -147,16 +149,18 @@ class PickleCase(Case):
             rows = (self.user_file.rows if self.user_file else None) or self.recorded_rows()
             if rows and holds_unknown_code(model):
                 given = functools.partial(calls.given, self.callables(model), has_calls=False)
-                return [{BY_MODEL: found} for found in rough_inputs(rows, given)]
+                return [{ROUGH: list(pair)} for pair in rough_inputs(rows, given)]
         return []
 
     def further_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
-        if not is_by_model(inputs):
+        how, by_model = inputs.get(ROUGH, ("", inputs.get(BY_MODEL, inputs)))
+        if by_model is inputs:
             self._called_on = {**self._called_on, **inputs}
-        found = {}
-        for path, one in (inputs[BY_MODEL] if is_by_model(inputs) else inputs).items():
-            found.update(calls.outputs_of(path, self.callables(model)[path], one))
-        return found
+        return {
+            f"{name} ({how})" if how else name: output
+            for path, one in by_model.items()
+            for name, output in calls.outputs_of(path, self.callables(model)[path], one).items()
+        }
 
     def holder_of_code(self, model: Any) -> Any:
         return model

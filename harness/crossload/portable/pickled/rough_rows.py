@@ -15,14 +15,14 @@ _LEADING_ZERO = re.compile(r"0\d+")
 _STRAY = (str.upper, " {} ".format, str.lower, str.title)
 
 
-def rough_inputs(rows: Rows, inputs_for: Callable[[Rows], Any]) -> Iterator[Any]:
-    """Yield inputs with whichever changes the model takes. `inputs_for` raises for the others."""
+def rough_inputs(rows: Rows, inputs_for: Callable[[Rows], Any]) -> Iterator[tuple[str, Any]]:
+    """Yield named inputs with the changes that the model takes. `inputs_for` raises for others."""
     if rows.is_array or rows.is_lines:
         return
     deadline = time.process_time() + _SECONDS
-    for count, changes in (
-        (_MOST_SPELLED_ROWS, [_as_spelled]),
-        (_ROWS, [_with_gaps, _with_stray_text, _with_unseen]),
+    for how, count, changes in (
+        ("with codes as text", _MOST_SPELLED_ROWS, [_as_spelled]),
+        ("with gaps and stray text", _ROWS, [_with_gaps, _with_stray_text, _with_unseen]),
     ):
         table, found = rows.sample(count), None
         for change in changes:
@@ -44,7 +44,7 @@ def rough_inputs(rows: Rows, inputs_for: Callable[[Rows], Any]) -> Iterator[Any]
                 if chosen is changed:
                     break
         if found is not None:
-            yield found
+            yield how, found
 
 
 def _as_spelled(column: Column, at: int) -> Column:
