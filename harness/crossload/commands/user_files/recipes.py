@@ -28,9 +28,10 @@ from crossload.commands.user_files.catalog import (
 from crossload.environments.store import built_releases
 from crossload.portable import registry
 from crossload.portable.library import Library
-from crossload.portable.origin import Origin
+from crossload.portable.origin import Origin, VersionSource
 from crossload.portable.platforms import APPLE_SILICON, LINUX, PLATFORMS, this_platform, title_of
 
+_PINNED = (VersionSource.USER, VersionSource.PINS)
 #: The minor version of the Python to use, or to come closest to.
 _USUAL_MINOR = 11
 #: Of a range, the last few releases before the date say which Pythons have wheels.
@@ -355,7 +356,9 @@ def _unconstrained(origin: Origin) -> list[Recipe]:
     )
     # People go on using a release with newer packages, and not every index has upload times.
     later = as_of + _YEAR if as_of and as_of + _YEAR < datetime.date.today() else None
-    undated = [replace(recipe, as_of=None) for recipe in (first, *others)]
+    # Pins of packages that crossload has no data for may need any of the other Pythons.
+    is_pinned = any(found.source in _PINNED for found in origin.versions.values())
+    undated = [replace(r, as_of=None) for r in (first, *(others if is_pinned else others[:1]))]
     recipes = dict.fromkeys([first, replace(first, as_of=later), *others[:1], *undated])
     # Until Python 3.12 every environment had setuptools, and releases import it undeclared.
     return [

@@ -64,7 +64,7 @@ def _lines(path: Path, text: str, check_size: _SizeCheck) -> list[str]:
 
 
 def _table(path: Path, text: str, check_size: _SizeCheck) -> Table:
-    csv.field_size_limit(len(text) + 1)
+    csv.field_size_limit(max(csv.field_size_limit(), len(text) + 1))  # it holds for all readers
     separator, start = _layout(path, text)
     records: _Records = []
     for record in itertools.islice(_records(text, separator), start, None):

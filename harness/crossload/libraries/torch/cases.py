@@ -13,7 +13,6 @@ from crossload.libraries.torch.plain_data import FlatData, is_scheduler
 from crossload.libraries.torch.state import split_state
 from crossload.plugin import (
     Contents,
-    Gap,
     Migrated,
     MigrationOptions,
     NoInputs,
@@ -21,7 +20,6 @@ from crossload.plugin import (
     PickleCase,
     Rows,
     arrays,
-    report_gap,
 )
 from crossload.portable.contents import stored_in
 from crossload.portable.errors import describe_error
@@ -83,12 +81,6 @@ class TorchCase(PickleCase):
             return self.load(path)
 
     def load_original(self, path: Path) -> Any:
-        import torch
-
-        if self.remembered.get("inferred"):
-            inferred, own = self.remembered["inferred"], torch.__version__
-            reason = f"{inferred} is inferred, and torch {own} gave the reference"
-            report_gap("which torch wrote it", reason, Gap.LEFT_OUT)
         # Finding inputs may change a module. A load of its own takes less memory than a copy.
         trial, rows = self._disposable(self._load_trusted(path)), self.given_rows
         self._found_inputs, self.given_rows = super().inputs(trial), None

@@ -40,7 +40,7 @@ def identify(file: SavedFile) -> Identity:
     inferred = None if is_data else writers.inferred_range(file)
     if inferred:
         notes.append("It states no torch version: {} is inferred from {}.".format(*inferred))
-    settings = {"devices": devices, "inferred": inferred[0] if inferred else ""}
+    settings = {"devices": devices}
     own = Identity(
         TorchScriptCase if is_script else TorchCase,
         settings,

@@ -78,6 +78,9 @@ class TorchScriptCase(TorchCase):
 class TorchScriptWeightsCase(TorchScriptCase):
     """Its parameters and buffers alone, which are read without running it."""
 
+    def load_original(self, path: Path) -> Any:
+        raise ValueError("its weights are compared with the file itself")
+
     def stored_contents(self, file: SavedFile) -> Contents:
         found = dict(_state(file))
         unread = {n: "it is not a dense tensor" for n, tensor in found.items() if not tensor}

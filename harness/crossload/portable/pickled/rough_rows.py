@@ -69,9 +69,14 @@ def _with_unseen(column: Column, at: int) -> Column:
 
 def _in_texts(column: Column, first: int, change: Callable[[str, int], str]) -> Column:
     def if_text(value: Any, row: int) -> Any:
-        return change(value, row) if isinstance(value, str) else value
+        return change(value, row) if is_typed_text(value) else value
 
     return {**column, "values": _every(column["values"], first, if_text)}
+
+
+def is_typed_text(value: Any) -> bool:
+    """A date or a code is written by a program, and so has no stray space."""
+    return isinstance(value, str) and not value[:1].isdigit()
 
 
 def _every(values: list[Any], first: int, change: Callable[[Any, int], Any]) -> list[Any]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from crossload.libraries.sklearn.inputs import samples
 from crossload.libraries.sklearn.inputs.samples import ROWS, TABLE, WIDE, Column, Sample
+from crossload.portable.pickled.rough_rows import is_typed_text
 
 Batch = Dict[str, Any]
 
@@ -130,7 +131,7 @@ def with_stray_text(batch: Batch, columns: dict[int, Column]) -> Batch:
     for order, at in enumerate(columns):
         values = columns_of(other)[at]
         for turn, row in enumerate((3, *range(5 + 4 * (order % 2), len(values), 8))):
-            if isinstance(values[row], str):
+            if is_typed_text(values[row]):
                 values[row] = changes[turn % len(changes)](values[row])
     return other
 
