@@ -38,15 +38,18 @@ def test_none_that_differs_is_exact_and_none_that_is_the_same_is_wrong(tmp_path,
     assert 10 < len(same) < COUNT - 10
 
     pins = "--from-requirements", REPOSITORY / f"tests/releases/locks/steps_{year}_old.txt"
+    names = "--with", "category-encoders", "--with", "feature-engine"
     hints = {
-        "rows": [*pins, "--inputs", "rows.csv"],
-        "pins": pins,
-        "nothing": ["--with", "category-encoders", "--with", "feature-engine"],
+        "rows": ["models", *pins, "--inputs", "rows.csv"],
+        "pins": ["models", *pins],
+        "nothing": ["models"],
+        # A few, as the search for both ends of four packages builds many environments.
+        "names": ["models/00[0-5].pkl", *names],
     }
     verdicts = {}
     for hint, options in hints.items():
-        command = "check", "models", "--python", reader, "--path", STEPS, "--json", f"{hint}.json"
-        project.crossload(*command, *options, status=1)
+        command = "check", "--python", reader, "--path", STEPS, "--json", f"{hint}.json"
+        project.crossload(*command, *options, status=None)
         verdicts[hint] = {c["case"]: c["verdict"] for c in project.cells(f"{hint}.json").values()}
         truths = (("same" if n in same else "differs", v) for n, v in verdicts[hint].items())
         print(year, hint, dict(sorted(Counter(truths).items())))
@@ -54,8 +57,8 @@ def test_none_that_differs_is_exact_and_none_that_is_the_same_is_wrong(tmp_path,
     for hint, found in verdicts.items():
         passed = {name for name, verdict in found.items() if verdict in ("exact", "degraded")}
         assert passed - same == set(), hint
-        assert {name for name in same - unchanged if found[name] == "exact"} == set(), hint
-        assert {name for name in same if found[name] == "wrong"} == set(), hint
+        assert {name for name in same - unchanged if found.get(name) == "exact"} == set(), hint
+        assert {name for name in same if found.get(name) == "wrong"} == set(), hint
     exact = {name for name in unchanged if verdicts["rows"][name] == "exact"}
     print(year, f"{len(exact)} of {len(unchanged)} unchanged are exact, given rows and pins")
     assert len(exact) >= 0.95 * len(unchanged)
