@@ -28,8 +28,9 @@ class Step(NamedTuple):
         return self.names[0].partition(".")[0]
 
     def matches(self, name: str) -> bool:
-        for start, star, end in (pattern.partition("*") for pattern in self.names):
-            if name.startswith(start) and name.endswith(end) if star else name == start:
+        for pattern in self.names:
+            start, star, end = pattern.partition("*")
+            if name.endswith(end) and name.startswith(start) if star else name == start:
                 return True
         return False
 

@@ -167,7 +167,7 @@ class UserModel:
             loaders=(),
             warm_up=WarmUp(
                 warm_up_owner(case),
-                modules=(case.__module__,),
+                modules=(case.__module__, "crossload.portable.user_file"),
                 packages=self.packages,
                 unknown_packages=unknown,
             ),

@@ -233,7 +233,8 @@ def _attached_to(model: Any) -> dict[str, Any]:
         elif objects_for(value):
             owner: Any = type(value)
             inside = dict(getattr(value, "__dict__", {}))
-            for name in [name for name in inside if _is_foreign(owner, name)]:
+            holders = [n for n, v in inside.items() if not (_is_plain_scalar(v) or is_parameter(v))]
+            for name in (name for name in holders if _is_foreign(owner, name)):
                 found[join(path, name)] = inside.pop(name)
         waiting += [
             (join(path, key if type(key) in _SCALARS else f"({position})"), item)

@@ -107,9 +107,17 @@ def stored_names(base: Any) -> frozenset[str]:
             code = function.__code__
             names.update(code.co_varnames if name == "__init__" else ())
             names.update(n for n in code.co_consts if isinstance(n, str))  # for `setattr`
-            stores = (one for one in dis.get_instructions(code) if one.opname == "STORE_ATTR")
-            names.update(one.argval for one in stores)
+            names.update(_attributes_set_by(code))
     return frozenset(names)
+
+
+def _attributes_set_by(code: CodeType) -> Iterator[str]:
+    """Each instruction is two bytes. Through `dis`, this would take longer than the whole job."""
+    raw, store, high = code.co_code, dis.opmap["STORE_ATTR"], 0
+    for operation, argument in zip(raw[::2], raw[1::2]):
+        if operation == store:
+            yield code.co_names[high | argument]
+        high = (high | argument) << 8 if operation == dis.EXTENDED_ARG else 0
 
 
 def names_in_code(code: CodeType) -> Iterator[str]:
