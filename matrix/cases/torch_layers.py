@@ -128,8 +128,6 @@ class Layer(TorchCase):
         "NLLLoss2d": {"source": "NLLLoss2d()"},
         "PReLU": {"source": "PReLU(3, 0.1)"},
         "PairwiseDistance": {"source": "PairwiseDistance(1.5)"},
-        "ParameterDict": {"source": "Scaled(ParameterDict({'a': Parameter(torch.rand(12))}))"},
-        "ParameterList": {"source": "Scaled(ParameterList([Parameter(torch.rand(12))]))"},
         "PixelShuffle": {"source": "PixelShuffle(2)"},
         "PixelUnshuffle": {"source": "PixelUnshuffle(2)"},
         "PoissonNLLLoss": {"source": "PoissonNLLLoss(full=True)"},
@@ -192,3 +190,16 @@ class Layer(TorchCase):
             if tensor.is_floating_point():
                 tensor.add_(torch.rand_like(tensor) / 4)
         return layer
+
+
+class Container(Layer):
+    """`Scaled` is this file's own code, which derived inputs cannot vouch for."""
+
+    name = "torch_layer"
+    variants = {
+        "ParameterDict": {"source": "Scaled(ParameterDict({'a': Parameter(torch.rand(12))}))"},
+        "ParameterList": {"source": "Scaled(ParameterList([Parameter(torch.rand(12))]))"},
+    }
+
+    def inputs(self, model):
+        return torch.linspace(-1, 1, 36).reshape(3, 12)

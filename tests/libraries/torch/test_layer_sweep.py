@@ -23,8 +23,10 @@ print(*(n for n, c in vars(nn).items() if isinstance(c, type) and issubclass(c, 
 def sources():
     nodes = ast.walk(ast.parse((REPOSITORY / "matrix/cases/torch_layers.py").read_text()))
     assignments = (node for node in nodes if isinstance(node, ast.Assign))
-    table = next(node.value for node in assignments if ast.unparse(node.targets) == "variants")
-    return {name: entry["source"] for name, entry in ast.literal_eval(table).items()}
+    tables = (node.value for node in assignments if ast.unparse(node.targets) == "variants")
+    return {
+        name: one["source"] for table in tables for name, one in ast.literal_eval(table).items()
+    }
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +37,10 @@ def project(tmp_path_factory, sources):
     project.execute(real_python("torch_1.9"), "layers.py", "save", "sources.json")
     pythons = ["--from-python", real_python("torch_1.9"), "--python", real_python("torch_2.16")]
     options = ["--script", "layers.py", "-o", "copies", "--json", "migrated.json"]
-    project.crossload("migrate", "models", *pythons, *options, status=1)
+    # These two are inside a module of the script's own, which needs rows.
+    rows = project.write("rows.csv", "1," * 11 + "2\n" + "3," * 11 + "4\n")
+    project.crossload("migrate", "models/Parameter*", *pythons, *options, "--inputs", rows)
+    project.crossload("migrate", "models", "--exclude=Parameter*", *pythons, *options, status=1)
     project.execute(real_python("torch_2.16"), "layers.py", "judge")
     return project
 
