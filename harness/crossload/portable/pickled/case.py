@@ -154,13 +154,14 @@ class PickleCase(Case):
 
     def further_outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
         how, by_model = inputs.get(ROUGH, ("", inputs.get(BY_MODEL, inputs)))
-        if by_model is inputs:
-            self._called_on = {**self._called_on, **inputs}
-        return {
+        found = {
             f"{name} ({how})" if how else name: output
             for path, one in by_model.items()
             for name, output in calls.outputs_of(path, self.callables(model)[path], one).items()
         }
+        if by_model is inputs:  # only now: the reader never gets inputs that the original refused
+            self._called_on = {**self._called_on, **inputs}
+        return found
 
     def holder_of_code(self, model: Any) -> Any:
         return model
