@@ -86,3 +86,15 @@ def test_what_an_older_snapshot_never_recorded_is_unchecked(project):
     assert "depth" in listed
     snapshot = json.loads(project.read("golden_models/new/grown/snapshot.json"))
     assert (snapshot["format"], snapshot["described"]) == (3, [])
+
+
+def test_a_use_that_ends_the_writer_leaves_the_reference_and_is_listed(tmp_path, store):
+    uses = """
+    def uses(self, model, may_train):
+        import os
+        from crossload.plugin import Use
+        yield Use("printing", os.abort)
+    """
+    project = Project(tmp_path, store).with_cases(ending=uses)
+    project.crossload("run")
+    assert "ends the writer" in unchecked(project, "ending")["its other uses"]

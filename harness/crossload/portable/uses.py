@@ -112,10 +112,13 @@ def _time_limit(seconds: float) -> Iterator[None]:
         return
     signal.signal(signal.SIGVTALRM, stop)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    # A handler cannot stop compiled code. This signal has none, and so ends the process.
+    signal.setitimer(signal.ITIMER_PROF, seconds * 10)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _summary(answer: Any) -> dict[str, Any]:

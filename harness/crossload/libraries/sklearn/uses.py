@@ -124,7 +124,7 @@ def _shorten(part: Any) -> None:
     state = getattr(part, "__dict__", {})
     for name, most in _SHORTENED.items():
         if type(state.get(name)) is int and "TSNE" not in lineage(part):
-            state[name] = min(state[name], most)
+            state[name] = most if state[name] == -1 else min(state[name], most)  # -1: no limit
     if state.get("warm_start") is True:
         state["warm_start"] = False
     if "n_jobs" in state and state["n_jobs"] not in (None, 1):
