@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from crossload.commands.user_files.origin import origin_of
+from crossload.portable.formats.saved import open_saved
 from package_index import write_wheel
 from support import REPOSITORY, light_python, real_python
 from team import Team
@@ -135,3 +137,24 @@ def test_bytecode_shows_its_python(team):
     verdict, versions = check(team, path="model.pkl", reader="lambdas_3.9")
     assert verdict in ("wrong", "crashed")
     assert versions["python"][0].startswith("3.10")
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("minor", range(7, 15))
+def test_the_form_of_bytecode_never_rules_out_its_own_python(team, minor):
+    script = """
+import cloudpickle
+def branching(rows, unit=None):
+    try:
+        return [row * 2 for row in rows if row] if unit else rows
+    except TypeError:
+        return None
+for name, function in (("plain", lambda x: x + 1), ("branching", branching)):
+    open(name + ".pkl", "wb").write(cloudpickle.dumps(function))
+"""
+    team.execute(real_python(f"py_3.{minor}"), "-c", script)
+    for name in ("plain", "branching"):
+        with open_saved(team.folder / f"{name}.pkl") as file:
+            pythons = origin_of(file).pythons
+        assert f"3.{minor}" in pythons
+    assert len(pythons) <= 2

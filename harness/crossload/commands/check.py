@@ -71,8 +71,9 @@ def _next_step(model: UserModel, lacking: str, result: CellResult, request: File
             f"If it has moved, run `{command} --rename OLD=NEW`."
         )
     steps = [explanation.remedy]
-    if result.fallbacks.get(MIGRATED) == "degraded" and result.verdict != "degraded":
-        steps = [f"`{request.commands.for_model(model)}` writes a copy that answers as before."]
+    if result.fallbacks.get(MIGRATED) == "degraded":
+        command = request.commands.for_model(model)
+        steps = [f"`{command}` writes a copy that answers as before, and says what it has lost."]
     elif result.fallbacks.get(MIGRATED) == "exact":
         steps = [explanation.workaround or explanation.remedy]
     elif model.can_migrate and "exact" in result.fallbacks.values():
