@@ -218,10 +218,12 @@ class JobRunner:
     def _settle_unreadable_fields(self) -> None:
         parts, functions = self._snapshot.parts, dict(self._describer.uncallable)
         for field, why in self._describer.unreadable.items():
+            # A user has no `fields` to change, and an adapter's outputs may reach a function.
+            is_gap = self._case.user_file or (needs_evidence(self._case) and field in functions)
             if field in parts["internal"]:
                 del parts["internal"][field]
                 gaps.report_gap(field, f"it cannot be described ({why})", Gap.LEFT_OUT)
-            elif field not in parts["fields"] or not needs_evidence(self._case):
+            elif field not in parts["fields"] or not is_gap:
                 raise CaseError(
                     f"the field {field!r} cannot be compared ({why}); leave it out of `fields`, "
                     "or for a function, say how to call it in `function_arguments`"
