@@ -101,7 +101,15 @@ def test_given_rows_are_roughened_where_none_can_be_derived(small_team, test):
 
 @pytest.mark.parametrize(
     "answer",
-    ["{'name': 'v1', 'y': y}", "(y, 0.5)", "({'y': one} for one in y)", "table.assign(a='x', y=y)"],
+    [
+        "{'name': 'v1', 'y': y}",
+        "(y, 0.5)",
+        "[{1: one, '1': 0} for one in y]",
+        "{1: y, '1': table.iloc[:, 0]}",
+        "table.assign(a='x').set_axis(y.round(3))",
+        "({'y': one} for one in y)",
+        "table.assign(a='x', y=y)",
+    ],
 )
 def test_any_plain_answer_is_compared(small_team, answer):
     service = SERVICE.replace("return self.model", "y = self.model").replace(

@@ -7,6 +7,7 @@ import inspect
 import itertools
 from typing import Any, Iterator
 
+from crossload.portable import registry
 from crossload.portable.snapshot import arrays
 from crossload.portable.snapshot.dates import with_dates_as_text
 
@@ -17,14 +18,14 @@ def parts_of_answer(name: str, answer: Any) -> Iterator[tuple[str, Any]]:
     answer = _opened(answer)
     if isinstance(answer, (dict, tuple)) and answer:
         for key, part in answer.items() if isinstance(answer, dict) else enumerate(answer):
-            yield from parts_of_answer(f"{name}[{key}]", part)
+            yield from parts_of_answer(f"{name}[{_plain(key)!r}]", part)
     elif isinstance(answer, list):
         yield name, _plain(answer)
     elif hasattr(answer, "tocsr"):
         yield name, answer.toarray()
     elif _holds_objects(answer):
-        if hasattr(answer, "columns"):
-            yield f"{name} (columns)", [list(map(str, answer.columns))]
+        for labels in filter(None, (one.output_labels(answer) for one in registry.active())):
+            yield f"{name} (labels)", [list(labels)]
         yield name, _plain(with_dates_as_text(answer.__array__()))
     else:
         yield name, answer
@@ -32,7 +33,10 @@ def parts_of_answer(name: str, answer: Any) -> Iterator[tuple[str, Any]]:
 
 def _opened(value: Any) -> Any:
     if inspect.isgenerator(value):
-        return list(itertools.islice(value, _MOST_YIELDED))
+        items = list(itertools.islice(value, _MOST_YIELDED + 1))
+        if len(items) > _MOST_YIELDED:
+            raise ValueError(f"it yields over {_MOST_YIELDED:,} items, too many to compare")
+        return items
     return vars(value) if dataclasses.is_dataclass(value) else value
 
 
@@ -44,7 +48,7 @@ def _holds_objects(value: Any) -> bool:
 def _plain(value: Any) -> Any:
     value = _opened(value)
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {repr(_plain(key)): _plain(item) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
         return list(map(_plain, value))
     if hasattr(type(value), "__array__"):
