@@ -18,6 +18,7 @@ from crossload.portable.formats.saved import (
 )
 from crossload.portable.library import Library
 from crossload.portable.origin import Origin
+from crossload.portable.pickled.identity import ANY_LIBRARY
 
 FORMAT = 1
 
@@ -85,7 +86,7 @@ def inspect_file(path: Path) -> Inspection:
             container=file.container,
             compression=file.compression,
             algorithm=found_class.partition(":")[2] or None,
-            libraries=[library.name for library in owners],
+            libraries=[library.name for library in owners if library is not ANY_LIBRARY],
             versions={
                 name: InspectedVersion(found.version, found.is_stated, found.inferred_from)
                 for name, found in origin.versions.items()

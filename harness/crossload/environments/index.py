@@ -118,6 +118,12 @@ def _search(
     return versions
 
 
+def client_for(folder: Path) -> PyPIClient:
+    """For the files that `published_files` lists."""
+    settings = settings_for(Environment(""), folder)
+    return _client(settings, _urls([*settings.indexes, *settings.find_links], folder))
+
+
 def _client(settings: Settings, urls: list[str]) -> _Client:
     context = ssl.create_default_context()
     if os.path.isfile(bundle := settings.variables.get("SSL_CERT_FILE", "")):

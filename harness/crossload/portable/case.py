@@ -177,6 +177,11 @@ class Case:
         """Return those of `model_paths` whose own state shows that they have only one answer."""
         return []
 
+    def is_in_a_model(self, model: Any, part: str) -> bool:
+        """Whether a parameter or a field lies in a model whose outputs a pass needs."""
+        paths = set(self.model_paths(model)) - set(self.constant_paths(model))
+        return any(not path or f"{part}.".startswith(f"{path}.") for path in paths)
+
     def recorded_rows(self) -> Rows | None:
         """In the writer: return rows that were saved with the model. `inputs` gets them too."""
         return None

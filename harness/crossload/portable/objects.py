@@ -18,6 +18,7 @@ from typing import (
 )
 
 from crossload.portable import registry
+from crossload.portable.third_party.membership import PACKAGES
 from crossload.portable.uses import Use, doing, members_of
 
 if TYPE_CHECKING:
@@ -122,7 +123,8 @@ def is_missing_state(error: BaseException | None) -> bool:
     """Whether a library missed a part of the model, which no choice of inputs can cause."""
     if not isinstance(error, AttributeError):
         return False
-    packages = tuple(f"{module}." for plugin in registry.plugins() for module in plugin.modules)
+    modules = (module for plugin in registry.plugins() for module in plugin.modules)
+    packages = tuple(f"{module}." for module in (*modules, *PACKAGES))
     if str(error).replace("' has", ".").startswith(tuple(f"module '{name}" for name in packages)):
         return True
     frame = list(traceback.walk_tb(error.__traceback__))[-1][0]

@@ -74,6 +74,15 @@ class Origin:
     #: Requirements and conda files that are part of the model, and the distributions each may pin.
     manifests: dict[Path, Collection[str]] = field(default_factory=dict)
 
+    #: The names that it needs of libraries with no plugin, each with the attributes that it stores.
+    stored: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The versions of those that it states, by top-level package.
+    stamps: dict[str, str] = field(default_factory=dict)
+    #: `{top-level package: distribution}` for those that the reader has.
+    third_parties: dict[str, str] = field(default_factory=dict)
+    #: The distributions whose releases are looked up on the index, as no plugin lists them.
+    indexed: tuple[str, ...] = ()
+
     @property
     def packages(self) -> set[str]:
         """The top-level packages of `modules`."""

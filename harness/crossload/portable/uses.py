@@ -19,8 +19,11 @@ from crossload.portable.unknown_code import is_own, package_of
 
 #: Methods that train, change, draw or write, and those whose answer is random.
 _NOT_ASKED = re.compile(
-    r"(fit|partial|set|plot|show|save|to|load|from|close|remove|clear|reset|free|update|sample)(_|$)"
-    r"|gibbs|densify|sparsify|get_metadata_routing|get_params"
+    r"(fit|partial|set|plot|show|save|to|load|from|close|remove|clear|reset|free|update|sample"
+    r"|add|append|build|cleanup|commit|delete|destroy|download|draw|drop|dump|export|finalize|flush"
+    r"|generate|init|initialize|kill|learn|make|open|pop|print|purge|random|resample|run|rvs|send"
+    r"|shuffle|shutdown|simulate|sort|start|stop|sync|train|unlink|upload|write)(_|$)"
+    r"|gibbs|densify|sparsify|get_metadata_routing|get_params|unit_normalize|summary"
 )
 _ROWS_PARAMETERS = ("X", "X_test", "x", "data", "raw_documents", "T")
 _MOST_NUMBERS, _MOST_STAGES = 32, 10_000
@@ -54,7 +57,7 @@ def members_of(
 
     A member of the user's own class might do anything, and is left alone.
     """
-    for name, takes in _public_members(type(value)).items():  # type: ignore[arg-type]
+    for name, takes in _taking_rows(type(value)).items():  # type: ignore[arg-type]
         if name in skipped:
             continue
         if takes is None:
@@ -71,16 +74,25 @@ def _call(value: Any, name: str, rows: Callable[[], Any] | None) -> Any:
 
 
 @functools.lru_cache(maxsize=None)
-def _public_members(value_class: type) -> dict[str, bool | None]:
-    """Whether each method takes rows; None for a property."""
+def public_members(value_class: type) -> dict[str, Any]:
+    """Return each method that is safe to ask, and None for each property."""
     members = {n: (b, m) for b in reversed(value_class.__mro__) for n, m in vars(b).items()}
-    found: dict[str, bool | None] = {}
+    found = {}
     for name, (base, member) in sorted(members.items()):
         if name.startswith("_") or _NOT_ASKED.match(name) or is_own(package_of(base), False):
             continue
         if isinstance(member, (type, staticmethod, classmethod)) or not hasattr(member, "__get__"):
             continue
         function = inspect.unwrap(member) if hasattr(member, "__wrapped__") else member
+        found[name] = function if callable(function) else None
+    return found
+
+
+@functools.lru_cache(maxsize=None)
+def _taking_rows(value_class: type) -> dict[str, bool | None]:
+    """Whether each method takes rows; None for a property."""
+    found: dict[str, bool | None] = {}
+    for name, function in public_members(value_class).items():
         if not inspect.isfunction(function):
             found[name] = None
             continue
@@ -95,7 +107,7 @@ def _public_members(value_class: type) -> dict[str, bool | None]:
 def outcome_of(use: Use, seconds: float) -> dict[str, Any]:
     """Return it as `verdicts.snapshots.Used` reads it. Raise `TooSlow` after that much CPU time."""
     try:
-        with _time_limit(seconds), warnings.catch_warnings():
+        with time_limit(seconds), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return _summary(use.call())
     except Exception as error:
@@ -103,7 +115,7 @@ def outcome_of(use: Use, seconds: float) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _time_limit(seconds: float) -> Iterator[None]:
+def time_limit(seconds: float) -> Iterator[None]:
     def stop(*_: object) -> None:
         raise TooSlow
 

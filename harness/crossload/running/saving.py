@@ -143,7 +143,8 @@ def collect(
         into / content, content, holds_bytecode(gathered / MODEL_FOLDER), versions
     )
     snapshot = read_snapshot(gathered)
-    saved.repeated, saved.runs = snapshot.repeated, snapshot.code.distributions
+    saved.repeated = snapshot.repeated
+    saved.runs = sorted({*snapshot.code.distributions, *snapshot.code.bases})
     into.mkdir(parents=True, exist_ok=True)
     if not saved.is_intact():
         shutil.rmtree(saved.folder, ignore_errors=True)

@@ -84,6 +84,8 @@ class Code(msgspec.Struct):
 
     #: Those that such code belongs to, or that it calls.
     distributions: list[str] = []
+    #: The plugins' distributions whose classes it derives from, which a pickle does not name.
+    bases: list[str] = []
     functions: list[OwnFunction] = []
 
 

@@ -16,6 +16,7 @@ from crossload.commands.user_files.next_commands import MigrateCommands
 from crossload.commands.user_files.reader import existing_environment, store_matrix
 from crossload.commands.user_files.references import NO_WRITER, Reference, References
 from crossload.commands.user_files.row_values import RowValues
+from crossload.commands.user_files.third_parties import Suppliers
 from crossload.commands.user_files.writers import GIVEN, Planner, WriterOptions
 from crossload.environments.installed import ReadyEnvironment
 from crossload.matrix.plan import Cell
@@ -142,12 +143,12 @@ def _note_reference(load: Load, result: CellResult) -> None:
 def read_files(request: FilesRequest, progress: Progress) -> Files:
     files = request.inventory.files
     read = Files([], {found: found.problem for found in files if found.problem})
-    alike = Alike()
+    alike, suppliers = Alike(), Suppliers(request.reader)
     with progress.step("looking at the files", total=len(files)) as advance:
         for found in files:
             try:
                 if found not in read.unread:
-                    model = read_model(found, request.supplied, request.library)
+                    model = read_model(found, request.supplied, request.library, suppliers)
                     read.models.append(alike.share(model))
             except LoadError as error:
                 problem = error.problem.removeprefix(f"{found.path}: ").removesuffix(".")

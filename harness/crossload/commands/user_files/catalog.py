@@ -1,20 +1,26 @@
-"""What the plugins say of their distributions: their modules, releases and constraints."""
+"""What the plugins, or else the indexes, say of distributions: modules, releases, constraints."""
 
+import contextlib
 import datetime
 import functools
 import tomllib
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from crossload.errors import CrossloadError
 from crossload.portable import registry
 from crossload.portable.library import Library
 from crossload.portable.origin import Origin, as_version
-from crossload.portable.platforms import this_platform
+from crossload.portable.platforms import PLATFORMS, this_platform
 from crossload.portable.unknown_code import COMMON_PACKAGES
+
+if TYPE_CHECKING:
+    from unearth import Link
 
 #: Those that a worker runs on.
 PYTHONS = tuple(f"3.{minor}" for minor in range(7, 16))
@@ -138,27 +144,71 @@ def releases_of(distribution: str, platform: str = "") -> list[Published]:
 
     def read(library: Library) -> list[Published]:
         is_own = distribution in library.distributions.values()
-        listed = _read(library, "releases.toml").get(distribution, {}) if is_own else {}
+        rows = _read(library, "releases.toml").get(distribution, {}) if is_own else {}
         return [
             Published(Version(version), row["date"], (*row.get(platform, row.get("pythons", ())),))
-            for version, row in listed.items()
+            for version, row in rows.items()
         ]
 
     return registry.first_answer(read) or []
 
 
 @functools.cache
-def allowed_by(requirement: str) -> list[Published]:
+def allowed_by(requirement: str, is_indexed: bool = False) -> list[Published]:
     wanted = parse_requirement(requirement)
-    return [one for one in releases_of(wanted.name) if one.version in wanted.specifier]
+    return [one for one in listed(wanted.name, is_indexed) if one.version in wanted.specifier]
+
+
+def listed(distribution: str, is_indexed: bool) -> list[Published]:
+    """With `is_indexed`, ask the index. If that fails, so will the install, and say why."""
+    with contextlib.suppress(CrossloadError):
+        return index_releases(distribution) if is_indexed else releases_of(distribution)
+    return []
+
+
+def unlisted_distributions() -> set[str]:
+    """Those of the plugins that have no releases.toml."""
+    plugins = (one for one in registry.libraries() if not _read(one, "releases.toml"))
+    return {name for library in plugins for name in library.distributions.values()}
+
+
+def index_folder() -> Path:
+    """The folder whose settings choose the indexes."""
+    from crossload.commands.user_files.reader import store_matrix
+
+    return store_matrix().folder
+
+
+@functools.cache
+def files_on_index(distribution: str) -> "dict[Version, list[Link]]":
+    from crossload.environments.index import published_files
+
+    return dict(sorted(published_files(distribution, index_folder()).items()))
+
+
+@functools.cache
+def index_releases(distribution: str) -> list[Published]:
+    """From the user's indexes. A file with no upload time counts as today's."""
+    from crossload.environments.wheel_tags import pythons_with_wheels
+
+    platform, today = PLATFORMS.get(this_platform()), datetime.date.today()
+    by_version, found = files_on_index(distribution), []
+    wheels = (file.filename for files in by_version.values() for file in files if file.is_wheel)
+    is_compiled = any(not name.endswith("-any.whl") for name in wheels)
+    for version, files in by_version.items():
+        date = min((file.upload_time.date() for file in files if file.upload_time), default=today)
+        pythons = pythons_with_wheels(files, today, platform.tags if platform else ".*")
+        is_source = not is_compiled and not any(file.is_wheel for file in files)
+        found.append(Published(version, date, PYTHONS if is_source else tuple(pythons)))
+    return found
 
 
 def nearest_release(distribution: str, version: Version) -> Published:
     """The release itself; for a pre-release or a withdrawn one, the next. A newer is trusted."""
-    listed = releases_of(distribution)
-    oldest = PYTHONS.index(listed[-1].pythons[0]) if listed and listed[-1].pythons else 0
+    known = releases_of(distribution)
+    oldest = PYTHONS.index(known[-1].pythons[0]) if known and known[-1].pythons else 0
     newer = Published(Version(version.base_version), UNLISTED, PYTHONS[oldest:])
-    return next((one for one in listed if one.version >= version), newer)
+    return next((one for one in known if one.version >= version), newer)
 
 
 @functools.cache

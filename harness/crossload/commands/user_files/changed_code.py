@@ -1,4 +1,4 @@
-"""Find the user's modules that a model runs, and that have changed since git got the model."""
+"""Follow the imports of the user's modules, and find those changed since git got the model."""
 
 import ast
 import functools
@@ -8,6 +8,8 @@ from pathlib import Path
 from crossload.commands.user_files.last_change import last_change_of
 from crossload.environments.git import text_at
 from crossload.storage import display
+
+_AT_IMPORT = (ast.Import, ast.ImportFrom, ast.Try)
 
 
 def changed_since(model: Path, modules: list[str], folders: tuple[Path, ...]) -> dict[str, str]:
@@ -42,6 +44,22 @@ def _changed(
             if before and ast.dump(_parsed(before) or ast.Pass()) != ast.dump(tree):
                 found.append(path)
     return sorted(found)
+
+
+@functools.lru_cache(maxsize=256)
+def imports_of(modules: tuple[str, ...], folders: tuple[Path, ...]) -> frozenset[str]:
+    """Return all that importing these modules imports, as far as `folders` show."""
+    seen, waiting = set(), list(modules)
+    while waiting:
+        module = waiting.pop()
+        path = None if module in seen else _file_of(module, folders)
+        seen.add(module)
+        if path and isinstance(tree := _parsed(path.read_bytes()), ast.Module):
+            package = module if path.name == "__init__.py" else module.rpartition(".")[0]
+            top = (node for node in tree.body if isinstance(node, _AT_IMPORT))
+            waiting += [name for node in top for name in _imported_by(node, package)]
+            waiting += [module.rpartition(".")[0]]
+    return frozenset(seen - {""})
 
 
 def _file_of(module: str, folders: tuple[Path, ...]) -> Path | None:

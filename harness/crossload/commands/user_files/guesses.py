@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from crossload.commands.user_files.models import UserModel
-from crossload.commands.user_files.ranges import Written, minor
+from crossload.commands.user_files.ranges import PYTHON, Written, minor
 from crossload.commands.user_files.references import (
     Range,
     Reference,
@@ -77,8 +77,9 @@ def _named(guessed: Sequence[str], end: Written) -> str:
 
 
 def _guess(name: str, ends: list[Written], has_both: bool, agree: bool) -> WriterVersion:
-    found = (end.saved.versions[name] for end in ends if name in end.saved.versions)
-    versions = sorted(set(map(minor, found)), key=release_of)
+    found = {end.saved.versions[name] for end in ends if name in end.saved.versions}
+    minors = set(map(minor, found))
+    versions = sorted(minors if len(minors) > 1 or name == PYTHON else found, key=release_of)
     if len(versions) == 1:
         source = "guessed; no other release reads it" if has_both else "guessed"
         return WriterVersion(name, ends[0].saved.versions[name], source)

@@ -13,6 +13,7 @@ from crossload.commands.user_files.catalog import known_distributions
 from crossload.commands.user_files.changed_code import changed_since
 from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.origin import origin_of, unknown_modules
+from crossload.commands.user_files.third_parties import Suppliers
 from crossload.errors import BadInput, suggest
 from crossload.matrix.cases import CaseSource, warm_up_owner
 from crossload.portable import registry
@@ -21,7 +22,7 @@ from crossload.portable.errors import NoModel, Unreadable
 from crossload.portable.formats.saved import SavedFile, open_saved
 from crossload.portable.library import Identity, Library
 from crossload.portable.origin import Origin
-from crossload.portable.pickled.identity import claim_pickle
+from crossload.portable.pickled.identity import ANY_LIBRARY, claim_pickle
 from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
 from crossload.portable.user_code import Script
 from crossload.storage import digest, display, folder_digest, named_files_below, path_digest
@@ -214,7 +215,8 @@ def claims_on(
     file.class_name()  # a file that fails here is at fault, and no plugin
     claims = list(registry.answers(lambda library: _claim(library, file)))
     if all(identity.is_generic for _, identity in claims):
-        claims += filter(None, [claim_pickle(file, origin)])
+        claim = claim_pickle(file, origin)
+        claims += [claim] if claim and not (claims and claim[1].is_generic) else []
     chosen = [claim for claim in claims if claim[0] is preferred]
     return chosen or [claim for claim in claims if not claim[1].is_generic] or claims
 
@@ -226,7 +228,12 @@ def _claim(library: Library, file: SavedFile) -> Identity | None:
     return identity
 
 
-def read_model(found: FoundFile, supplied: Supplied, preferred: Library | None) -> UserModel:
+def read_model(
+    found: FoundFile,
+    supplied: Supplied,
+    preferred: Library | None,
+    suppliers: Suppliers | None = None,
+) -> UserModel:
     with open_saved(found.path) as file:
         origin = origin_of(file)
         main_names = _main_names(file, supplied)
@@ -239,6 +246,10 @@ def read_model(found: FoundFile, supplied: Supplied, preferred: Library | None) 
                 )
             known = known_distributions()
             origin.modules |= {name for name in script.modules if name.partition(".")[0] in known}
+        if suppliers and origin.has_unknown_code:
+            beside = [supplied.script.parent] if script and supplied.script else []
+            folders = (*supplied.writer_paths, found.path / "code", *supplied.paths, *beside)
+            suppliers.add_to(origin, folders, script.modules if script else ())
         library, identity = _owner(file, origin, preferred)
         case = FileCase(
             registry.reference_to(identity.case),
@@ -269,7 +280,7 @@ def _main_names(file: SavedFile, supplied: Supplied) -> list[str]:
 
 def _owner(file: SavedFile, origin: Origin, preferred: Library | None) -> tuple[Library, Identity]:
     claims = claims_on(file, origin, preferred)
-    if not claims and preferred and preferred.objects():
+    if preferred and preferred.objects() and all(one is ANY_LIBRARY for one, _ in claims):
         # A user's subclass is pickled without the name of its base.
         origin.modules.add(next(iter(preferred.distributions)))
         claims = claims_on(file, origin, preferred)
@@ -277,14 +288,9 @@ def _owner(file: SavedFile, origin: Origin, preferred: Library | None) -> tuple[
         names = " and ".join(library.name for library, _ in claims)
         raise Unreadable(f"the plugins {names} both claim it", "Choose one with --library NAME.")
     if not claims:
-        held = file.class_name().replace(":", ".") or "a plain container or value"
-        what = f"a pickle of {held}" if file.kind == file.PICKLE else f"in the format {file.kind!r}"
         installed = ", ".join(library.name for library in registry.libraries())
         raise NoModel(
-            f"it is {what}, which no installed plugin can check ({installed})",
-            "Give --script the file that defines its class."
-            if "__main__" in origin.modules
-            else "Install a plugin for its library, or write a case for it. For a subclass of a "
-            "library's model, give --library NAME.",
+            f"it is in the format {file.kind!r}, which no installed plugin can check ({installed})",
+            "Install a plugin for its library, or write a case for it.",
         )
     return claims[0]

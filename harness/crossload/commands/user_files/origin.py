@@ -6,24 +6,31 @@ package, index or option.
 
 import re
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from crossload.commands.user_files import catalog
 from crossload.commands.user_files.pins import PinFile, pins_in, requirements_in
 from crossload.portable import registry
-from crossload.portable.formats import bytecode
+from crossload.portable.formats import bytecode, pickle_graph
 from crossload.portable.formats.code_versions import pythons_of
 from crossload.portable.formats.pickle_graph import Call
 from crossload.portable.formats.saved import SavedFile
-from crossload.portable.origin import Finding, Origin, VersionSource
+from crossload.portable.origin import Finding, Origin, VersionSource, as_version
+from crossload.portable.third_party.membership import is_scipy_model
 
 
 def unknown_modules(origin: Origin) -> list[str]:
-    """Those that only the user can supply."""
+    """Those that no plugin knows."""
     known = {*catalog.known_distributions(), *sys.stdlib_module_names, "crossload"}
     return sorted(module for module in origin.modules if module.partition(".")[0] not in known)
+
+
+def missing_packages(origin: Origin) -> list[str]:
+    """The top-level packages that only the user can supply."""
+    packages = {module.partition(".")[0] for module in unknown_modules(origin)}
+    return sorted(packages - origin.third_parties.keys())
 
 
 def origin_of(file: SavedFile) -> Origin:
@@ -32,6 +39,7 @@ def origin_of(file: SavedFile) -> Origin:
     for name, version in file.versions.items():
         origin.state(name, version)
     origin.modules = {str(name.module) for name in file.names()}
+    _note_unknown_objects(file, origin)
     if file.kind == file.TORCH:
         origin.modules.add("torch")
     if file.container == "joblib":
@@ -78,6 +86,7 @@ def with_pins(
     """
     wanted = {*catalog.distributions_in(origin), *origin.versions, *origin.companions}
     wanted = (wanted | {"joblib", "numpy", "scipy"}) & {*catalog.known_distributions().values()}
+    wanted.update(origin.third_parties.values())
     pythons = origin.pythons or (_stated_python(origin), *likely, *reversed(catalog.PYTHONS))
     unused: list[str] = []
     for file in files:
@@ -105,6 +114,34 @@ def with_pins(
                 return Pinned(pinned, found, tuple(unused))
         unused += [f"{file.label} was not used: {problem}"] if problem else []
     return Pinned(unused=tuple(unused))
+
+
+def _note_unknown_objects(file: SavedFile, origin: Origin) -> None:
+    modules = {*unknown_modules(origin), *filter(is_scipy_model, origin.modules)}
+    stored: dict[str, set[str]] = {
+        f"{name.module}:{name.name}": set() for name in file.names() if name.module in modules
+    }
+    for call in file.calls() if stored else ():
+        module, _, name = call.name.rpartition(".")
+        state, package = pickle_graph.attributes_of(call), module.partition(".")[0]
+        if not state or f"{module}:{name}" not in stored:
+            continue
+        # A library may list the attributes that it left out, or put into other files.
+        lists = (value for key, value in state.items() if str(key).startswith("__"))
+        listed = (item for value in lists if isinstance(value, list) for item in value)
+        stored[f"{module}:{name}"].update(n for n in (*state, *listed) if isinstance(n, str))
+        if version := next(filter(None, map(as_version, _stamps_in(state, package))), ""):
+            origin.stamps.setdefault(package, version)
+    origin.stored = {name: tuple(sorted(stored[name])) for name in sorted(stored)}
+
+
+def _stamps_in(state: dict[Any, Any], package: str) -> Iterator[object]:
+    """Under the library's name, or in the last entry of a history."""
+    for name, value in state.items():
+        if str(name).strip("_") == f"{package}_version":
+            yield value
+        elif isinstance(value, list) and value and isinstance(value[-1], dict):
+            yield value[-1].get(package)
 
 
 def _public(versions: Mapping[str, str]) -> dict[str, str]:

@@ -1,9 +1,8 @@
 """Where a guessed version matters, find the oldest and the newest release that read the file."""
 
 import datetime
-import functools
 import re
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,28 +11,23 @@ from packaging.version import Version
 from crossload.commands.user_files import catalog
 from crossload.commands.user_files.catalog import PYTHONS, Published
 from crossload.commands.user_files.models import UserModel
-from crossload.commands.user_files.reader import store_matrix
 from crossload.commands.user_files.writers import Planner, WriterPlan
 from crossload.errors import CrossloadError
 from crossload.matrix.environment import Environment
 from crossload.portable.origin import Finding, Origin, VersionSource
-from crossload.portable.platforms import PLATFORMS, this_platform
-from crossload.portable.unknown_code import COMMON_PACKAGES
 from crossload.running.saving import SavedModel
 
 PYTHON = "python"
 #: A release that was superseded this long before the model's own library came out is left out.
 _OLDEST = datetime.timedelta(3 * 365)
-#: How many environments may fail to read the file at one end.
-_MOST_MISREADINGS = 10
+#: How many other environments may fail to read a file that the first one did not.
+_MOST_MISREADINGS = 8
 
 
 class Failure(NamedTuple):
     """Why an environment gave no reference."""
 
     problem: str
-    #: All that was said, in which the package at fault may be named.
-    details: str = ""
     was_built: bool = True
     #: Whether the machine is at fault, as when the network is down, and not the versions.
     is_accident: bool = False
@@ -68,7 +62,7 @@ def known_version(
     options, version = planner.options, installed.get(name, "")
     if options.python:
         return Finding(version, VersionSource.USER, "--from-python")
-    origin = plan.pinned.origin or model.origin
+    origin = plan.origin
     if name == PYTHON and len(origin.pythons) == 1:
         return origin.versions.get(name, plan.pinned.pins.get(name)) or Finding(
             version, VersionSource.PINS
@@ -93,44 +87,72 @@ class Ends:
         self, model: UserModel, plan: WriterPlan, planner: Planner, first: Mapping[str, str]
     ) -> None:
         self._model, self._plan, self._planner, self._first = model, plan, planner, first
-        self._origin = plan.pinned.origin or model.origin
+        self._origin = plan.origin
 
-    def search(self, guessed: list[str], *, newest: bool, found: Written | None = None) -> Search:
-        """Work inwards from one end. Each failure moves one package by one minor release."""
-        try:
-            left = {name: self._releases(name)[:: -1 if newest else 1] for name in guessed}
-        except CrossloadError as error:
-            raise Unsearchable(error.problem.removesuffix(".")) from None
-        misreadings = 0
-        while all(left.values()):
-            chosen = {name: releases[0] for name, releases in left.items()}
-            if found and all(
-                minor(str(r.version)) == minor(self._first[n]) for n, r in chosen.items()
-            ):
-                return found
-            environment = self._environment(chosen)
-            result = (yield environment) if environment else Failure("", was_built=False)
-            if environment and isinstance(result, SavedModel):
-                return Written(environment.name, result)
-            assert isinstance(result, Failure)
-            misreadings += result.was_built
-            if result.is_accident or misreadings > _MOST_MISREADINGS:
+    def end(self, guessed: list[str], *, newest: bool, found: Written) -> Search:
+        """Try the furthest releases. If they misread the file, bisect towards those that do not."""
+        clip = max if newest else min
+        releases = self._releases_by_name(guessed)
+        start = {name: self._first_among(name, releases[name]) for name in guessed}
+        steps = (
+            {name: clip(position, start[name]) for name, position in step.items()}
+            for step in _in_order_of_time(releases)[:: -1 if newest else 1]
+        )
+        left = self._environments(releases, (step for step in steps if step != start))
+        is_bracketed = False
+        while left:
+            at = len(left) // 2 if is_bracketed else 0
+            result = yield left[at]
+            if isinstance(result, SavedModel):
+                found, left = Written(left[at].name, result), left[:at]
+            elif result.is_accident:
                 raise Unsearchable(result.problem)
-            # No end lies further in than the versions that are known to read it.
-            movable = [
-                name
-                for name, release in chosen.items()
-                if not (found and self._is_reached(name, release, newest))
-            ]
-            if not movable:
-                return found
-            suspects = _suspects(movable, result)
-            del left[(max if newest else min)(suspects, key=lambda name: chosen[name].date)][0]
+            elif result.was_built:
+                is_bracketed, left = True, left[at + 1 :]
+            else:  # releases that cannot be installed together say nothing of their neighbours
+                del left[at]
         return found
 
-    def _is_reached(self, name: str, release: Published, newest: bool) -> bool:
-        own, first = (Version(minor(str(one))) for one in (release.version, self._first[name]))
-        return own <= first if newest else own >= first
+    def any_reader(self, guessed: list[str]) -> Search:
+        """Where the first guess misread the file: try ever further from it, on both sides."""
+        releases = self._releases_by_name(guessed)
+        start = {name: self._first_among(name, releases[name]) for name in guessed}
+        steps = _in_order_of_time(releases)
+        middle = min(
+            range(len(steps)), key=lambda at: sum(abs(steps[at][n] - start[n]) for n in guessed)
+        )
+        offsets = (
+            sign << power for power in range(len(steps).bit_length() + 1) for sign in (-1, 1)
+        )
+        spread = (steps[min(max(middle + offset, 0), len(steps) - 1)] for offset in offsets)
+        misreadings = 0
+        for environment in self._environments(releases, (one for one in spread if one != start)):
+            result = yield environment
+            if isinstance(result, SavedModel):
+                return Written(environment.name, result)
+            misreadings += result.was_built
+            if result.is_accident or misreadings == _MOST_MISREADINGS:
+                break
+        return None
+
+    def _releases_by_name(self, guessed: list[str]) -> dict[str, list[Published]]:
+        try:
+            return {name: self._releases(name) for name in guessed}
+        except CrossloadError as error:
+            raise Unsearchable(error.problem.removesuffix(".")) from None
+
+    def _first_among(self, name: str, releases: list[Published]) -> int:
+        """The place of the release that stands for the one which was tried first."""
+        first = Version(Version(self._first[name]).public)
+        first = Version(minor(str(first))) if name == PYTHON else first
+        later = (at for at, release in enumerate(releases) if release.version >= first)
+        return next(later, len(releases) - 1)
+
+    def _environments(
+        self, releases: Mapping[str, list[Published]], steps: Iterable[Mapping[str, int]]
+    ) -> list[Environment]:
+        chosen = ({name: releases[name][at] for name, at in step.items()} for step in steps)
+        return list(dict.fromkeys(filter(None, map(self._environment, chosen))))
 
     def _pythons(self) -> list[str]:
         """Those that can read the file, and that its known releases have wheels for."""
@@ -147,8 +169,29 @@ class Ends:
             if found.is_exact and catalog.releases_of(name)
         ]
 
+    def _earliest_day(self, name: str) -> datetime.date | None:
+        """When the libraries whose objects it holds were all out."""
+        origin, own = self._origin, catalog.main_distribution(self._model.library)
+        days = [
+            release.date
+            for one in origin.indexed
+            if one in origin.versions
+            for release in catalog.allowed_by(origin.requirement(one), True)[:1]
+        ]
+        is_known = own in origin.versions and origin.versions[own].is_exact
+        if (
+            name != own
+            and own in self._first
+            and catalog.releases_of(own)
+            and (is_known or not days)
+        ):
+            days.append(
+                catalog.nearest_release(own, Version(Version(self._first[own]).public)).date
+            )
+        return min(max(days), datetime.date.today()) if days else None
+
     def _releases(self, name: str) -> list[Published]:
-        """The last of each minor release that the file allows, oldest first."""
+        """Those that the file allows, oldest first: mostly the last of each minor release."""
         pythons = self._pythons()
         if name == PYTHON:
             days = (datetime.date(2011 + Version(python).minor, 10, 1) for python in pythons)
@@ -161,16 +204,16 @@ class Ends:
         else:
             wanted = self._planner.options.unpinned.get(name) or self._origin.requirement(name)
         allowed = catalog.parse_requirement(wanted).specifier
-        published = catalog.releases_of(name) or _published(name)
+        published = catalog.releases_of(name) or catalog.index_releases(name)
         usable = [r for r in published if r.version in allowed and {*r.pythons} & {*pythons}]
         series = list({minor(str(release.version)): release for release in usable}.values())
+        if name in self._origin.third_parties.values():  # any release may change its objects
+            series = usable
         if not series:
             raise Unsearchable(f"no index lists a release of {name} that could have written it")
-        own = catalog.main_distribution(self._model.library)
-        if name == own or own not in self._first or not catalog.releases_of(own):
+        if not (day := self._earliest_day(name)):
             return series
-        since = catalog.nearest_release(own, Version(Version(self._first[own]).public)).date
-        since = min(since, datetime.date.today()) - _OLDEST
+        since = day - _OLDEST
         return [
             old
             for old, new in zip(series, [*series[1:], None], strict=True)
@@ -183,7 +226,12 @@ class Ends:
         if not pythons:
             return None
         first = Version(self._first[PYTHON]).minor
-        python = min(pythons, key=lambda one: abs(Version(one).minor - first))
+        # A pure wheel installs on a Python that came out years later, and may fail there.
+        last = max(one.date.year for one in chosen.values()) - 2011
+        minors = {one: Version(one).minor for one in pythons}
+        python = min(
+            pythons, key=lambda one: (max(minors[one] - last, 0), abs(minors[one] - first))
+        )
         pins = {name: str(release.version) for name, release in chosen.items() if name != PYTHON}
         guesses = {name: Finding(version, VersionSource.GUESS) for name, version in pins.items()}
         companions = {
@@ -209,25 +257,10 @@ class Ends:
         return self._planner.options.environment(recipe, known)
 
 
-def _suspects(names: list[str], failure: Failure) -> list[str]:
-    """Those that it names. numpy and its like are in every environment, and are seldom at fault."""
-    said = f"{failure.problem} {failure.details}".lower().replace("_", "-")
-    named = [name for name in names if name in said and name != PYTHON]
-    unusual = [name for name in names if name not in COMMON_PACKAGES]
-    return named or (unusual if failure.was_built else []) or names
-
-
-@functools.cache
-def _published(name: str) -> list[Published]:
-    """From the user's indexes. A file with no upload time counts as today's."""
-    from crossload.environments.index import published_files
-    from crossload.environments.wheel_tags import pythons_with_wheels
-
-    platform, today = PLATFORMS.get(this_platform()), datetime.date.today()
-    found = []
-    for version, files in sorted(published_files(name, store_matrix().folder).items()):
-        date = min((file.upload_time.date() for file in files if file.upload_time), default=today)
-        pythons = pythons_with_wheels(files, today, platform.tags if platform else ".*")
-        is_source = not any(file.is_wheel for file in files) and name not in COMMON_PACKAGES
-        found.append(Published(version, date, PYTHONS if is_source else tuple(pythons)))
-    return found
+def _in_order_of_time(releases: Mapping[str, list[Published]]) -> list[dict[str, int]]:
+    """Return the place of each package's latest release, after each day on which one came out."""
+    steps = [dict.fromkeys(releases, 0)]
+    while waiting := [name for name, at in steps[-1].items() if at + 1 < len(releases[name])]:
+        name = min(waiting, key=lambda one: releases[one][steps[-1][one] + 1].date)
+        steps.append({**steps[-1], name: steps[-1][name] + 1})
+    return steps

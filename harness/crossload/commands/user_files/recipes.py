@@ -341,7 +341,7 @@ def _with_installable_releases(origin: Origin) -> Origin:
 
 def _unconstrained(origin: Origin) -> list[Recipe]:
     """A Python that the file's releases have wheels for, and the packages of their time."""
-    known = {n: found for n in origin.versions if (found := allowed_by(origin.requirement(n)))}
+    known = {name: found for name in origin.versions if (found := _allowed(origin, name))}
     as_of = _date_of(origin, known)
     shared = set(PYTHONS)
     for releases in known.values():
@@ -360,6 +360,8 @@ def _unconstrained(origin: Origin) -> list[Recipe]:
     is_pinned = any(found.source in _PINNED for found in origin.versions.values())
     undated = [replace(r, as_of=None) for r in (first, *(others if is_pinned else others[:1]))]
     recipes = dict.fromkeys([first, replace(first, as_of=later), *others[:1], *undated])
+    if origin.third_parties and not is_pinned:  # the search for its range finds better ones
+        recipes = dict.fromkeys([first, *undated[: not origin.indexed]])
     # Until Python 3.12 every environment had setuptools, and releases import it undeclared.
     return [
         replace(recipe, packages=("setuptools",))
@@ -376,11 +378,27 @@ def _date_of(origin: Origin, known: dict[str, list[Published]]) -> datetime.date
     """
     exact = [name for name in known if origin.versions[name].is_exact]
     dates: list[datetime.date | None] = [releases[0].date for releases in known.values()]
-    for name in exact or known:
-        newest = known[name][-1]
-        later = [one.date for one in releases_of(name) if one.version > newest.version]
+    closed = [name for name in known if name in origin.indexed and "<" in origin.requirement(name)]
+    for name in exact or closed or known:
+        newest, every = known[name][-1], catalog.listed(name, name in origin.indexed)
+        later = [one.date for one in every if one.version > newest.version]
         dates.append(min((date for date in later if date > newest.date), default=None))
     return max(filter(None, dates)) if dates and all(dates) else None
+
+
+def _allowed(origin: Origin, name: str) -> list[Published]:
+    found = allowed_by(origin.requirement(name), name in origin.indexed)
+    return [one for one in found if one.pythons or name not in origin.indexed]
+
+
+def _requirement(origin: Origin, recipe: Recipe, name: str) -> str:
+    """A resolver might choose a release of a third party that has to be compiled."""
+    is_free = name in origin.indexed and not recipe.release
+    usable = (
+        [one for one in _allowed(origin, name) if recipe.python in one.pythons] if is_free else []
+    )
+    then = [one for one in usable if one.date <= (recipe.as_of or UNLISTED)] or usable[:1]
+    return f"{name}=={then[-1].version}" if then else origin.requirement(name)
 
 
 def _suited(origin: Origin, pythons: Iterable[str]) -> list[str]:
@@ -399,11 +417,12 @@ def _preference(python: str, as_of: datetime.date | None = None) -> tuple[bool, 
 def _completed(recipe: Recipe, origin: Origin, needed: set[str]) -> Recipe:
     """With all else that the file names, and no earlier than this machine's first wheels."""
     present = set(map(_name, (*recipe.packages, *recipe.without_dependencies, *recipe.includes)))
-    named = needed | catalog.distributions_in(origin)
+    named = needed | catalog.distributions_in(origin) | {*origin.third_parties.values()}
     added = sorted(name for name in named if _name(name) not in present)
     present.update(map(_name, added))
     companions = sorted(text for text in origin.companions if _name(text) not in present)
-    packages, as_of = (*recipe.packages, *map(origin.requirement, added), *companions), recipe.as_of
+    wanted = (_requirement(origin, recipe, name) for name in added)
+    packages, as_of = (*recipe.packages, *wanted, *companions), recipe.as_of
     if as_of and (platform := PLATFORMS.get(this_platform())):
         as_of = max(as_of, datetime.date.fromisoformat(platform.since))
     return replace(recipe, packages=packages, as_of=as_of)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from crossload.commands.user_files import catalog
 from crossload.commands.user_files.models import UserModel
+from crossload.commands.user_files.origin import missing_packages
 from crossload.commands.user_files.ranges import (
     PYTHON,
     Ends,
@@ -135,13 +136,15 @@ class References:
             tried += [environment.name] if result.was_built else []
             if result.unsuitable:
                 break
-        if tried and not failures[0].missing_module:
+        # A third party's module that is missing may be in another of its releases.
+        lacked = failures[0].missing_module.partition(".")[0] if failures else ""
+        if tried and (not lacked or lacked in plan.origin.third_parties):
             other = yield from self._other(model, tried[0], failures[0])
             if other:
                 return self._reference(model, other)
         if unsuitable := next((one.unsuitable for one in failures if one.unsuitable), ""):
             return Reference(tried[0], None, unsuitable=unsuitable)
-        advice = _advice(model, failures, self.flags)
+        advice = _advice(model, plan, failures, self.flags)
         if plan.obstacle:
             advice = f"Its writer cannot be built here: {_elsewhere(plan.obstacle)}"
         return Reference(CONTENTS if model.identity.is_own_reference else NO_WRITER, None, advice)
@@ -151,17 +154,18 @@ class References:
         is_plain = not failure.unsuitable or "the original raises" in failure.unsuitable
         installed, plan = self.session.environments.ready[tried].versions, self.plans[model]
         tables = model.origin.companions & set(catalog.known_distributions().values())
+        names = {*self._planner.options.unpinned, *tables} - {*COMMON_PACKAGES}
+        if plan.origin.indexed:
+            names.update(plan.origin.indexed, catalog.distributions_in(plan.origin), ["numpy"])
         guessed = [
             name
-            for name in sorted({*self._planner.options.unpinned, *tables} - {*COMMON_PACKAGES})
+            for name in sorted(names)
             if name in installed and not known_version(name, model, plan, self._planner, installed)
         ]
-        if not (is_plain and model.runs_own_code and guessed):
+        if not (is_plain and (model.runs_own_code or plan.origin.indexed) and guessed):
             return None
         try:
-            return (
-                yield from Ends(model, plan, self._planner, installed).search(guessed, newest=True)
-            )
+            return (yield from Ends(model, plan, self._planner, installed).any_reader(guessed))
         except Unsearchable:
             return None
 
@@ -169,6 +173,10 @@ class References:
         installed, plan = written.saved.versions, self.plans[model]
         matter = [*written.saved.runs, *([PYTHON] if model.runs_bytecode else [])]
         own = [*model.library.distributions.values(), *catalog.distributions_in(model.origin)]
+        if not (missing_packages(model.origin) or model.runs_bytecode):
+            # What a third party installs for itself goes by the dates of the rest.
+            direct = {*catalog.known_distributions().values(), *model.origin.third_parties.values()}
+            matter = [name for name in matter if name in direct]
         known, guessed = [], []
         for name in dict.fromkeys([*(n for n in own if n not in COMMON_PACKAGES), *matter]):
             if name not in installed:
@@ -183,7 +191,7 @@ class References:
     def _range(self, model: UserModel, reference: Reference) -> _Search[Range]:
         assert reference.saved is not None
         first, names = Written(reference.writer, reference.saved), list(reference.guessed)
-        search = Ends(model, self.plans[model], self._planner, reference.saved.versions).search
+        search = Ends(model, self.plans[model], self._planner, reference.saved.versions).end
         try:
             oldest = yield from search(names, newest=False, found=first)
             newest = yield from search(names, newest=True, found=first)
@@ -247,7 +255,7 @@ class References:
                 said = error.problem if isinstance(error, BadInput) else str(error)
                 said = " ".join(said.replace(f"{display(store_matrix().path)}: ", "").split())
                 is_accident = not isinstance(error, BadInput | NoWheel)
-                self._broken[environment.name] = Failure(said[:600], said, False, is_accident)
+                self._broken[environment.name] = Failure(said[:600], False, is_accident)
 
 
 def _as_result(model: UserModel, result: SavedModel | NotSaved) -> SavedModel | Failure:
@@ -259,7 +267,6 @@ def _as_result(model: UserModel, result: SavedModel | NotSaved) -> SavedModel | 
     unsuitable = (one.message for one in raised if one.type.endswith(UnsuitableRows.__name__))
     return Failure(
         result.problem,
-        " ".join(re.findall(r"-packages.(\w+)", " ".join(one.traceback for one in raised))[-1:]),
         missing_module=missing_module(raised),
         unsuitable=next(unsuitable, ""),
     )
@@ -283,12 +290,17 @@ def missing_module(exceptions: list[Raised]) -> str:
     return next((found[1] for text in messages if (found := re.search(r"'([\w.]+)'", text))), "")
 
 
-def _advice(model: UserModel, failures: list[Failure], flags: Collection[str]) -> str:
+def _advice(
+    model: UserModel, plan: WriterPlan, failures: list[Failure], flags: Collection[str]
+) -> str:
     """It suggests no option that was given."""
     if model.file.main_names and not model.file.script:
         names = ", ".join(model.file.main_names)
         return f"It needs {names} from the script that saved it: give that with --script FILE."
-    missing = failures[0].missing_module if failures and model.unknown_modules else ""
+    missing = failures[0].missing_module.partition(".")[0] if failures else ""
+    if not model.unknown_modules or missing in plan.origin.third_parties:
+        missing = ""
+    lacking = [name for name in missing_packages(plan.origin) if name != "__main__"]
     if "--from-python" in flags and failures:
         lacks_code = missing and "--writer-path" not in flags
         advice = " Give the code as it was with --writer-path DIR." if lacks_code else ""
@@ -297,12 +309,14 @@ def _advice(model: UserModel, failures: list[Failure], flags: Collection[str]) -
         )
     ways = [way for way in ("--with PACKAGE", "--path DIR") if way.split()[0] not in flags]
     # Where no environment was tried, nothing shows that what was supplied falls short.
-    if missing or (model.unknown_modules and not failures and len(ways) == 2):
-        advice = f"supply it with {' or '.join(ways)}" if ways else "it was not found"
-        named = [
-            m for m in model.unknown_modules if f"{m}.".startswith(f"{missing}.") or not missing
-        ]
-        return f"It needs the module {', '.join(named) or missing}: {advice}."
+    if missing or (lacking and not failures and len(ways) == 2):
+        names = missing or ", ".join(lacking)
+        if not ways:
+            return f"It needs the package {names}, which was not found."
+        return (
+            f"It needs the package {names}: install it in the reader, or supply it with "
+            f"{' or '.join(ways)}."
+        )
     tried = (
         f"No environment read it cleanly ({failures[0].problem})"
         if failures

@@ -11,8 +11,12 @@ from packaging.version import Version
 
 from crossload.commands.user_files import catalog
 from crossload.commands.user_files.catalog import PYTHONS
+from crossload.commands.user_files.fitting_releases import (
+    with_fitting_releases,
+    with_public_third_parties,
+)
 from crossload.commands.user_files.models import UserModel
-from crossload.commands.user_files.origin import Pinned, with_pins
+from crossload.commands.user_files.origin import Pinned, missing_packages, with_pins
 from crossload.commands.user_files.pins import PinFile, pin_files_of
 from crossload.commands.user_files.recipes import Recipe, can_share, obstacle_to, recipes_for
 from crossload.environments.interpreters import installed_interpreter
@@ -49,6 +53,12 @@ class WriterOptions:
                 found[str(canonicalize_name(wanted.name))] = text
         return found
 
+    def settled(self, origin: Origin) -> set[str]:
+        """The third parties that `--with` pins, or may bring from a path."""
+        pinned = {pin[0] for pin in map(catalog.pin_in, self.packages) if pin}
+        has_path = len(self.packages) > len(self.unpinned) + len(pinned)
+        return {*pinned, *(origin.third_parties.values() if has_path else ())}
+
     def environment(self, recipe: Recipe, versions: Mapping[str, str]) -> Environment:
         """`versions` are for packages of `--with`. Those that the recipe has are left to it."""
         additions = {text: text for text in self.packages}
@@ -79,6 +89,8 @@ class WriterPlan:
     pinned: Pinned = field(default_factory=Pinned)
     #: Why this platform can install none.
     obstacle: str = ""
+    #: The file's own, with its pins and with the releases of third parties that fit it.
+    origin: Origin = field(default_factory=Origin)
 
 
 class Planner:
@@ -116,16 +128,22 @@ class Planner:
     def _plan(self, model: UserModel, shared: list[Recipe]) -> WriterPlan:
         options = self.options
         files = [options.pins] if options.pins else pin_files_of(model.path, options.readers_file)
-        has_code = bool(
-            options.packages or options.pins or model.has_writer_code or not model.unknown_modules
+        is_supplied = bool(options.packages or options.pins or model.has_writer_code)
+        key = digest(
+            id(model.origin), id(model.identity), model.file.class_name, files, is_supplied
         )
-        key = digest(id(model.origin), id(model.identity), model.file.class_name, files, has_code)
         if key in self._plans:
             return self._plans[key]
-        unpinned = self.solve(model.origin, model.library)
-        likely = [recipe.python for recipe in unpinned]
-        pinned = with_pins(model.origin, files, self._reader, likely, options.unpinned)
-        own = self._recipes(model, unpinned, pinned.origin) if has_code else []
+        origin = with_public_third_parties(model.origin, self._reader)
+        likely = [recipe.python for recipe in self.solve(origin, model.library)]
+        pinned = with_pins(origin, files, self._reader, likely, options.unpinned)
+        has_code = is_supplied or not missing_packages(origin)
+        is_given = pinned.origin and options.pins and origin.third_parties
+        origins = [
+            with_fitting_releases(one, options.settled(one)) if has_code else one
+            for one in filter(None, (pinned.origin, None if is_given else origin))
+        ]
+        own = self._recipes(model, origins, bool(pinned.origin)) if has_code else []
         obstacle = ""
         if not options.builds_from_source:
             obstacle = self._obstacle(own[0]) if own and all(map(self._obstacle, own)) else ""
@@ -142,15 +160,15 @@ class Planner:
         versions = {name: found.version for name, found in pinned.pins.items()}
         recipes = dict.fromkeys([*sharable[:1], *own])
         environments = tuple(options.environment(recipe, versions) for recipe in recipes)
-        return self._plans.setdefault(key, WriterPlan(environments, pinned, obstacle))
+        return self._plans.setdefault(key, WriterPlan(environments, pinned, obstacle, origins[0]))
 
-    def _recipes(self, model: UserModel, own: list[Recipe], pinned: Origin | None) -> list[Recipe]:
+    def _recipes(self, model: UserModel, origins: list[Origin], is_pinned: bool) -> list[Recipe]:
         """Those with the model's pins, then those without."""
         if model.identity.has_known_writer:
-            return [*(self.solve(pinned, model.library) if pinned else ()), *own]
-        pins = pinned.versions.keys() - model.origin.versions.keys() if pinned else set()
+            return [recipe for origin in origins for recipe in self.solve(origin, model.library)]
+        pins = origins[0].versions.keys() - model.origin.versions.keys() if is_pinned else set()
         is_dated = pins & set(model.library.distributions.values())
-        return self.solve(pinned, model.library) if pinned and is_dated else []
+        return self.solve(origins[0], model.library) if is_dated else []
 
 
 def _stated_release(model: UserModel) -> tuple[bool, Version, int]:

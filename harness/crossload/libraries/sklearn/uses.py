@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
 from typing import Any, Iterator
 
@@ -15,6 +16,7 @@ from crossload.libraries.sklearn.inputs.samples import WIDE
 from crossload.libraries.sklearn.parts import lineage, objects_in
 from crossload.portable.objects import objects_for
 from crossload.portable.snapshot.flatten import join
+from crossload.portable.third_party.membership import is_third_partys
 from crossload.portable.uses import Use, doing, members_of
 
 _ROWS = 48
@@ -22,6 +24,8 @@ _ROWS = 48
 _SHORTENED = {"n_estimators": 2, "max_iter": 2, "n_init": 1, "n_restarts_optimizer": 0}
 #: These give the indices of neighbours or of samples, in an order that is not defined.
 _UNORDERED = ("kneighbors", "radius_neighbors", "estimators_samples_")
+#: All that a sampler or a clustering offers.
+_FITTING_METHODS = ("fit_resample", "fit_predict", "fit_transform")
 _STAGES_OF_FIT = ("correct_covariance", "reweight_covariance")
 
 
@@ -50,6 +54,9 @@ def uses_of(model: Any, batch: Batch | None, may_train: bool) -> Iterator[Use]:
             found = iter(owner.uses(part, None, False))
         for use in found:
             yield use._replace(name=join(path, use.name))
+    if not rows and may_train and is_third_partys(model):
+        for name in (name for name in _FITTING_METHODS if hasattr(type(model), name)):
+            yield Use(name, functools.partial(_answer_of_fit, model, name), is_expected=True)
     if rows and may_train:
         # On the model itself, which nothing looks at afterwards.
         rows = functools.partial(_complete_rows, batch)
@@ -159,3 +166,13 @@ def _train_further(model: Any, make_rows: Any, make_targets: Any, method: str) -
         elif "max_iter" in state:
             state["max_iter"] = len(state["_predictors"]) + 1 if "_predictors" in state else 2
     getattr(model, method)(rows, targets)
+
+
+def _answer_of_fit(model: Any, method: str) -> Any:
+    """Of a copy, on two classes of unequal size. Without a seed it only has to work."""
+    random, labels = np.random.RandomState(0), getattr(model, "classes_", (0, 1))
+    is_rare = np.arange(_ROWS * 4) % 4 == 0
+    rows = np.round(random.normal(3, 1, (len(is_rare), width_of(model) or 4)) + is_rare[:, None], 1)
+    answer = getattr(copy.deepcopy(model), method)(rows, np.take(labels, is_rare.astype(int)))
+    is_seeded = type(vars(model).get("random_state", 0)) is int
+    return np.asarray(answer[0] if isinstance(answer, tuple) else answer) if is_seeded else None

@@ -181,6 +181,8 @@ class InertUnpickler(_Base):  # type: ignore[misc]
             raise Damaged(f"its pickle is damaged ({cause})") from None
 
     def find_class(self, module: str, name: str) -> Global:
+        if (module, name) == ("__builtin__", "__main__"):  # dill's name for a script's globals
+            return Global("__main__", "__dict__")
         if self.proto < 3:
             moved = (_compat_pickle.IMPORT_MAPPING.get(module, module), name)
             module, name = _compat_pickle.NAME_MAPPING.get((module, name), moved)

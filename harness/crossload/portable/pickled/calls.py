@@ -13,13 +13,13 @@ from crossload.portable.objects import (
     Objects,
     ignoring_unsuitable_inputs,
     is_missing_state,
-    objects_for,
 )
 from crossload.portable.pickled.answers import parts_of_answer
 from crossload.portable.pickled.parts import callables_in, hides_model, is_model
 from crossload.portable.protocol import Gap
 from crossload.portable.rows import Rows, UnsuitableRows, unsuitable_on_error
 from crossload.portable.snapshot.flatten import join
+from crossload.portable.third_party.objects import caller_of
 
 #: What is called on a class that no plugin knows.
 _METHODS = ("predict", "predict_proba", "decision_function", "transform", "__call__")
@@ -158,7 +158,7 @@ def is_constant(value: Any) -> bool:
 
 
 def _objects(value: Any) -> Objects:
-    return objects_for(value) or Objects()
+    return caller_of(value) or Objects()
 
 
 def _methods_of(value: Any) -> list[str]:

@@ -25,7 +25,7 @@ from crossload.portable.pickled.parts import (
     callables_in,
     is_model,
     is_parameter,
-    objects_in,
+    outermost_in,
     parts_of,
 )
 from crossload.portable.pickled.rough_rows import rough_inputs
@@ -33,6 +33,7 @@ from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON, Gap, Migrated, MigrationOptions
 from crossload.portable.rows import UnsuitableRows
 from crossload.portable.snapshot.flatten import join
+from crossload.portable.third_party.objects import caller_of, is_compiled
 from crossload.portable.unknown_code import holds_unknown_code
 from crossload.portable.uses import Use, doing
 
@@ -107,7 +108,12 @@ class PickleCase(Case):
         return {name: value for name, value in parts_of(model) if is_parameter(value)}
 
     def fields(self, model: Any) -> Mapping[str, Any]:
-        return {name: value for name, value in parts_of(model) if not is_parameter(value)}
+        found = {name: value for name, value in parts_of(model) if not is_parameter(value)}
+        for name in [name for name, value in found.items() if is_compiled(value)]:
+            if self.is_in_a_model(model, name):
+                what = f"the state of {type(found.pop(name)).__name__}"
+                gaps.report_gap(what, "it is compiled, and only outputs vouch for it", Gap.LEFT_OUT)
+        return found
 
     def callables(self, model: Any) -> dict[str, Any]:
         """Return each model, and all other code, by its path."""
@@ -172,13 +178,14 @@ class PickleCase(Case):
     def uses(self, model: Any, may_train: bool) -> Iterable[Use]:
         yield doing("saving it again", self._save_nowhere, model)
         named = {id(one): (path, one) for path, one in self.callables(model).items()}
-        outermost = [model] if objects_for(model) else objects_in(model)
-        others = (one for one in outermost if id(one) not in named)
+        others = (one for one in outermost_in(model) if id(one) not in named)
         for number, one in enumerate(itertools.islice(others, _MOST_OTHER_OBJECTS)):
             named[id(one)] = "" if one is model else f"({type(one).__name__} {number + 1})", one
         for path, one in named.values():
-            objects = objects_for(one)
-            for use in objects.uses(one, self._called_on.get(path), may_train) if objects else ():
+            caller = caller_of(one)
+            objects = objects_for(one) or caller
+            inputs = self._called_on.get(path) if objects is caller else None
+            for use in objects.uses(one, inputs, may_train) if objects else ():
                 yield use._replace(name=join(path, use.name))
 
     def _save_nowhere(self, model: Any) -> None:
@@ -195,7 +202,7 @@ class PickleCase(Case):
             )
         given = {"": inputs} if is_model(model) else inputs
         return {
-            path: (objects_for(one) or Objects()).own_inputs(one, given[path])
+            path: (caller_of(one) or Objects()).own_inputs(one, given[path])
             for path, one in self.callables(model).items()
             if path in given and is_model(one)
         }

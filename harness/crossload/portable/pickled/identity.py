@@ -1,4 +1,4 @@
-"""Claim a pickle for the libraries whose objects it holds."""
+"""Claim any pickle, for the libraries whose objects it holds."""
 
 from __future__ import annotations
 
@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from crossload.portable.formats.saved import SavedFile
 
 
+#: Owns a pickle that names no plugin's library.
+ANY_LIBRARY = Library()
+ANY_LIBRARY.name = "any pickle"
+
+
 def identify_pickle(file: SavedFile) -> Identity | None:
     """Return what `check` and `migrate` take a pickle as, for a plugin whose folder holds one."""
     origin = Origin(modules={name.module for name in file.names()})
@@ -26,11 +31,10 @@ def identify_pickle(file: SavedFile) -> Identity | None:
 def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | None:
     """The owner is the library of the outermost object, if that has one."""
     packages = origin.packages
-    libraries = _libraries_in(packages) if file.kind == file.PICKLE else []
-    if not libraries:
+    if file.kind != file.PICKLE:
         return None
-    outermost = file.class_name().partition(".")[0]
-    owner = next((one for one in libraries if outermost in one.distributions), libraries[0])
+    libraries, outermost = _libraries_in(packages), file.class_name().partition(".")[0]
+    owners = [*(one for one in libraries if outermost in one.distributions), *libraries]
     storage = PickleFormat.of(file)
     requires, versions = storage.requires, {}
     for library in libraries:
@@ -41,9 +45,16 @@ def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | 
                 versions[package] = found.version
     # With no hint of a release, the newest would stand in for the writer, and agree with itself.
     names = (name for library in libraries for name in library.distributions.values())
-    is_dated = any(name in origin.versions for name in names)
-    settings = settings_for(file, versions)
-    return owner, Identity(PickleCase, settings, sorted(requires), has_known_writer=is_dated)
+    is_dated = any(name in origin.versions for name in names) or bool(origin.third_parties)
+    identity = Identity(
+        PickleCase,
+        settings_for(file, versions),
+        sorted(requires),
+        # Without a plugin, every version that matters is tried at both ends of its range.
+        has_known_writer=is_dated or not libraries,
+        is_generic=not libraries,
+    )
+    return next(iter(owners), ANY_LIBRARY), identity
 
 
 def settings_for(file: SavedFile, versions: Mapping[str, str]) -> dict[str, Any]:

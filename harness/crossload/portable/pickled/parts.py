@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import collections
 import functools
 import gc
 import inspect
 import itertools
-from typing import Any, Iterator, Mapping
+from typing import Any, Callable, Iterator, Mapping
 
 from crossload.portable import registry
 from crossload.portable.formats import signatures
@@ -20,6 +21,8 @@ from crossload.portable.snapshot.attributes import (
     stored_names,
 )
 from crossload.portable.snapshot.flatten import flatten, join
+from crossload.portable.third_party.membership import PACKAGES, is_third_partys
+from crossload.portable.third_party.objects import THIRD_PARTY, caller_of
 from crossload.portable.unknown_code import is_own, is_standard, package_of
 
 _SCALARS = (str, bytes, int, float, bool, type(None))
@@ -31,6 +34,10 @@ _SERIALIZED = (
 )
 #: No saved model is shorter, and a digest can start as one does.
 _SHORT_BYTES = 64
+#: A third party's objects may all lead to one another, by more paths than could be listed.
+_MOST_VISITS = 3
+#: A larger dict of such objects, as a vocabulary is, stays one field.
+_MOST_ITEMS = 200
 
 
 def is_parameter(value: Any) -> bool:
@@ -39,12 +46,33 @@ def is_parameter(value: Any) -> bool:
 
 def parts_of(root: Any) -> Iterator[tuple[str, Any]]:
     """Yield each array and each other value, with its dotted path."""
+    visits: collections.Counter[int] = collections.Counter()
 
     def items(value: Any) -> Any:
+        if PACKAGES and is_third_partys(value):
+            visits[id(value)] += 1
+            if visits[id(value)] > _MOST_VISITS and not objects_for(value):
+                return None
         found = children_of(value, is_root=value is root)
         return None if found is None else found.items()
 
-    return ((name or "(value)", value) for name, value in flatten(root, items))
+    for name, value in flatten(root, items):
+        is_repeated = is_third_partys(value) and children_of(value) is not None
+        yield name or "(value)", f"the same {type(value).__name__}" if is_repeated else value
+
+
+def objects_by_path(root: Any) -> Iterator[tuple[str, Any]]:
+    """Yield each part and each leaf once, with its first path."""
+    seen: dict[int, Any] = {}
+
+    def visit(value: Any, path: str) -> Iterator[tuple[str, Any]]:
+        if type(value) not in _SCALARS and id(value) not in seen:
+            seen[id(value)] = value
+            yield path, value
+            for key, child in (children_of(value, is_root=value is root) or {}).items():
+                yield from visit(child, join(path, key))
+
+    return visit(root, "")
 
 
 def children_of(value: Any, is_root: bool = False) -> Mapping[Any, Any] | None:
@@ -80,6 +108,8 @@ def children_of(value: Any, is_root: bool = False) -> Mapping[Any, Any] | None:
         rows = value.tocsr()
         parts = {name: getattr(rows, name) for name in ("shape", "data", "indices", "indptr")}
         return {"(format)": value.format, **parts}
+    elif not objects and is_third_partys(value):
+        return THIRD_PARTY.children(value)
     elif not objects and _is_plain_instance(value) and (is_root or _holds_objects(value)):
         return {"(class)": type(value).__name__, **dict(sorted(attributes_of(value).items()))}
     return None
@@ -103,15 +133,22 @@ def _by_name(mapping: Mapping[Any, Any]) -> dict[str, Any]:
 
 def _holds_objects(value: Any) -> bool:
     """Whether a library's object lies anywhere in these containers and plain instances."""
-    return any(item is not value for item in objects_in(value))
+    is_small = bool(PACKAGES) and not (isinstance(value, dict) and len(value) > _MOST_ITEMS)
+    inner = (item for item in contents_of(value) if item is not value)
+    return any(objects_for(item) or (is_small and is_third_partys(item)) for item in inner)
 
 
 def objects_in(root: Any) -> Iterator[Any]:
-    """Yield the libraries' objects that lie in containers and plain instances, or are the root."""
-    return (item for item in _contents(root) if objects_for(item))
+    """Yield the plugins' objects that lie in containers and plain instances, or are the root."""
+    return filter(objects_for, contents_of(root))
 
 
-def _contents(root: Any) -> Iterator[Any]:
+def outermost_in(root: Any) -> Iterator[Any]:
+    """Yield the objects of any library that lie in no other."""
+    return iter([root]) if caller_of(root) else filter(caller_of, contents_of(root, caller_of))
+
+
+def contents_of(root: Any, is_closed: Callable[[Any], object] = objects_for) -> Iterator[Any]:
     """Yield a value and all that is in it, without looking into a library's objects."""
     seen, waiting = set(), [root]
     while waiting:
@@ -120,7 +157,7 @@ def _contents(root: Any) -> Iterator[Any]:
             continue
         seen.add(id(value))
         yield value
-        if value is not root and objects_for(value):
+        if value is not root and is_closed(value):
             continue
         if isinstance(value, dict):
             waiting += [*value, *value.values()]
@@ -182,7 +219,12 @@ def callables_in(root: Any, library_functions_are_data: bool = False) -> Iterato
         if is_outermost:
             yield path, value
         inside = None if is_outermost else children_of(value, is_root=value is root)
-        if inside is not None:
+        if is_outermost and not objects_for(value):
+            # Nothing says that a third party's model calls the plugins' models that it holds.
+            found = visit_each(children_of(value) or {}, path)
+            is_holder = THIRD_PARTY.is_constant(value)
+            yield from (p for p in found if is_holder or (objects_for(p[1]) and is_model(p[1])))
+        elif inside is not None:
             if is_code(value):
                 yield path, value
             yield from visit_each(inside, path)
@@ -190,7 +232,7 @@ def callables_in(root: Any, library_functions_are_data: bool = False) -> Iterato
             found = visit_each(_attached_to(value), path)
             yield from (pair for pair in found if hides_model(pair[1]))
         else:
-            contents = list(_contents(value))
+            contents = list(contents_of(value))
             hidden = [value] if any(map(_may_be_model, contents)) else filter(is_code, contents)
             yield from ((path, item) for item in itertools.islice(hidden, 1))
 
@@ -205,7 +247,7 @@ def callables_in(root: Any, library_functions_are_data: bool = False) -> Iterato
 
 def hides_model(value: Any) -> bool:
     """Whether it is a model or holds one, even as bytes."""
-    return any(map(_may_be_model, _contents(value)))
+    return any(map(_may_be_model, contents_of(value)))
 
 
 def _may_be_model(value: Any) -> bool:
@@ -213,7 +255,7 @@ def _may_be_model(value: Any) -> bool:
 
 
 def is_model(value: Any) -> bool:
-    objects = objects_for(value)
+    objects = caller_of(value)
     return objects is not None and objects.is_model(value)
 
 
@@ -258,6 +300,8 @@ def _is_code(value: Any) -> bool:
     if inspect.isfunction(value) or inspect.isbuiltin(value):
         # A library's own function is left to `callables_in`
         return "<" in value.__qualname__ or not _is_data_module(str(value.__module__))
+    if is_third_partys(value):  # its members are tried as a library's
+        return False
     value_class: Any = type(value)
     is_routine = inspect.isroutine(value) or isinstance(value, functools.partial)
     return is_routine or (not isinstance(value, type) and bool(_own_methods(value_class)))

@@ -40,7 +40,8 @@ class PickleFormat(NamedTuple):
     @property
     def requires(self) -> set[str]:
         """The packages that loading it takes, whatever it holds."""
-        return {*(["joblib"] if self.is_joblib else []), *({self.compression} & {"lz4"})}
+        serializer = "joblib" if self.is_joblib else self.serializer
+        return {serializer, self.compression} & {"joblib", "dill", "lz4"}
 
     def load(self, path: Path, *, is_writer: bool = False) -> Any:
         if self.is_joblib:
@@ -48,7 +49,8 @@ class PickleFormat(NamedTuple):
                 return self._joblib(is_writer).load(file)
         with self._open(path, "rb") as file:
             # No environment has Python 2, so one with Python 3 stands in for that writer.
-            return pickle.load(file, encoding="latin1" if is_writer else "ASCII")
+            module = importlib.import_module("dill" if self.serializer == "dill" else "pickle")
+            return module.load(file, encoding="latin1" if is_writer else "ASCII")
 
     def dump(self, value: Any, path: Path) -> None:
         protocol = pickle.HIGHEST_PROTOCOL  # 5 writes an array without copying it

@@ -14,6 +14,8 @@ from typing import Any, Callable, Iterable, Iterator
 from crossload.portable import gaps, protocol, registry
 from crossload.portable.case import SkipCase, overrides
 from crossload.portable.errors import CaseError, NotMigratable
+from crossload.portable.objects import objects_for
+from crossload.portable.pickled.parts import contents_of
 from crossload.portable.protocol import (
     EXPORT_FOLDER,
     MIGRATED,
@@ -36,6 +38,8 @@ from crossload.portable.snapshot.writer import (
     decode_inputs,
     named_values,
 )
+from crossload.portable.third_party import membership
+from crossload.portable.third_party.conversions import converted_on_load
 from crossload.portable.worker.calling import CALL, Caller, Inputs, choose_inputs
 from crossload.portable.worker.case_files import import_earlier
 from crossload.portable.worker.case_settings import (
@@ -127,7 +131,7 @@ class JobRunner:
         if user_file.file.exports if user_file else getattr(case, f"load_with_{MIGRATED}", None):
             self._export(model, path.with_name(EXPORT_FOLDER))
         self._call_functions()
-        self._settle_unreadable_fields()
+        self._settle_unreadable_fields(model)
         self._record_behaviour(model, inputs)
 
     def _export(self, model: Any, folder: Path) -> None:
@@ -188,6 +192,11 @@ class JobRunner:
         """Return the stored form of the inputs."""
         case, encode = self._case, self._snapshot.encode_inputs
         self._enter("inputs")
+        holder = case.holder_of_code(model)
+        unclaimed = () if objects_for(holder) else contents_of(holder)
+        membership.adopt(membership.packages_in(holder, unclaimed, bool(case.user_file)))
+        if membership.PACKAGES:
+            self._snapshot.put(third_parties=sorted(membership.PACKAGES))
         stored = [Inputs(one.source, encode(one.value)) for one in choose_inputs(case, model)]
         case.remembered = {**case.remember(model), **(case.remembered if keeps_memory else {})}
         self._snapshot.put(inputs=stored[0].value, inputs_source=stored[0].source, file=path.name)
@@ -208,28 +217,32 @@ class JobRunner:
         repeated = like.get("repeated", []) if job.is_same else []
         self._snapshot.put(stored=self._describer.fields(stored), repeated=repeated)
         self._call_functions()
-        self._settle_unreadable_fields()
+        self._settle_unreadable_fields(model)
         # Their values are no longer those that were saved, should the case ever ask for them.
         for field in {f for p in case.reset_fields for f in fnmatch.filter(parts["fields"], p)}:
             del parts["fields"][field]
             parts["internal"].pop(field, None)
         self._record_behaviour(model, inputs)
 
-    def _settle_unreadable_fields(self) -> None:
-        parts, functions = self._snapshot.parts, dict(self._describer.uncallable)
+    def _settle_unreadable_fields(self, model: Any) -> None:
+        case, parts = self._case, self._snapshot.parts
+        functions = dict(self._describer.uncallable)
         for field, why in self._describer.unreadable.items():
             # A user has no `fields` to change, and an adapter's outputs may reach a function.
-            is_gap = self._case.user_file or (needs_evidence(self._case) and field in functions)
+            is_adapters = needs_evidence(case) and (field in functions or membership.PACKAGES)
             if field in parts["internal"]:
                 del parts["internal"][field]
                 gaps.report_gap(field, f"it cannot be described ({why})", Gap.LEFT_OUT)
-            elif field not in parts["fields"] or not is_gap:
+            elif field not in parts["fields"] or not (case.user_file or is_adapters):
                 raise CaseError(
                     f"the field {field!r} cannot be compared ({why}); leave it out of `fields`, "
                     "or for a function, say how to call it in `function_arguments`"
                 )
             elif field in functions:
                 gaps.report_gap(field, "it is a function that no call on any rows has reached")
+            elif case.holder_of_code(model) is not None and case.is_in_a_model(model, field):
+                reason = f"it cannot be described ({why}), so only outputs vouch for it"
+                gaps.report_gap(field, reason, Gap.LEFT_OUT)
             else:
                 gaps.report_gap(field, f"it cannot be described ({why})")
             del parts["fields"][field]
@@ -244,6 +257,7 @@ class JobRunner:
         case, saved_folder = self._case, Path(job.saved)
         saved = read_parts(saved_folder)
         case.remembered, case.snapshot_format = saved["remembered"], saved["format"]
+        membership.adopt(saved.get("third_parties", ()))
         self._describer = describer_for(saved, case.function_arguments, case.schedule_fields)
         is_native, user_file = self._loader == NATIVE, case.user_file
         path = self._folder / MODEL_FOLDER / saved["file"]
@@ -268,6 +282,8 @@ class JobRunner:
                 case = import_earlier(job.described_by, Path(job.case.folder), case)
             case = self._case = describing(case)
             self._describe(model)
+            if membership.PACKAGES:
+                self._declare_own_conversions(model, saved)
             may_have_grown = job.case_changed and "described" in saved
             has_components = saved.get("internal") or may_have_grown
             if has_components and self._loader not in case.weights_only_loaders:
@@ -296,6 +312,13 @@ class JobRunner:
                 self._describer.leave_bytecode_uncalled(saved["fields"])
             self._call_functions("read")
 
+    def _declare_own_conversions(self, model: Any, saved: dict[str, Any]) -> None:
+        parts = self._snapshot.parts
+        before, after = ({t["name"] for t in side["parameters"]} for side in (saved, parts))
+        names = (before ^ after) | (saved["fields"].keys() - parts["fields"].keys())
+        changes = converted_on_load(self._case, model, names) if names else []
+        self._snapshot.put(changes=[*parts.get("changes", ()), *map(vars, changes)])
+
     def _outputs_of_changed_case(
         self, model: Any, inputs: list[Inputs], saved: dict[str, Any], load: Callable[[], Any]
     ) -> None:
@@ -320,6 +343,7 @@ class JobRunner:
     def _migrate(self, job: MigrateJob) -> None:
         case, saved = self._case, read_parts(Path(job.saved))
         case.remembered = saved["remembered"]
+        membership.adopt(saved.get("third_parties", ()))
         self._enter("migrate")
         assert case.user_file is not None
         case.user_file.alias_moved_names()

@@ -14,7 +14,9 @@ from typing import Any, Iterator
 from crossload.portable import unknown_code
 from crossload.portable.pickled.parts import is_model
 from crossload.portable.protocol import FileCase
+from crossload.portable.registry import objects_of
 from crossload.portable.snapshot import arrays
+from crossload.portable.third_party.membership import PACKAGES
 from crossload.portable.unknown_code import (
     is_known,
     is_own,
@@ -39,6 +41,8 @@ class CodeWatch:
         if not all(map(is_standard, self._called)):  # a library's models keep its own functions
             models = filter(is_model, unknown_code.everything_in(model))
             self._called -= {package_of(type(one)) for one in models}
+        self._unknown |= PACKAGES
+        self._bases = {package_of(base) for one in classes for base in one.__mro__}
         #: Each function of the user's by its code, with its name and its class.
         self._own: dict[CodeType, tuple[str, Any, type | None]] = {
             function.__code__: (f"{owner.__name__}.{name}", function, owner)
@@ -105,6 +109,7 @@ class CodeWatch:
         names = {unknown_code.distribution_of(p) for p in others if not self._is_own(p)}
         return {
             "distributions": sorted(names - {""}),
+            "bases": sorted(map(unknown_code.distribution_of, filter(objects_of, self._bases))),
             "functions": [self._describe(code) for code in self._own],
         }
 
