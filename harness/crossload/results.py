@@ -169,6 +169,8 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     #: For a migration: each change made, and the copy, if one was kept.
     changes: list[str] = []
     copy: str = ""
+    #: A file for `--steps`: those that were found, or where there is no copy, one to complete.
+    steps: str = ""
     #: Whether an earlier run wrote that copy, so that this one only verified it.
     is_earlier_copy: bool = False
     #: The case's suite; a user's file has none.

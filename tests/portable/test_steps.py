@@ -7,7 +7,6 @@ import pytest
 from crossload import step
 from crossload.plugin import NotMigratable
 from crossload.portable import steps
-from crossload.portable.pickled.migration import migrate_pickle
 from crossload.portable.protocol import PYTHON
 
 
@@ -24,10 +23,10 @@ def migrated(tmp_path):
     before = steps.STEPS[:]
 
     def migrate(value, releases=None):
-        source, copy = tmp_path / "old.pkl", tmp_path / "new.pkl"
+        source = tmp_path / "old.pkl"
         source.write_bytes(pickle.dumps(value))
-        changes = migrate_pickle(source, tmp_path, copy, PYTHON, releases=releases)
-        return pickle.loads(copy.read_bytes()), changes
+        root, changes = Migration(source, tmp_path, PYTHON, releases=releases).upgraded()
+        return pickle.loads(pickle.dumps(root)), changes
 
     yield migrate
     steps.STEPS[:] = before

@@ -3,6 +3,7 @@
 python sklearn_migrate.py FOLDER COPIES     prints {name: {"changes" or "refused": ...}}
 """
 
+import functools
 import gc
 import json
 import sys
@@ -10,7 +11,7 @@ import warnings
 from pathlib import Path
 
 from crossload.plugin import NotMigratable
-from crossload.portable.pickled.migration import migrate_pickle
+from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "matrix/cases"))  # for the users' classes
@@ -21,7 +22,8 @@ outcomes = {}
 for source in sorted(folder.glob("*.pkl")):
     gc.freeze()  # each migration collects garbage, which would visit all that was imported
     try:
-        changes = migrate_pickle(source, folder, copies / source.name, PYTHON)
+        dump = functools.partial(PickleFormat.at(source).dump, path=copies / source.name)
+        changes = Migration(source, folder, PYTHON).write(dump, None).changes
         outcomes[source.stem] = {"changes": [change.text for change in changes]}
     except Exception as error:
         kind = "refused" if isinstance(error, NotMigratable) else "crashed"

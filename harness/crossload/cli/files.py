@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import dataclasses
 import json
 import os
 import re
@@ -182,7 +183,14 @@ def check(**given: Any) -> int:
     help="Where the copies go.",
 )
 @click.option(
-    "--set", "settings", multiple=True, metavar="FIELD=VALUE", help="A literal, or module:name."
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="PATH=VALUE",
+    help="Replace a pickled function or class by MODULE:NAME, or an agent's field by a literal.",
+)
+@click.option(
+    "--steps", type=_EXISTING_FILE, metavar="FILE", help="Your own repairs, written with `step`."
 )
 @click.option(
     "--approximate", is_flag=True, help="Approximate a curved schedule with line segments."
@@ -211,12 +219,17 @@ def migrate(output: Path, settings: tuple[str, ...], replace: bool, **given: Any
     from crossload.commands import migrate
     from crossload.portable.protocol import MigrationOptions
 
-    if bad := [setting for setting in settings if not re.fullmatch(r"\w+(\.\w+)?=.+", setting)]:
-        raise click.UsageError(f"--set {bad[0]} is not FIELD=VALUE or FIELD.KEYWORD=VALUE.")
+    if bad := [
+        setting for setting in settings if not re.fullmatch(r"[^=.]+(\.[^=.]+)*=.+", setting)
+    ]:
+        raise click.UsageError(f"--set {bad[0]} is not PATH=VALUE, such as func=cleaning:squash.")
     asked = MigrationOptions(
         dict(setting.split("=", 1) for setting in settings),
         *(given.pop(name) for name in ("approximate", "adopt_bounds", "env_id", "to")),
     )
+    source, name = _steps_in(given["steps"])
+    asked = dataclasses.replace(asked, steps=source, steps_name=name)
+    given["replacements"] = tuple(asked.settings.values())
     return _run(
         given,
         output,
@@ -224,6 +237,21 @@ def migrate(output: Path, settings: tuple[str, ...], replace: bool, **given: Any
             request, asked, output, shown, replace=replace, reports=_report_files(given)
         ),
     )
+
+
+def _steps_in(path: Path | None) -> tuple[str, str]:
+    """Return the source and the name of `--steps`."""
+    from crossload.errors import BadInput
+    from crossload.storage import display, read_text
+
+    if path is None:
+        return "", ""
+    source = read_text(path)
+    try:
+        ast.parse(source)
+    except (SyntaxError, ValueError) as error:
+        raise BadInput(f"{display(path)}: is not Python ({error}).", "Correct it.") from None
+    return source, display(path)
 
 
 def _run(
@@ -375,6 +403,7 @@ def _supplied(given: dict[str, Any], held: contextlib.ExitStack) -> "Supplied":
         inputs=inputs and read_inputs(inputs, held.enter_context(scratch_folder())),
         inputs_name=display(inputs) if inputs else "",
         calls=_checked_calls(given),
+        replacements=given.get("replacements", ()),
         withheld=tuple(name for name in withheld_variables() if name not in given["pass_env"]),
     )
 
@@ -433,8 +462,16 @@ def _check_report_path(
     is_model = report.is_file() and report.stat().st_size and may_be_model(report)
     if is_model or any(place.is_relative_to(real(file.path)) for file in inventory.files):
         raise click.UsageError(f"{flag} would replace one of the models. Choose another path.")
-    for name in ("inputs", "requirements", "from_requirements", "script", "expected", "config"):
-        if given[name] and real(given[name]) == place:
+    for name in (
+        "inputs",
+        "requirements",
+        "from_requirements",
+        "script",
+        "steps",
+        "expected",
+        "config",
+    ):
+        if given.get(name) and real(given[name]) == place:
             raise click.UsageError(f"{flag} would replace the file of --{name.replace('_', '-')}.")
 
 

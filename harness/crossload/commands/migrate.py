@@ -104,6 +104,8 @@ def migrate(
     for name in migration.settings:
         if name not in migrator.used_settings:
             results.notes.append(f"--set {name} was used for no copy.")
+    if migration.steps_name and migration.steps_name not in migrator.used_settings:
+        results.notes.append(f"No step of {migration.steps_name} was used for a copy.")
     return results
 
 
@@ -298,11 +300,17 @@ class _Migrator:
                 advice = refusal.next_step if refusal else _KEEP
                 failures[model] = _no_copy(context, model, reference, *judged, advice)
                 failures[model].exceptions = record.evidence.exceptions
+                failures[model].steps = refusal.steps if refusal else ""
             advance(model.name)
 
         job = MigrateJob(case.user_file, str(original), self.migration, name)
         return context.session.jobs.task(
-            case, context.reader.name, job, finish, files=str(original / MODEL_FOLDER)
+            case,
+            context.reader.name,
+            job,
+            finish,
+            files=str(original / MODEL_FOLDER),
+            time_factor=2,
         )
 
     def _keep_if_verified(
@@ -314,13 +322,17 @@ class _Migrator:
             result.next_step = "No copy was kept, as it could not be compared with the original."
             return result
         if result.verdict in ("exact", "degraded"):
+            result.steps = copy.migrated.steps
             return self._write(context, model, copy, result)
         if result.verdict == "unverified":
             result.next_step = (
                 f"No copy was kept. {what_would_settle(result, context.references.flags)}"
             )
         elif model not in self._earlier:
-            result.next_step = f"No copy was kept. {_KEEP}"
+            advice = copy.migrated.if_it_fails
+            result.steps = "" if advice else copy.migrated.skeleton
+            advice = advice or (protocol.WRITE_A_STEP if result.steps else _KEEP)
+            result.next_step = f"No copy was kept. {advice}"
         elif copy.file.is_dir():
             result.next_step = "An earlier run's copy no longer passes. Try another -o."
         else:

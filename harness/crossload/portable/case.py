@@ -79,6 +79,9 @@ class Case:
     #: While `inputs` runs: the user's rows, if any. Raise `UnsuitableRows` if they do not fit.
     given_rows: Rows | None = None
 
+    #: In the reader: says how a loaded model falls short of the reference, to choose among repairs.
+    rehearse: Callable[[Any], Any] | None = None
+
     @classmethod
     def warm_up(cls) -> None:
         """Do slow one-time work, such as imports, before the worker forks its cells."""

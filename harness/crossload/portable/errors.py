@@ -109,6 +109,9 @@ def describe_error(error: BaseException) -> str:
 class NotMigratable(Exception):
     """An object has no faithful form in the reader. The message names it and says why."""
 
+    #: A file for `--steps`, to be completed.
+    steps = ""
+
     def __init__(self, problem: str, next_step: str = "Keep the environment that wrote it."):
         super().__init__(problem)
         self.next_step = next_step

@@ -36,6 +36,10 @@ PYTHON = "{}.{}".format(*sys.version_info)
 
 NO_REFERENCE = "there is no reference from the environment that wrote it"
 
+#: What a writer reports as a gap if it read the file only by converting it.
+OTHER_LAYOUT = "its layout"
+WRITE_A_STEP = "Complete the step below, and give its file with --steps FILE."
+
 _VERSION = 3
 _TAG = "(record)"
 
@@ -123,6 +127,8 @@ class FileCase:
     first_contents: Sequence[str] = ()
     #: The files of that code which are not those that the writer had, each with the reason.
     changed_code: Mapping[str, str] = field(default_factory=dict)
+    #: The files and folders that may have the source of its bytecode.
+    sources: Sequence[str] = ()
     #: The expressions of `--call`.
     calls: Sequence[str] = ()
     #: The user's environment variables that the worker does not get.
@@ -153,6 +159,9 @@ class MigrationOptions:
     env_id: str | None = None
     #: One of `Identity.formats`, to write the copy in another format.
     to: str | None = None
+    #: The source of `--steps`, and the name of its file.
+    steps: str = ""
+    steps_name: str = ""
 
 
 @dataclass(frozen=True)
@@ -253,6 +262,8 @@ class Change:
     copies: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: Whether `text` tells of something that the model can no longer do. It is then `degraded`.
     is_loss: bool = False
+    #: `{old: new}` for classes and functions that have another dotted name in the reader.
+    moved: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -266,6 +277,11 @@ class Migrated:
     used_settings: Sequence[str] = ()
     #: Top-level modules that the copy must no longer name.
     unwanted_modules: Sequence[str] = ()
+    #: As files for `--steps`: those that crossload found, and one that is needed if it fails.
+    steps: str = ""
+    skeleton: str = ""
+    #: What to do then, if that is not to write a step.
+    if_it_fails: str = ""
 
 
 @dataclass(frozen=True)
@@ -274,6 +290,8 @@ class Refusal:
 
     problem: str
     next_step: str
+    #: A file for `--steps`, to be completed.
+    steps: str = ""
 
 
 _RECORDS = {name: value for name, value in globals().items() if dataclasses.is_dataclass(value)}

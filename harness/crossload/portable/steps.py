@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
-from typing import Any, Callable, Dict, Mapping, NamedTuple, NoReturn, TypeVar
+import traceback
+from typing import Any, Callable, Dict, Iterator, Mapping, NamedTuple, NoReturn, TypeVar
 
-from crossload.portable.errors import NotMigratable
+from crossload.portable.errors import NotMigratable, describe_error
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,6 +29,11 @@ class Step(NamedTuple):
     def package(self) -> str:
         return self.names[0].partition(".")[0]
 
+    @property
+    def is_trusted(self) -> bool:
+        """False for one of `--steps`, and for one that crossload found by trial."""
+        return bool(self.function.__module__ != _FROM_FILE)
+
     def matches(self, name: str) -> bool:
         for pattern in self.names:
             start, star, end = pattern.partition("*")
@@ -37,6 +44,47 @@ class Step(NamedTuple):
 
 #: Every step that this process has imported, in the order of their declarations.
 STEPS: list[Step] = []
+#: The names of the files whose steps have run.
+USED: set[str] = set()
+_FROM_FILE = "(steps)"
+
+
+class StepFailed(NotMigratable):
+    """A file of steps raised an error."""
+
+    def __init__(self, error: BaseException, file: str) -> None:
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == file]
+        line = lines[-1] if lines else getattr(error, "lineno", None)
+        super().__init__(f"{file}, line {line}: {describe_error(error)}", "Correct the step.")
+
+
+@contextlib.contextmanager
+def declared_in(source: str, file: str) -> Iterator[None]:
+    """Run a file of steps, which then apply inside the context."""
+    try:
+        before = set(STEPS)
+        exec(compile(source, file or _FROM_FILE, "exec"), {"__name__": _FROM_FILE})
+    except Exception as error:
+        raise StepFailed(error, file) from None
+    own = [one for one in STEPS if one not in before and not one.is_trusted]
+    try:
+        yield
+    finally:
+        STEPS[:] = [one for one in STEPS if one not in own]
+
+
+def run_step(step: Step, *arguments: Any) -> Any:
+    if step.is_trusted:
+        return step.function(*arguments)
+    file = step.function.__code__.co_filename
+    USED.add(file)
+    try:
+        return step.function(*arguments)
+    except NotMigratable:
+        raise
+    except Exception as error:
+        raise StepFailed(error, file) from error
 
 
 def step(
@@ -95,7 +143,7 @@ class State(Dict[str, Any]):
         self.name = type(instance).__name__
         #: The version that wrote it, for `since`. A plugin's first step may know it.
         self.writer = ""
-        self.is_replaced = False
+        self.is_replaced, self.is_trusted = False, True
         self._class, self._original = type(instance), dict(stored)
         self._names_now = {name: name for name in stored}
         self._inside: list[tuple[Any, str]] = []
@@ -124,10 +172,12 @@ class State(Dict[str, Any]):
     def apply(self, step: Step) -> None:
         before, class_before, self._inside = dict(self), type(self.instance), []
         try:
-            result = step.function(self)
+            result = run_step(step, self)
         except (KeyError, AttributeError) as error:
             which = f"to {step.since}" if step.since else step.function.__name__
             self.refuse(f"it lacks state that the step {which} needs ({error})")
+        if not step.is_trusted:
+            self.is_trusted = False
         if result is not None and result is not self:
             if type(result) is not dict:
                 self.instance, self.is_replaced = result, True
@@ -136,7 +186,7 @@ class State(Dict[str, Any]):
             self.update(result)
         lost, gained = _not_in(before, self), _not_in(self, before)
         is_same_class = type(self.instance) is class_before
-        if step.lossless:
+        if step.lossless and step.is_trusted:
             self._original = {n: v for n, v in self._original.items() if n not in lost}
             self._original.update(gained)
         elif lost and gained:
@@ -175,7 +225,12 @@ class State(Dict[str, Any]):
             "added": [_shown(n, v) for n, v in new.items() if n not in before and n[-1] != "_"],
             "dropped": [_shown(name, value) for name, value in before.items() if name not in self],
         }
-        public = {verb: [t for t in texts if t[0] != "_"] for verb, texts in parts.items()}
+        if not self.is_trusted:
+            parts["added"] = [_shown(n, value) for n, value in new.items() if n not in before]
+        public = {
+            verb: [text for text in texts if text[0] != "_" or not self.is_trusted]
+            for verb, texts in parts.items()
+        }
         found = [f"{verb} {', '.join(texts)}" for verb, texts in public.items() if texts]
         return "; ".join(found) or "updated its internal attributes"
 

@@ -15,17 +15,42 @@ from crossload.portable.formats import bytecode, checkpoints
 from crossload.portable.formats.pickle_graph import Call, Global
 from crossload.portable.objects import objects_for
 from crossload.portable.protocol import PYTHON, Change
-from crossload.portable.steps import STEPS, State, Step, release_of
+from crossload.portable.repairs import numpy_steps  # noqa: F401
+from crossload.portable.repairs.functions import recompiled
+from crossload.portable.repairs.stored import Stored
+from crossload.portable.steps import STEPS, State, Step, StepFailed, release_of, run_step
+from crossload.portable.third_party.membership import is_third_partys
+from crossload.portable.unknown_code import everything_in, is_known, package_of
 
 if TYPE_CHECKING:
     from crossload.portable.formats.saved import SavedFile
 
 
+class NoSuchName(NotMigratable):
+    """The reader lacks a class or a function."""
+
+    dotted = ""
+
+
+class ForeignBytecode(Unreadable):
+    """No source was found for a code object of another Python."""
+
+    node: Any = None
+
+
+class Unbuilt:
+    """Holds the state of an object that the reader refused, for a step to leave it behind."""
+
+    def __init__(self, error: Exception, failed: Stored | None) -> None:
+        vars(self).update(failed.state if failed else {}, _failure=(error, failed))
+
+
 class Upgrade:
     """Unpickles one file for this environment. This is where the file's calls run.
 
-    It applies the steps of the plugins for `packages`. Given a `file` to migrate, it adds those of
-    the plugins whose objects that holds, and the user's own. It refuses another Python's bytecode.
+    It applies the user's own steps, and those of the plugins for `packages`. Given a `file` to
+    migrate, it adds those of the plugins whose objects that holds. It never runs another Python's
+    bytecode, and compiles its source in its place.
     """
 
     def __init__(
@@ -48,10 +73,17 @@ class Upgrade:
         self._made: dict[int, tuple[Any, Any]] = {}
         self._classes: dict[tuple[str, str], Any] = {}
         self._matching: dict[Any, list[Step]] = {}
-        self._plugins = set(map(_import_steps, packages))
+        #: The objects whose class no plugin knows, and the one that could not be built.
+        self.objects: list[Stored] = []
+        self.failed: Stored | None = None
+        #: The ids of the objects that a step changed which is no plugin's.
+        self.untrusted: set[int] = set()
+        self._may_defer = any(not step.is_trusted and step.on == "state" for step in STEPS)
+        self._has_unbuilt = False
+        self._plugins = {"", *map(_import_steps, packages)}
         if file:
             named = sorted({name.module.partition(".")[0] for name in file.names()})
-            self._plugins.update(["", *map(_import_steps, filter(registry.objects_of, named))])
+            self._plugins.update(map(_import_steps, filter(registry.objects_of, named)))
 
     def record(
         self,
@@ -80,19 +112,31 @@ class Upgrade:
         members = {"__init__": lambda *_: None, "__reduce_ex__": refuse, "is_placeholder": True}
         return type(name, bases, {"__module__": module, **members})
 
+    def replace(self, node: Any, made: Any) -> None:
+        """Give a node of the graph its object, so that it is never built."""
+        self._keep(node, made)
+
     def moved(self, module: str, name: str) -> Any:
         """Return what a step puts in the place of a class or a function, or None."""
-        return self._first_result("name", f"{module}.{name}", module, name)
+        dotted = f"{module}.{name}"
+        found, step = self._first_result("name", dotted, module, name)
+        if step and not step.is_trusted and hasattr(found, "__qualname__"):
+            new = f"{found.__module__}.{found.__qualname__}"
+            self.records.append(
+                (None, Change(step.text or f"{dotted} is now {new}", moved={dotted: new}))
+            )
+        return found
 
     def find_class(self, module: str, name: str) -> Any:
         dotted, found = f"{module}.{name}", self.moved(module, name)
         try:
             return registry.resolve(f"{module}:{name}") if found is None else found
         except (ImportError, AttributeError) as error:
-            refusal = NotMigratable(f"the reader has no {dotted} ({describe_error(error)})")
-            if not registry.objects_of(module.partition(".")[0]):
-                advice = f"Install it there. If it has moved, give --rename {dotted}=NEW_NAME."
-                refusal.next_step = advice
+            refusal = NoSuchName(f"the reader has no {dotted} ({describe_error(error)})")
+            refusal.dotted, package = dotted, module.partition(".")[0]
+            if not registry.objects_of(package):
+                start = "If" if package in sys.modules else "Install it there. If"
+                refusal.next_step = f"{start} it has moved, give --rename {dotted}=NEW_NAME."
             if any(dotted in step.names for step in self._steps_for("state", dotted)):
                 return self.placeholder(module, name, refusal)
             raise refusal from None
@@ -100,10 +144,15 @@ class Upgrade:
     def set_state(self, made: Any, state: Any, stored_name: str = "") -> Any:
         """Upgrade an object's state and set it. Return the object, or what takes its place."""
         steps = self._steps_for_object(made, stored_name) if isinstance(state, dict) else []
+        is_unknown = is_third_partys(made) or not is_known(package_of(type(made)))
+        if is_unknown and isinstance(state, dict) and stored_name:
+            self.objects.append(Stored(stored_name, made, dict(state)))
         if steps:
             upgraded = State(made, state, stored_name, self)
             self._apply(steps, upgraded)
             upgraded.record_changes()
+            if not upgraded.is_trusted:
+                self.untrusted.add(id(upgraded.instance))
             if upgraded.is_replaced:
                 return upgraded.instance
             state = dict(upgraded)
@@ -150,9 +199,20 @@ class Upgrade:
             self._matching[kind, names] = sorted(active, key=_order)
         return self._matching[kind, names]
 
-    def _first_result(self, kind: str, name: str, *arguments: Any) -> Any:
-        results = (step.function(*arguments, self) for step in self._steps_for(kind, name))
-        return next((result for result in results if result is not None), None)
+    def _first_result(self, kind: str, name: str, *arguments: Any) -> tuple[Any, Step | None]:
+        steps = sorted(self._steps_for(kind, name), key=lambda step: step.is_trusted)
+        results = ((run_step(step, *arguments, self), step) for step in steps)
+        return next((pair for pair in results if pair[0] is not None), (None, None))
+
+    def whole(self, graph: Any) -> Any:
+        """Unpickle a file. Raise if the steps left an object in it that could not be built."""
+        root = self.unpickle(graph)
+        for left in everything_in(root) if self._has_unbuilt else ():
+            if isinstance(left, Unbuilt):
+                error, self.failed = vars(left)["_failure"]
+                raise error
+        self.failed = None
+        return root
 
     def unpickle(self, graph: Any) -> Any:
         before = len(self._made)
@@ -166,16 +226,16 @@ class Upgrade:
     def _unpickle(self, node: Any) -> Any:
         if id(node) in self._made:
             return self._made[id(node)][1]
-        if self._writer_python != PYTHON and bytecode.is_code(node):
-            writer = f"Python {self._writer_python}" if self._writer_python else "an unknown Python"
-            raise Unreadable(f"it is bytecode from {writer}, which Python {PYTHON} must not run")
+        is_code = isinstance(node, Call) and bytecode.is_code(node.function)
+        if self._writer_python != PYTHON and (is_code or bytecode.is_code(node)):
+            return self._keep(node, self._code(node, is_code))
         if isinstance(node, Global):
             key = node.module, node.name
             if key not in self._classes:
                 self._classes[key] = self.find_class(*key)
             return self._classes[key]
         if isinstance(node, Call):
-            return self._call(node)
+            return self._object(node)
         if isinstance(node, checkpoints.Storage):
             return self._keep(node, _torch_storage(node))
         if isinstance(node, (tuple, frozenset)):
@@ -193,6 +253,38 @@ class Upgrade:
             return node
         return made
 
+    def _code(self, node: Any, may_have_source: bool) -> Any:
+        writer = f"Python {self._writer_python}" if self._writer_python else "an unknown Python"
+        code = recompiled(node, self.exported) if may_have_source else None
+        if code is None:
+            error = ForeignBytecode(
+                f"it is bytecode from {writer}, which Python {PYTHON} must not run"
+            )
+            error.node = node
+            raise error
+        self.record(
+            f"{code.co_name}: compiled again from {code.co_filename}, line {code.co_firstlineno}"
+        )
+        return code
+
+    def _object(self, node: Call) -> Any:
+        try:
+            return self._call(node)
+        except Exception as error:
+            if self.failed is None and not is_known(node.name.partition(".")[0]):
+                self.failed = self._as_stored(node)
+            is_final = isinstance(error, (StepFailed, Unreadable, RecursionError, MemoryError))
+            if is_final or not self._may_defer or not self.whole_file:
+                raise
+            made = Unbuilt(error, self.failed or self._as_stored(node))
+            self._made[id(node)], self.failed, self._has_unbuilt = (node, made), None, True
+            return made
+
+    def _as_stored(self, node: Call) -> Stored:
+        state = self._made.get(id(node.state), (None, node.state))[1]
+        instance = self._made.get(id(node), (None, None))[1]
+        return Stored(node.name, instance, state if isinstance(state, dict) else {})
+
     def _keep(self, node: Any, made: Any) -> Any:
         return self._made.setdefault(id(node), (node, made))[1]
 
@@ -201,7 +293,11 @@ class Upgrade:
         if view is not None:  # on the CPU, whichever device saved it
             tensor = self._unpickle(view.storage).as_strided(view.shape, view.strides, view.offset)
             return self._keep(node, tensor.requires_grad_(node.args[4:5] == (True,)))
-        rebuilt = self._first_result("call", node.name, node)
+        rebuilt, step = self._first_result("call", node.name, node)
+        if step and not step.is_trusted:
+            self.untrusted.add(id(rebuilt))
+            text = f"{type(rebuilt).__name__}: {step.text or 'built again by a step'}"
+            self.record(text, rebuilt, converted=[""])
         if rebuilt is not None:
             return self._keep(node, rebuilt)
         # The arguments first: bytecode among them says more than a helper that is missing.

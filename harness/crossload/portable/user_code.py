@@ -7,6 +7,7 @@ import builtins
 import contextlib
 import functools
 import importlib
+import importlib.util
 import json
 import linecache
 import os
@@ -35,7 +36,7 @@ class Script:
 
     def __init__(self, path: Path, wanted: Collection[str]) -> None:
         self._path = path
-        body = ast.parse(_source_of(path), str(path)).body
+        body = ast.parse(source_of(path), str(path)).body
         every = list(_statements(body))
         self._imported = {n for s in every if isinstance(s, _IMPORTS) for n in _bound_by(s)}
         self._own = {n for s in every if not isinstance(s, _IMPORTS) for n in _bound_by(s)}
@@ -69,7 +70,7 @@ class Script:
         sys.modules["__main__"] = main
         sys.path.append(str(self._path.parent))
         if self._path.suffix == ".ipynb":  # so that `inspect` finds its functions' source
-            lines = str(_source_of(self._path)).splitlines(keepends=True)
+            lines = source_of(self._path).splitlines(keepends=True)
             linecache.cache[str(self._path)] = 0, None, lines, str(self._path)
         flags = 0
         for statement in self._kept:
@@ -128,9 +129,10 @@ class Script:
         return any(place.is_dir() or place.with_suffix(".py").exists() for place in places)
 
 
-def _source_of(path: Path) -> str | bytes:
+def source_of(path: Path) -> str:
+    """Of a script, or of a notebook's cells."""
     if path.suffix != ".ipynb":
-        return path.read_bytes()
+        return importlib.util.decode_source(path.read_bytes())
     cells = [c for c in json.loads(path.read_bytes())["cells"] if c["cell_type"] == "code"]
     texts = ["".join(cell["source"]) for cell in cells]
     return "\n".join(

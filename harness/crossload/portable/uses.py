@@ -109,7 +109,7 @@ def outcome_of(use: Use, seconds: float) -> dict[str, Any]:
     try:
         with time_limit(seconds), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return _summary(use.call())
+            return summary_of(use.call())
     except Exception as error:
         return {"error": describe_error(error)}
 
@@ -133,7 +133,7 @@ def time_limit(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
-def _summary(answer: Any) -> dict[str, Any]:
+def summary_of(answer: Any) -> dict[str, Any]:
     """Its shape and some of its items, evenly spread."""
     if type(answer) in (int, float) or arrays.is_numpy_scalar(answer):
         shape, items = [], [answer.item() if hasattr(answer, "item") else answer]

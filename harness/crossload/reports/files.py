@@ -70,6 +70,12 @@ def _file(cell: CellResult) -> Iterator[str]:
         texts.append(f"next: {next_step}")
     for text in texts:
         yield from wrap(text, _INDENT, hanging=2)
+    if cell.steps:
+        yield from wrap(
+            "These steps were found. Keep them for --steps FILE:" if cell.copy else "", _INDENT, 2
+        )
+        # Not indented, so that it can be pasted into a file.
+        yield from ("", *summary.as_text(cell.steps).splitlines(), "")
 
 
 def fallback_lines(cell: CellResult) -> list[str]:

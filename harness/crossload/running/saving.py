@@ -14,7 +14,7 @@ from crossload.golden.content_search import holds_bytecode
 from crossload.golden.manifest import GoldenFolder
 from crossload.golden.verify import problems_of
 from crossload.matrix.cases import CaseSource
-from crossload.portable.protocol import MODEL_FOLDER, USES, EarlierCase, SaveJob
+from crossload.portable.protocol import MODEL_FOLDER, OTHER_LAYOUT, USES, EarlierCase, SaveJob
 from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.progress import Progress
 from crossload.results import Raised
@@ -38,6 +38,8 @@ class SavedModel(msgspec.Struct):
     repeated: list[str] = []
     #: The distributions that own, or run under, code of the model's that no plugin knows.
     runs: list[str] = []
+    #: Whether the writer read a user's file only by converting it, and so did not write it.
+    is_converted: bool = False
     #: For a golden model: the `definition` of the case that described it, and that case. Both are
     #: empty for one of format 1.
     definition: str | None = None
@@ -144,6 +146,7 @@ def collect(
     )
     snapshot = read_snapshot(gathered)
     saved.repeated = snapshot.repeated
+    saved.is_converted = any(gap.what == OTHER_LAYOUT for gap in snapshot.gaps)
     saved.runs = sorted({*snapshot.code.distributions, *snapshot.code.bases})
     into.mkdir(parents=True, exist_ok=True)
     if not saved.is_intact():

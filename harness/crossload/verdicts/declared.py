@@ -132,4 +132,4 @@ def _prefixes(name: str) -> Iterator[str]:
 
 
 def _is_below(name: str, names: Collection[str]) -> bool:
-    return any(prefix in names for prefix in _prefixes(name))
+    return "" in names or any(prefix in names for prefix in _prefixes(name))

@@ -19,6 +19,7 @@ from crossload.matrix.cases import CaseSource, warm_up_owner
 from crossload.portable import registry
 from crossload.portable.case import Case, loaders_of, overrides
 from crossload.portable.errors import NoModel, Unreadable
+from crossload.portable.formats import bytecode
 from crossload.portable.formats.saved import SavedFile, open_saved
 from crossload.portable.library import Identity, Library
 from crossload.portable.origin import Origin
@@ -45,6 +46,8 @@ class Supplied:
     #: What `read_inputs` made of `--inputs`, and the name of the user's file.
     inputs: Path | None = None
     inputs_name: str = ""
+    #: The values of `--set`.
+    replacements: tuple[str, ...] = ()
     #: The expressions of `--call`.
     calls: tuple[str, ...] = ()
     #: The environment variables that the user's code would find in the user's shell, and not here.
@@ -237,6 +240,7 @@ def read_model(
     with open_saved(found.path) as file:
         origin = origin_of(file)
         main_names = _main_names(file, supplied)
+        main_names += _globals_in_script(file, supplied)
         if script := supplied.script_for(main_names):
             if script.missing:
                 problem = f"it needs {', '.join(script.missing)} from the script that saved it"
@@ -264,10 +268,12 @@ def read_model(
             exports=MIGRATED in loaders_of(identity.case) and overrides(identity.case, "export"),
             script=str(supplied.script) if script else "",
             main_names=main_names,
+            sources=_sources(found, supplied, identity) if origin.pythons else (),
             model_class=supplied.model_class,
             inputs=str(supplied.inputs or ""),
         )
-    content = digest(*map(path_digest, [found.path, *([Path(case.script)] if script else [])]))
+    scripts = [supplied.script] if supplied.script and (script or case.sources) else []
+    content = digest(*map(path_digest, [found.path, *scripts]))
     return UserModel(found.name, found.path, content, library, identity, origin, case, supplied)
 
 
@@ -276,6 +282,30 @@ def _main_names(file: SavedFile, supplied: Supplied) -> list[str]:
     module, _, name = supplied.model_class.partition(":")
     names.update([name] if module == "__main__" else [])
     return sorted({name.partition(".")[0] for name in names} - {"__dict__"})
+
+
+def _globals_in_script(file: SavedFile, supplied: Supplied) -> list[str]:
+    """dill leaves a function's globals in the script, and `--set` may name a function there."""
+    names = {
+        text.partition(":")[2] for text in supplied.replacements if text.startswith("__main__:")
+    }
+    if any(str(name) == "__main__.__dict__" for name in file.names()):
+        codes = (call for call in file.calls() if bytecode.is_code(call.function))
+        lists = (
+            argument for code in codes for argument in code.args if isinstance(argument, tuple)
+        )
+        names.update(name for listed in lists for name in listed if isinstance(name, str))
+    script = supplied.script_for(names)
+    return sorted(names - {*script.missing}) if script else []
+
+
+def _sources(found: FoundFile, supplied: Supplied, identity: Identity) -> list[str]:
+    saved = (found.path / folder for folder in identity.code_folders)
+    return [
+        str(one)
+        for one in (supplied.script, *supplied.writer_paths, *saved, *supplied.paths)
+        if one
+    ]
 
 
 def _owner(file: SavedFile, origin: Origin, preferred: Library | None) -> tuple[Library, Identity]:

@@ -38,7 +38,8 @@ def origin_of(file: SavedFile) -> Origin:
     origin = Origin(protocol=file.protocol or 0)
     for name, version in file.versions.items():
         origin.state(name, version)
-    origin.modules = {str(name.module) for name in file.names()}
+    # A script's globals are no name that only the script has.
+    origin.modules = {str(name.module) for name in file.names() if name.name != "__dict__"}
     _note_unknown_objects(file, origin)
     if file.kind == file.TORCH:
         origin.modules.add("torch")
@@ -164,7 +165,7 @@ def _infer_python(origin: Origin, code_objects: list[Call]) -> None:
     elif code_objects:
         arguments = [argument for code in code_objects for argument in code.args]
         paths = " ".join(argument for argument in arguments if isinstance(argument, str))
-        possible = pythons_of(code_objects)
+        possible = pythons_of(code_objects) or catalog.PYTHONS
         named = [
             found for found in re.findall(r"[/\\]python(3\.\d+)[/\\]", paths) if found in possible
         ]

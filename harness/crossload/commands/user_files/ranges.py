@@ -103,6 +103,8 @@ class Ends:
         while left:
             at = len(left) // 2 if is_bracketed else 0
             result = yield left[at]
+            if isinstance(result, SavedModel) and result.is_converted:
+                result = Failure("it reads the file only by converting it")
             if isinstance(result, SavedModel):
                 found, left = Written(left[at].name, result), left[:at]
             elif result.is_accident:
@@ -121,9 +123,7 @@ class Ends:
         middle = min(
             range(len(steps)), key=lambda at: sum(abs(steps[at][n] - start[n]) for n in guessed)
         )
-        offsets = (
-            sign << power for power in range(len(steps).bit_length() + 1) for sign in (-1, 1)
-        )
+        offsets = (sign * 3**power for power in range(5) for sign in (-1, 1))
         spread = (steps[min(max(middle + offset, 0), len(steps) - 1)] for offset in offsets)
         misreadings = 0
         for environment in self._environments(releases, (one for one in spread if one != start)):

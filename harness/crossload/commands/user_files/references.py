@@ -157,6 +157,7 @@ class References:
         names = {*self._planner.options.unpinned, *tables} - {*COMMON_PACKAGES}
         if plan.origin.indexed:
             names.update(plan.origin.indexed, catalog.distributions_in(plan.origin), ["numpy"])
+            names.discard("joblib")
         guessed = [
             name
             for name in sorted(names)

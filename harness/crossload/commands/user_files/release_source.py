@@ -4,6 +4,7 @@ import ast
 import functools
 import importlib.util
 import re
+import threading
 import zipfile
 from collections.abc import Iterable, Iterator
 
@@ -12,6 +13,8 @@ import msgspec
 _Class = tuple[str, ast.ClassDef]
 _OWN_STATE = {"__getstate__", "__reduce__", "__reduce_ex__"}
 _DEEPEST = 12
+#: Python 3.11's parser is not safe in threads.
+_PARSING = threading.Lock()
 
 
 class ClassFacts(msgspec.Struct):
@@ -105,8 +108,10 @@ class _Source:
         return None
 
     def _parsed(self, module: str) -> list[ast.stmt]:
+        text = self.text(module) or ""
         try:
-            return ast.parse(self.text(module) or "").body
+            with _PARSING:
+                return ast.parse(text).body
         except (SyntaxError, ValueError):
             return []
 

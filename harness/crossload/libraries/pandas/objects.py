@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
+import operator
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, Iterator, Mapping, Sequence
@@ -26,6 +28,13 @@ class PandasObjects(Objects):
         yield doing("repr", repr, model)
         if hasattr(model, "iloc"):
             yield doing("concat", sys.modules["pandas"].concat, [model.head(), model.head()])
+            table = model.head() if hasattr(model, "columns") else model.head().to_frame()
+            # A type of column is an object with a state of its own.
+            for name, at in {str(kind): at for at, kind in enumerate(table.dtypes)}.items():
+                column = table.iloc[:, at]
+                for operation in (operator.eq, operator.add):
+                    compute = functools.partial(_compute, operation, column)
+                    yield Use(f"{operation.__name__} on a column of {name}", compute)
 
     def children(self, value: Any) -> Mapping[Any, Any] | None:
         """Each column is a part of its own, so that a difference names it."""
@@ -73,3 +82,7 @@ class PandasFileCase(PandasCase):
 
     def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
         return super().load(path)
+
+
+def _compute(operation: Callable[[Any, Any], Any], column: Any) -> None:
+    repr(operation(column, column))

@@ -97,12 +97,15 @@ def offset(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
 
 @step("pandas*.StringDtype", on="call")
 def string_dtype(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
-    """Before 1.3 it had no state."""
+    """Before 1.3 it had no state, and before 2.3 no value for a gap."""
     import pandas
 
-    if node.has_state or not node.is_new or not hasattr(pandas.StringDtype(), "storage"):
+    state, now = pickle_graph.attributes_of(node) or {}, vars(pandas.StringDtype())
+    lacking = {name.strip("_") for name in now} - {name.strip("_") for name in state}
+    if not node.is_new or not lacking:
         return None
-    return pandas.StringDtype("python")
+    upgrade.record("StringDtype: constructed again")
+    return pandas.StringDtype(state.get("storage", "python"))
 
 
 @step("pandas*.PeriodDtype", on="call")

@@ -31,6 +31,12 @@ class Plugin(Library):
             # Calling a ColumnTransformer, or a model after `set_output`, needs pandas.
             if "transformers_" in state or "_sklearn_output_config" in state:
                 origin.companions.add("pandas")
+        # Another library's model may hold only a search tree, which states no version.
+        for name in (name for name in file.names() if name.module.endswith("dist_metrics")):
+            if name.module.startswith("sklearn.") and "Distance" in name.name:
+                is_sized = name.name.endswith("64")
+                releases = ">=1.3" if is_sized else "<1.3" if "metrics." in name.module else "<1.1"
+                origin.infer("scikit-learn", releases, "the name of its distance metric")
         if origin.has_unknown_code:  # so may the user's own step
             origin.companions.add("pandas")
         # Up to 0.19 it declares no dependencies, and the joblib of 0.21's time needs pkg_resources.

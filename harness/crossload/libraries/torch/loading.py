@@ -39,12 +39,12 @@ def load_old(path: Path, changes: list[Change]) -> Any:
     What they changed is added to `changes`.
     """
     from crossload.portable.formats.saved import open_saved
-    from crossload.portable.pickled.migration import upgraded
+    from crossload.portable.pickled.migration import Migration
 
     with open_saved(path) as file:
         others = {name.module.partition(".")[0] for name in file.names()} - {"torch"}
     if any(map(registry.objects_of, others)):  # some of their steps need the unrun pickle
-        loaded, made, _ = upgraded(path, None, PYTHON)
+        loaded, made = Migration(path, None, PYTHON).upgraded()
         changes.extend(made)
         return loaded
     upgrade = Upgrade(PYTHON, ["torch"])

@@ -138,14 +138,6 @@ def path_class(module: str, name: str, upgrade: Upgrade) -> Any:
     return getattr(pathlib, name, None)
 
 
-@step("numpy.core*", "numpy._core*", on="name")
-def numpy_core(module: str, name: str, upgrade: Upgrade) -> Any:
-    import numpy
-
-    core = "numpy.core" if numpy.__version__.startswith("1.") else "numpy._core"
-    return getattr(importlib.import_module(".".join([core, *module.split(".")[2:]])), name, None)
-
-
 @step("torch.nn.modules.linear._LinearWithBias", on="name")
 def linear_with_bias(module: str, name: str, upgrade: Upgrade) -> Any:
     linear, new = importlib.import_module(module), "NonDynamicallyQuantizableLinear"

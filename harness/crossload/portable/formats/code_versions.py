@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Sequence
 
 from crossload.portable.formats.pickle_graph import Call, as_bytes
 
@@ -22,18 +22,20 @@ _BY_ARGUMENTS = {15: ("3.7",), 16: ("3.8", "3.9", "3.10"), 18: tuple(_LAYOUTS)}
 
 def pythons_of(code_objects: Sequence[Call]) -> tuple[str, ...]:
     """Return nothing for a form that is not known."""
-    possible = _BY_ARGUMENTS.get(len(code_objects[0].args), ())
+    # dill puts a table of lines before the arguments of a code object.
+    codes = [code.args[not isinstance(code.args[0], int) :] for code in code_objects if code.args]
+    possible = _BY_ARGUMENTS.get(len(codes[0]) if codes else 0, ())
     try:
-        fitting = tuple(p for p in possible if all(_fits(code, p) for code in code_objects))
+        fitting = tuple(p for p in possible if all(_fits(code, p) for code in codes))
     except (TypeError, ValueError, IndexError):
         return possible
     return fitting or possible
 
 
-def _fits(code: Call, python: str) -> bool:
+def _fits(code: Sequence[Any], python: str) -> bool:
     if python == "3.7":
         return True
-    instructions = bytes(as_bytes(code.args[6]))
+    instructions = bytes(as_bytes(code[6]))
     words = list(zip(instructions[::2], instructions[1::2]))
     if python in _LAYOUTS:
         start, caches = _LAYOUTS[python]
@@ -43,7 +45,7 @@ def _fits(code: Call, python: str) -> bool:
             if opcode in caches
         )
     # The table of lines covers all instructions only from 3.10 on.
-    is_310 = sum(bytes(as_bytes(code.args[13]))[::2]) == len(instructions)
+    is_310 = sum(bytes(as_bytes(code[13]))[::2]) == len(instructions)
     others = {"3.8": _ONLY_IN_39, "3.9": _ONLY_IN_38}.get(python, set())
     return is_310 == (python == "3.10") and others.isdisjoint(instructions[::2])
 

@@ -15,7 +15,7 @@ from crossload.portable.objects import (
     is_missing_state,
 )
 from crossload.portable.pickled.answers import parts_of_answer
-from crossload.portable.pickled.parts import callables_in, hides_model, is_model
+from crossload.portable.pickled.parts import callables_in, hides_model, is_code, is_model
 from crossload.portable.protocol import Gap
 from crossload.portable.rows import Rows, UnsuitableRows, unsuitable_on_error
 from crossload.portable.snapshot.flatten import join
@@ -151,6 +151,11 @@ def try_calling(model: Any) -> None:
             except AttributeError:  # crossload's own look at the model says nothing of its use
                 return
             _objects(model).outputs(model, inputs)
+
+
+def is_called(value: Any) -> bool:
+    """Whether a pass needs its outputs."""
+    return not is_constant(value) if is_model(value) else is_code(value)
 
 
 def is_constant(value: Any) -> bool:

@@ -15,6 +15,7 @@ from typing import Any, Iterable, Mapping, Sequence
 from crossload.portable import gaps, registry
 from crossload.portable.case import Case
 from crossload.portable.errors import CaseError, describe_error
+from crossload.portable.formats.saved import open_saved
 from crossload.portable.objects import (
     Objects,
     is_missing_state,
@@ -33,8 +34,9 @@ from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON, Gap, Migrated, MigrationOptions
 from crossload.portable.rows import UnsuitableRows
 from crossload.portable.snapshot.flatten import join
+from crossload.portable.third_party.membership import PACKAGES
 from crossload.portable.third_party.objects import caller_of, is_compiled
-from crossload.portable.unknown_code import holds_unknown_code
+from crossload.portable.unknown_code import code_in, holds_unknown_code
 from crossload.portable.uses import Use, doing
 
 #: The one key of the inputs that the adapter chose. Below it are those of each model, by its path.
@@ -102,7 +104,8 @@ class PickleCase(Case):
         return model
 
     def remember(self, model: Any) -> Mapping[str, Any]:
-        return {"python": PYTHON, "releases": registry.active_releases()}
+        unknown = {"has unknown classes": True} if PACKAGES or code_in(model)[0] else {}
+        return {"python": PYTHON, "releases": registry.active_releases(), **unknown}
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
         return {name: value for name, value in parts_of(model) if is_parameter(value)}
@@ -261,15 +264,26 @@ class PickleCase(Case):
     def export(self, model: Any, folder: Path) -> None:
         for objects in _active_objects():
             objects.export(folder)
+        if self.user_file and self.user_file.file.sources:
+            from crossload.portable.repairs.functions import export_sources
+
+            with open_saved(self.user_file.path) as file:
+                export_sources(file.pickles(), self.user_file.file.sources, folder)
 
     def migrate(
         self, source: Path, exported: Path, target: Path, options: MigrationOptions
     ) -> Migrated:
-        from crossload.portable.pickled.migration import migrate_pickle
+        from crossload.portable.pickled.migration import Migration
 
         moved = self.user_file.moved_classes if self.user_file else ()
         python, releases = self.remembered.get("python", ""), self.remembered.get("releases")
-        return Migrated(migrate_pickle(source, exported, target, python, moved, releases))
+        migration = Migration(source, exported, python, moved, releases, options.settings)
+        rehearse = self.rehearse if self.remembered.get("has unknown classes") else None
+        return migration.write(functools.partial(self._save_copy, source, target), rehearse)
+
+    def _save_copy(self, source: Path, target: Path, model: Any) -> None:
+        """In the format of its source."""
+        (self._storage() if self.user_file else PickleFormat.at(source)).dump(model, target)
 
 
 def is_by_model(inputs: Any) -> bool:

@@ -48,7 +48,7 @@ def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | 
     is_dated = any(name in origin.versions for name in names) or bool(origin.third_parties)
     identity = Identity(
         PickleCase,
-        settings_for(file, versions),
+        {**settings_for(file, versions), **({"stored": origin.stored} if origin.stored else {})},
         sorted(requires),
         # Without a plugin, every version that matters is tried at both ends of its range.
         has_known_writer=is_dated or not libraries,

@@ -1,86 +1,108 @@
-"""Write a copy of a pickle for this environment, and list what the steps changed in it."""
+"""Write a copy of a pickle for this environment."""
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import pickle
-from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Collection, Mapping
+from typing import Any, Callable, Collection, Iterator, Mapping
 
 from crossload.portable.errors import NotMigratable, Unreadable, describe_error
-from crossload.portable.formats.saved import open_saved
-from crossload.portable.pickled.parts import children_of
-from crossload.portable.pickled.storage import PickleFormat
-from crossload.portable.protocol import Change
-from crossload.portable.unpickle import Upgrade
+from crossload.portable.formats.saved import SavedFile, open_saved
+from crossload.portable.pickled.changes import changes_in
+from crossload.portable.protocol import WRITE_A_STEP, Change, Migrated
+from crossload.portable.repairs.replacements import path_of_bytecode, replace_parts
+from crossload.portable.repairs.search import Faults, Found, Search
+from crossload.portable.repairs.twins import Twins
+from crossload.portable.steps import StepFailed, declared_in
+from crossload.portable.unpickle import ForeignBytecode, NoSuchName, Upgrade
 
 
-def migrate_pickle(
-    source: Path,
-    exported: Path,
-    target: Path,
-    writer_python: str,
-    moved: Collection[type] = (),
-    releases: Mapping[str, str] | None = None,
-) -> list[Change]:
-    """Write a copy in the source's own format, or raise `NotMigratable`."""
-    root, changes, storage = upgraded(source, exported, writer_python, moved, releases)
-    gc.collect()  # the file's own bytes go before the copy's are made
-    try:
-        storage.dump(root, target)
-    except (pickle.PicklingError, AttributeError, TypeError) as error:
-        raise NotMigratable(f"it cannot be pickled again ({describe_error(error)})") from None
-    return changes
+@dataclass
+class Migration:
+    source: Path
+    exported: Path | None
+    writer_python: str
+    #: The classes of `--rename`, the writer's releases by package, and `--set`.
+    moved: Collection[type] = ()
+    releases: Mapping[str, str] | None = None
+    settings: Mapping[str, str] = field(default_factory=dict)
+    #: Gives the loaded object what its library keeps outside the pickle.
+    complete: Callable[[Any], Any] = lambda root: root
+    _used_settings: list[str] = field(default_factory=list)
 
-
-def upgraded(
-    source: Path,
-    exported: Path | None,
-    writer_python: str,
-    moved: Collection[type] = (),
-    releases: Mapping[str, str] | None = None,
-) -> tuple[Any, list[Change], PickleFormat]:
-    """Return a file's object after the steps. `releases` are the writer's, by package."""
-    with source.open("rb") as stream, open_saved(stream) as file:
-        storage = PickleFormat.of(file)
+    def write(
+        self, dump: Callable[[Any], object], rehearse: Callable[[Any], Faults] | None
+    ) -> Migrated:
+        """Raise `NotMigratable` if there is no copy. With `rehearse`, look for repairs first."""
+        found = Search(self._load, rehearse, Twins(self.exported)).run() if rehearse else Found("")
         try:
-            upgrade = Upgrade(writer_python, file=file, exported=exported, releases=releases)
-            root = upgrade.unpickle(file.graphs[""]())
-            return root, _changes(root, upgrade.records, moved), storage
-        except Unreadable as error:
-            failure: Exception = NotMigratable(f"a part of it cannot be rebuilt: {error}")
-        except Exception as error:  # `open_saved` would blame the file for it
-            failure = error
-    raise failure
+            with declared_in(found.steps, "the steps that were found"):
+                root, changes = self.upgraded()
+        except Exception as error:
+            if isinstance(error, StepFailed) or not found.skeleton:
+                raise
+            raise _with_skeleton(error, found) from None
+        gc.collect()  # the file's own bytes go before the copy's are made
+        try:
+            dump(root)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise NotMigratable(f"it cannot be pickled again ({describe_error(error)})") from None
+        return Migrated(
+            changes,
+            used_settings=self._used_settings,
+            steps=found.steps,
+            skeleton=found.skeleton,
+            if_it_fails=found.advice,
+        )
+
+    def upgraded(self) -> tuple[Any, list[Change]]:
+        """Return the file's object after the steps, and what they changed."""
+        upgrades: list[Upgrade] = []
+        root = self._load(upgrades)
+        return root, changes_in(root, upgrades[0], self.moved)
+
+    def _load(self, upgrades: list[Upgrade]) -> Any:
+        with self._opened() as file:
+            graph = file.graphs[""]()
+            upgrade = Upgrade(self.writer_python, (), file, self.exported, self.releases)
+            upgrades.append(upgrade)
+            try:
+                self._used_settings = replace_parts(graph, self.settings, upgrade)
+                return self.complete(upgrade.whole(graph))
+            except ForeignBytecode as error:
+                failure: Exception = _without_source(error, path_of_bytecode(graph, error.node))
+            except Unreadable as error:
+                failure = NotMigratable(f"a part of it cannot be rebuilt: {error}")
+            except Exception as error:  # `open_saved` would blame the file for it
+                failure = error
+        raise failure
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[SavedFile]:
+        with self.source.open("rb") as stream, open_saved(stream) as file:
+            yield file
 
 
-def _changes(root: Any, records: list[tuple[Any, Change]], moved: Collection[type]) -> list[Change]:
-    """One change for each text, with the paths that its objects have in the original."""
-    by_object = defaultdict(list)
-    for target, change in records:
-        by_object[id(target)].append(change)
-    last = {change.text: change for _, change in records}
-    renames: dict[str, dict[str, str]] = defaultdict(dict)
-    converted: dict[str, list[str]] = {text: [] for text in last}
+class NoSource(NotMigratable):
+    """No step can help."""
 
-    def visit(value: Any, old: str, new: str, parents: tuple[int, ...]) -> None:
-        inside = None if id(value) in parents else children_of(value, is_root=value is root)
-        old_names: dict[str, str] = {}
-        for change in by_object.get(id(value), ()):
-            converted[change.text] += [old + old_names.get(name, name) for name in change.converted]
-            for before, after in change.renames.items():
-                old_names[after] = before
-                renames[change.text][old + before] = new + after
-        if type(value) in moved:
-            converted.setdefault("", []).append(f"{old}(class)")
-        for key, child in (inside or {}).items():
-            old_name = old_names.get(str(key), key)
-            visit(child, f"{old}{old_name}.", f"{new}{key}.", (*parents, id(value)))
 
-    visit(root, "", "", ())
-    return [
-        replace(last.get(text, Change(text)), renames=renames[text], converted=paths)
-        for text, paths in converted.items()
-    ]
+def _without_source(error: ForeignBytecode, path: str) -> NotMigratable:
+    replace = f", or replace it with --set '{path}=MODULE:NAME'" if path else ""
+    return NoSource(
+        f"{path or 'a part of it'} cannot be rebuilt: {error}",
+        f"Give the source that it was compiled from with --script FILE or --path DIR{replace}.",
+    )
+
+
+def _with_skeleton(error: Exception, found: Found) -> Exception:
+    if isinstance(error, NoSource):
+        return error
+    problem = str(error) if isinstance(error, NotMigratable) else describe_error(error)
+    first = f"{error.next_step} Or else: " if isinstance(error, NoSuchName) else ""
+    refusal = NotMigratable(problem, first + WRITE_A_STEP)
+    refusal.steps = found.skeleton
+    return refusal

@@ -208,8 +208,8 @@ def callables_in(root: Any, library_functions_are_data: bool = False) -> Iterato
     """
     seen: dict[int, Any] = {}
 
-    def is_code(value: Any) -> bool:
-        return _is_code(value) or (inspect.isroutine(value) and not library_functions_are_data)
+    def needs_call(value: Any) -> bool:
+        return is_code(value) or (inspect.isroutine(value) and not library_functions_are_data)
 
     def visit(value: Any, path: str) -> Iterator[tuple[str, Any]]:
         if _is_plain_scalar(value) or id(value) in seen:
@@ -225,7 +225,7 @@ def callables_in(root: Any, library_functions_are_data: bool = False) -> Iterato
             is_holder = THIRD_PARTY.is_constant(value)
             yield from (p for p in found if is_holder or (objects_for(p[1]) and is_model(p[1])))
         elif inside is not None:
-            if is_code(value):
+            if needs_call(value):
                 yield path, value
             yield from visit_each(inside, path)
         elif objects_for(value):
@@ -233,7 +233,7 @@ def callables_in(root: Any, library_functions_are_data: bool = False) -> Iterato
             yield from (pair for pair in found if hides_model(pair[1]))
         else:
             contents = list(contents_of(value))
-            hidden = [value] if any(map(_may_be_model, contents)) else filter(is_code, contents)
+            hidden = [value] if any(map(_may_be_model, contents)) else filter(needs_call, contents)
             yield from ((path, item) for item in itertools.islice(hidden, 1))
 
     def visit_each(children: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
@@ -293,10 +293,10 @@ def _is_foreign(owner: Any, name: str) -> bool:
     return not any(name in stored_names(base) for base in bases)
 
 
-def _is_code(value: Any) -> bool:
+def is_code(value: Any) -> bool:
     """Whether it has behaviour that equal attributes do not vouch for."""
     if inspect.ismethod(value):
-        return is_model(value.__self__) or _is_code(value.__func__)
+        return is_model(value.__self__) or is_code(value.__func__)
     if inspect.isfunction(value) or inspect.isbuiltin(value):
         # A library's own function is left to `callables_in`
         return "<" in value.__qualname__ or not _is_data_module(str(value.__module__))

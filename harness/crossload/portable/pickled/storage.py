@@ -33,6 +33,13 @@ class PickleFormat(NamedTuple):
             serializer = next((name for name in ("cloudpickle", "dill") if name in named), "pickle")
         return cls(serializer, file.compression)
 
+    @classmethod
+    def at(cls, path: Path) -> PickleFormat:
+        from crossload.portable.formats.saved import open_saved
+
+        with open_saved(path) as file:
+            return cls.of(file)
+
     @property
     def is_joblib(self) -> bool:
         return self.serializer.endswith("joblib")

@@ -111,6 +111,16 @@ def stored_names(base: Any) -> frozenset[str]:
     return frozenset(names)
 
 
+def attributes_set_by(base: type) -> Iterator[str]:
+    """Yield those that the class's own constructor and `fit` set."""
+    for name in ("__init__", "fit", "_fit"):
+        function = vars(base).get(name)
+        if inspect.isfunction(function):
+            yield from _attributes_set_by(
+                getattr(inspect.unwrap(function), "__code__", function.__code__)
+            )
+
+
 def _attributes_set_by(code: CodeType) -> Iterator[str]:
     """Each instruction is two bytes. Through `dis`, this would take longer than the whole job."""
     raw, store, high = code.co_code, dis.opmap["STORE_ATTR"], 0

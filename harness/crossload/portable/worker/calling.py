@@ -7,14 +7,15 @@ import contextlib
 import functools
 import importlib
 import time
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from pathlib import Path
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from crossload.portable import gaps
 from crossload.portable.case import Case
 from crossload.portable.pickled.answers import parts_of_answer
 from crossload.portable.protocol import Gap
 from crossload.portable.rows import Rows, UnsuitableRows, unsuitable_on_error
-from crossload.portable.snapshot.writer import named_values
+from crossload.portable.snapshot.writer import decode_inputs, named_values
 from crossload.portable.uses import TooSlow, Use, outcome_of
 from crossload.portable.worker.case_settings import is_adapters
 from crossload.portable.worker.watching import CodeWatch
@@ -57,6 +58,13 @@ def choose_inputs(case: Case, model: Any) -> list[Inputs]:
     return [*found, *(Inputs(CALL, [text, _rows_for(text, given)]) for text in calls)]
 
 
+def stored_inputs(saved: Mapping[str, Any], folder: Path) -> list[Inputs]:
+    """In the reader: return what `choose_inputs` did in the writer."""
+    main = {"source": saved.get("inputs_source", "recorded"), "value": saved["inputs"]}
+    every = (main, *saved.get("further_inputs", ()))
+    return [Inputs(one["source"], decode_inputs(one["value"], folder)) for one in every]
+
+
 def _rows_for(expression: str, rows: Rows | None) -> Any:
     if rows is None or "rows" not in expression:
         return None
@@ -74,7 +82,10 @@ def _modules_in(expression: str) -> dict[str, Any]:
 
 
 class Caller:
-    def __init__(self, case: Case, model: Any, seed: Callable[[], None]) -> None:
+    def __init__(
+        self, case: Case, model: Any, seed: Callable[[], None], is_watched: bool = True
+    ) -> None:
+        self._is_watched = is_watched
         self._case, self._model, self._seed = case, model, seed
         self.watch = CodeWatch(
             case.holder_of_code(model), case.user_file.file if case.user_file else None
@@ -83,7 +94,8 @@ class Caller:
     def outputs(self, inputs: Inputs, *, is_main: bool) -> list[tuple[str, Any]]:
         case = self._case
         self._seed()
-        with self.watch.watching(is_given=inputs.source != GENERATED):
+        watching = self.watch.watching(is_given=inputs.source != GENERATED)
+        with watching if self._is_watched else contextlib.nullcontext():
             if inputs.source == CALL:
                 expression, rows = inputs.value
                 holder = case.holder_of_code(self._model)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import copy
+import dataclasses
 import fnmatch
 import functools
 import random
@@ -11,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator
 
-from crossload.portable import gaps, protocol, registry
+from crossload.portable import gaps, protocol, registry, steps, user_code
 from crossload.portable.case import SkipCase, overrides
 from crossload.portable.errors import CaseError, NotMigratable
 from crossload.portable.objects import objects_for
@@ -39,8 +41,15 @@ from crossload.portable.snapshot.writer import (
     named_values,
 )
 from crossload.portable.third_party import membership
-from crossload.portable.third_party.conversions import converted_on_load
-from crossload.portable.worker.calling import CALL, Caller, Inputs, choose_inputs
+from crossload.portable.third_party.conversions import converted_on_load, report_other_layout
+from crossload.portable.worker.calling import (
+    CALL,
+    GENERATED,
+    Caller,
+    Inputs,
+    choose_inputs,
+    stored_inputs,
+)
 from crossload.portable.worker.case_files import import_earlier
 from crossload.portable.worker.case_settings import (
     case_for,
@@ -129,15 +138,23 @@ class JobRunner:
             if not any(file.is_file() for file in path.parent.rglob("*")):
                 raise CaseError("`save` wrote nothing; write to the path that it is given")
         if user_file.file.exports if user_file else getattr(case, f"load_with_{MIGRATED}", None):
-            self._export(model, path.with_name(EXPORT_FOLDER))
+            self._export(model, path.with_name(EXPORT_FOLDER), inputs[0])
         self._call_functions()
         self._settle_unreadable_fields(model)
         self._record_behaviour(model, inputs)
 
-    def _export(self, model: Any, folder: Path) -> None:
+    def _export(self, model: Any, folder: Path, stored: Inputs) -> None:
         self._enter("export")
         folder.mkdir()
         self._case.export(model, folder)
+        if membership.PACKAGES and self._case.holder_of_code(model) is model:
+            from crossload.portable.repairs.twins import export_twins
+
+            def call(trial: Any) -> None:
+                with gaps.discarded():
+                    copy.copy(self._case).outputs(trial, decode_inputs(stored.value, self._folder))
+
+            export_twins(model, call, stored.source != GENERATED, folder)
         if not any(folder.iterdir()):
             folder.rmdir()
 
@@ -196,6 +213,7 @@ class JobRunner:
         unclaimed = () if objects_for(holder) else contents_of(holder)
         membership.adopt(membership.packages_in(holder, unclaimed, bool(case.user_file)))
         if membership.PACKAGES:
+            report_other_layout(holder, case.remembered.get("stored", {}))
             self._snapshot.put(third_parties=sorted(membership.PACKAGES))
         stored = [Inputs(one.source, encode(one.value)) for one in choose_inputs(case, model)]
         case.remembered = {**case.remember(model), **(case.remembered if keeps_memory else {})}
@@ -261,11 +279,8 @@ class JobRunner:
         self._describer = describer_for(saved, case.function_arguments, case.schedule_fields)
         is_native, user_file = self._loader == NATIVE, case.user_file
         path = self._folder / MODEL_FOLDER / saved["file"]
-        main = {"source": saved.get("inputs_source", "recorded"), "value": saved["inputs"]}
-        inputs = [
-            Inputs(one["source"], decode_inputs(one["value"], saved_folder))
-            for one in (main, *saved.get("further_inputs", ()))
-        ]
+        inputs = stored_inputs(saved, saved_folder)
+        self._offer_rehearsal(saved, saved_folder)
         self._journal.writers_warnings = saved.get("warnings")
         with self._recording_failure():
             self._enter("load")
@@ -276,6 +291,8 @@ class JobRunner:
             model = load(path)
             if user_file:
                 user_file.alias_moved_names()
+            for change in (change for change in case.declared_changes if change.moved):
+                user_code.alias(change.moved)
             if case.declared_changes:
                 self._snapshot.put(changes=[vars(change) for change in case.declared_changes])
             if job.described_by and isinstance(job.case, FolderCase):
@@ -344,6 +361,7 @@ class JobRunner:
         case, saved = self._case, read_parts(Path(job.saved))
         case.remembered = saved["remembered"]
         membership.adopt(saved.get("third_parties", ()))
+        self._offer_rehearsal(saved, Path(job.saved))
         self._enter("migrate")
         assert case.user_file is not None
         case.user_file.alias_moved_names()
@@ -351,9 +369,22 @@ class JobRunner:
         target = self._folder / MIGRATED / job.target
         target.parent.mkdir()
         try:
-            self._answer(case.migrate(source, source.with_name(EXPORT_FOLDER), target, job.options))
+            with steps.declared_in(job.options.steps, job.options.steps_name):
+                done = case.migrate(source, source.with_name(EXPORT_FOLDER), target, job.options)
+            used = [*done.used_settings, *steps.USED]
+            self._answer(dataclasses.replace(done, used_settings=used))
         except NotMigratable as error:
-            self._answer(Refusal(str(error), error.next_step))
+            self._answer(Refusal(str(error), error.next_step, error.steps))
+
+    def _offer_rehearsal(self, saved: dict[str, Any], folder: Path) -> None:
+        case = self._case
+
+        def compare(model: Any) -> Any:
+            from crossload.portable.worker.rehearsal import rehearse
+
+            return rehearse(case, saved, folder, _seed_everything, model)
+
+        case.rehearse = compare
 
     def _describe(self, model: Any) -> None:
         self._enter("parameters")

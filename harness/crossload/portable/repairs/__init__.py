@@ -1,0 +1,1 @@
+"""Repairs that no plugin wrote: those that crossload finds, and those that the user gives."""
