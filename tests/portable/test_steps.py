@@ -7,6 +7,7 @@ import pytest
 from crossload import step
 from crossload.plugin import NotMigratable
 from crossload.portable import steps
+from crossload.portable.pickled.migration import Migration
 from crossload.portable.protocol import PYTHON
 
 

@@ -11,6 +11,7 @@ import warnings
 from pathlib import Path
 
 from crossload.plugin import NotMigratable
+from crossload.portable.pickled.migration import Migration
 from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON
 

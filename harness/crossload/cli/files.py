@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -28,7 +29,8 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def inspect(file: Path, as_json: bool) -> None:
+@click.option("--all", "is_whole", is_flag=True, help="List every field and tensor.")
+def inspect(file: Path, as_json: bool, is_whole: bool) -> None:
     """Show what FILE holds and needs, without running any of it."""
     import msgspec
 
@@ -36,7 +38,9 @@ def inspect(file: Path, as_json: bool) -> None:
     from crossload.reports.inspection import render
 
     found = inspect_file(file)
-    click.echo(json.dumps(msgspec.to_builtins(found), indent=1) if as_json else render(found))
+    click.echo(
+        json.dumps(msgspec.to_builtins(found), indent=1) if as_json else render(found, is_whole)
+    )
 
 
 _EXISTING_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
@@ -271,6 +275,7 @@ def _run(
     from crossload.matrix.environment import CURRENT
     from crossload.reports.files import render
     from crossload.reports.summary import as_text
+    from crossload.storage.own_folders import scratch_folder
 
     if given["python"] and given["env"]:
         raise click.UsageError("Name the reader with --python or with -e, not with both.")
@@ -321,6 +326,7 @@ def _run(
                 causes,
                 _given_flags(),
                 MigrateCommands(_repeated_options()),
+                scratch=functools.cache(lambda: held.enter_context(scratch_folder())),
             ),
             progress,
         )

@@ -90,7 +90,8 @@ def inspect_file(path: Path) -> Inspection:
             versions={
                 name: InspectedVersion(found.version, found.is_stated, found.inferred_from)
                 for name, found in origin.versions.items()
-            },
+            }
+            | {name: InspectedVersion(version, True) for name, version in origin.stamps.items()},
             fields=fields,
             tensors=[
                 InspectedTensor(name, t.shape, t.dtype, t.device)

@@ -1,6 +1,7 @@
 """`migrate`: write copies for the reader, each verified against its reference first."""
 
 import dataclasses
+import filecmp
 import functools
 import os
 import tempfile
@@ -27,6 +28,7 @@ from crossload.commands.user_files.output import (
     write_copy,
 )
 from crossload.commands.user_files.references import NO_WRITER, Reference
+from crossload.commands.user_files.surroundings import copy_neighbours, write_archives
 from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.plan import Cell
 from crossload.portable import protocol, registry
@@ -44,6 +46,7 @@ from crossload.portable.protocol import (
     MigrationOptions,
     Refusal,
 )
+from crossload.portable.side_files import side_paths
 from crossload.progress import Progress
 from crossload.results import CellResult, Outcome, Results, Unchecked
 from crossload.running.cache import own_digest
@@ -85,10 +88,11 @@ def migrate(
     for model in models:
         sources[_place(into / model.copy_name)].append(model.name)
         for flag, path in reports.items():
-            if _overlap(path, into / model.copy_name):
+            if _overlap(path, into / (model.archive.name if model.archive else model.copy_name)):
                 problem = f"{flag} would replace the copy of {model.name}."
                 raise BadInput(problem, "Choose another path.")
-    migrator = _Migrator(migration, into, replace, set(map(_real, kept)), sources)
+    staging = functools.cache(lambda: Path(tempfile.mkdtemp(dir=request.scratch())))
+    migrator = _Migrator(migration, into, staging, replace, set(map(_real, kept)), sources)
     results = judge_files(
         request,
         files._replace(models=models),
@@ -97,6 +101,9 @@ def migrate(
         migrator.settle_early,
         migrator.migrate_batch,
     )
+    by_name = {result.case: result for result in results.cells}
+    write_archives(files, by_name, staging, into, migrator.may_replace, progress)
+    results.notes += copy_neighbours(files, inventory, by_name, into, progress)
     for result in results.cells:
         if not result.copy and (target := migrator.existing.get(result.case)):
             left = f"{display(target)} is left as it was, and is not verified."
@@ -142,6 +149,8 @@ def _place(target: Path) -> Path:
 class _Migrator:
     migration: MigrationOptions
     into: Path
+    #: Gives the folder for the copies that go into archives.
+    staging: Callable[[], Path]
     replace: bool
     originals: set[Path]
     #: The names of the files whose copies would go to each place.
@@ -238,25 +247,32 @@ class _Migrator:
     def _earlier_copy(self, model: UserModel, reference: Reference, scratch: Path) -> _Copy:
         """It is verified like a new one, since anything that it rested on may have changed."""
         target = self._target(model)
-        place = functools.partial(copy_path, target)
-        if _zipped_as(model):
-            place = functools.partial(containers.write_clean_copy, str(target))
-        return self._staged(model, reference, scratch, place, self._earlier[model])
+
+        def unzip(source: Path, file: Path) -> None:
+            containers.write_clean_copy(str(source), file)
+
+        place = unzip if _zipped_as(model) else copy_path
+        return self._staged(model, reference, scratch, target, place, self._earlier[model])
 
     def _staged(
         self,
         model: UserModel,
         reference: Reference,
         scratch: Path,
-        place: Callable[[Path], object],
+        source: Path,
+        place: Callable[[Path, Path], object],
         migrated: Migrated,
     ) -> _Copy:
-        """`place` puts the copy at the path that it is given."""
+        """`place` copies or moves a file of the copy at `source`."""
         assert reference.saved is not None
         folder = Path(tempfile.mkdtemp(dir=scratch))
         file = folder / MODEL_FOLDER / _file_name(model, reference.saved)
         file.parent.mkdir()
-        place(file)
+        sides = model.identity.side_files
+        place(source, file)
+        for pair in zip(side_paths(source, sides), side_paths(file, sides), strict=True):
+            if pair[0].exists():  # or else the copy fails to load
+                copy_path(*pair)
         copy_snapshot(Path(reference.saved.folder), folder, file=file.name)
         self.used_settings.update(migrated.used_settings)
         saved = SavedModel.of(folder, folder_digest(folder), False, reference.saved.versions)
@@ -293,7 +309,9 @@ class _Migrator:
                     f"the copy would need {min(unwanted)}", f"No copy was kept. {_KEEP}"
                 )
             if is_written and isinstance(answer, Migrated):
-                copies[model] = self._staged(model, reference, scratch, written.rename, answer)
+                copies[model] = self._staged(
+                    model, reference, scratch, written, Path.rename, answer
+                )
             else:
                 refusal = answer if isinstance(answer, Refusal) else None
                 judged = _judge_failed_migration(record.evidence, refusal)
@@ -349,6 +367,7 @@ class _Migrator:
             if model in self._earlier:  # the original may have become more private since
                 limit_access(target, target, [model.path])
             else:
+                self._write_side_files(model, copy, receipt, progress)
                 write_copy(
                     _wrapped(copy.file, _zipped_as(model)),
                     target,
@@ -357,7 +376,8 @@ class _Migrator:
                     progress,
                 )
         except OSError as error:
-            if isinstance(error, FileExistsError) and os.path.lexists(target):
+            if isinstance(error, FileExistsError) and os.path.lexists(error.filename or target):
+                target = Path(error.filename or target)
                 problem = f"{display(target)} was written while this ran, and is left as it is"
                 return fail(problem, next_step="Choose another -o.")
             problem = f"{display(target)} cannot be written ({error.strerror})"
@@ -368,8 +388,22 @@ class _Migrator:
         )
         return result
 
+    def _write_side_files(
+        self, model: UserModel, copy: _Copy, receipt: Receipt, progress: Progress
+    ) -> None:
+        """Before the file itself, which then is never there without them."""
+        sides = (side_paths(p, model.identity.side_files) for p in (copy.file, self._target(model)))
+        for source, target in zip(*sides, strict=True):
+            earlier = receipt_for(target)
+            is_ours = self.may_replace(target) or (earlier and earlier.original == receipt.original)
+            if not (target.is_file() and filecmp.cmp(source, target, shallow=False)):
+                write_copy(source, target, receipt, state_of(target) if is_ours else None, progress)
+
     def _target(self, model: UserModel) -> Path:
-        return self.into / model.copy_name
+        return (self.staging() if model.archive else self.into) / model.copy_name
+
+    def may_replace(self, target: Path) -> bool:
+        return self.replace and not target.is_dir() and _real(target) not in self.originals
 
     def _made_of(self, model: UserModel) -> str:
         return digest(own_digest(), model.content, model.supplied.moved, asdict(self.migration))
@@ -377,7 +411,7 @@ class _Migrator:
 
 def _zipped_as(model: UserModel) -> str:
     """The name of a pickle in its zip, as `to_pickle("table.pkl.zip")` writes one."""
-    is_pickle = "storage" in model.identity.settings
+    is_pickle = "storage" in model.identity.settings and not model.file.is_own_format
     return containers.only_member_of(model.path) if is_pickle else ""
 
 
@@ -393,7 +427,8 @@ def _beside(copy: _Copy, scratch: Path, reference: SavedModel) -> SavedModel:
     """The same copy, beside another reference's snapshot."""
     folder = Path(tempfile.mkdtemp(dir=scratch))
     (folder / MODEL_FOLDER).mkdir()
-    copy_path(copy.file, folder / MODEL_FOLDER / copy.file.name)
+    for file in copy.file.parent.iterdir():  # with its side files
+        copy_path(file, folder / MODEL_FOLDER / file.name)
     copy_snapshot(Path(reference.folder), folder, file=copy.file.name)
     return SavedModel.of(folder, folder_digest(folder), False, reference.versions)
 

@@ -79,7 +79,7 @@ class Case:
     #: While `inputs` runs: the user's rows, if any. Raise `UnsuitableRows` if they do not fit.
     given_rows: Rows | None = None
 
-    #: In the reader: says how a loaded model falls short of the reference, to choose among repairs.
+    #: In the reader: says how the model that a function loads falls short of the reference.
     rehearse: Callable[[Any], Any] | None = None
 
     @classmethod

@@ -60,6 +60,8 @@ class Identity:
     notes: Sequence[str] = ()
     #: Folders of modules that were saved with the model, for the start of `sys.path`.
     code_folders: Sequence[str] = ()
+    #: The files beside it that are part of it. A `*` at the start stands for its own name.
+    side_files: Sequence[str] = ()
 
 
 class Library:

@@ -100,6 +100,7 @@ class FileCase:
     settings: Mapping[str, Any] = field(default_factory=dict)
     suffix: str | None = None
     members: Sequence[str] = ()
+    side_files: Sequence[str] = ()
     is_own_reference: bool = False
     #: Folders to add to the end of `sys.path`.
     paths: Sequence[str] = ()

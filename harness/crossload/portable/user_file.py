@@ -16,6 +16,7 @@ from crossload.portable.formats.saved import open_saved
 from crossload.portable.gaps import report_gap
 from crossload.portable.protocol import NO_REFERENCE, FileCase, Gap
 from crossload.portable.rows import Rows
+from crossload.portable.side_files import side_paths
 
 #: A field of every model, so that a file with no readable weight or setting is still loaded.
 _LOADED = "(loaded)"
@@ -59,8 +60,14 @@ class UserFile:
             raise CaseError(f"--class {self.file.model_class} is not {description}")
         return given
 
+    def copy_side_files(self, source: Path, target: Path) -> None:
+        """Copy those of one file of the model to where another file of it has them."""
+        for pair in zip(*(side_paths(path, self.file.side_files) for path in (source, target))):
+            shutil.copyfile(*pair)
+
     def copy_to(self, target: Path) -> Path:
         """Copy the file as its library wrote it."""
+        self.copy_side_files(self.path, target)
         if not self.file.is_own_format:
             containers.write_clean_copy(self.file.source, target)
         elif self.file.members:

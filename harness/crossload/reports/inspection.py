@@ -11,10 +11,18 @@ from crossload.reports import tables
 from crossload.reports.summary import as_text, count
 
 _VALUE_WIDTH = 48
+_MOST_FIELDS, _MOST_TENSORS, _MOST_LEFT_OUT = 10, 6, 2
 
 
 @without_garbage_collection()
-def render(found: Inspection) -> str:
+def render(found: Inspection, is_whole: bool = False) -> str:
+    """Unless `is_whole`, it keeps to one screen."""
+
+    def table(rows: Sequence[Sequence[str]], most: int) -> list[str]:
+        if is_whole or len(rows) <= most + 1:
+            return _table(rows)
+        return [*_table(rows[:most]), f"  and {len(rows) - most} more, which --all lists"]
+
     traits = [found.kind, found.container, found.compression, found.algorithm]
     title = f"{found.file}: {', '.join(filter(None, traits))}"
     if found.holds_bytecode:
@@ -25,15 +33,16 @@ def render(found: Inspection) -> str:
     ]
     tensors = [(t.name, str(list(t.shape)), t.dtype, t.device) for t in found.tensors]
     repeats = f", after {found.repeated} repeated entries are dropped" if found.repeated else ""
-    unknown = ", ".join(found.unknown_modules)
+    unknown = ", ".join(dict.fromkeys(name.partition(".")[0] for name in found.unknown_modules))
+    fields = found.fields
+    if not is_whole and len(fields) > _MOST_FIELDS + 1:  # those that can break come first
+        fields = sorted(fields, key=lambda one: (not one.damage, not one.bytecode, not one.modules))
     sections = {
         "Written by": _table(versions) or ["  no version is stated or can be inferred"],
-        count(len(found.fields), "field"): _table([_field(field) for field in found.fields]),
-        count(len(tensors), "tensor") + repeats: _table(tensors),
-        "Not read, and may hold more weights": _table(list(found.left_out.items())),
-        "Other modules that it needs, which you must provide": [as_text(f"  {unknown}")]
-        if unknown
-        else [],
+        count(len(found.fields), "field"): table(list(map(_field, fields)), _MOST_FIELDS),
+        count(len(tensors), "tensor") + repeats: table(tensors, _MOST_TENSORS),
+        "Not read, and may hold more weights": table(list(found.left_out.items()), _MOST_LEFT_OUT),
+        "Other packages that it needs": [as_text(f"  {unknown}")] if unknown else [],
         "To recreate its environment, add to matrix.toml": as_text(
             found.environment or ""
         ).splitlines(),
@@ -54,7 +63,8 @@ def _field(field: InspectedField) -> tuple[str, ...]:
     if field.damage:
         notes.append(f"{'DAMAGED' if field.damage_kind == DAMAGED else 'NOT READ'}: {field.damage}")
     if modules := [module for module in field.modules if module != "builtins"]:
-        notes.append(f"needs {', '.join(modules)}")
+        packages = dict.fromkeys(module.partition(".")[0] for module in modules)
+        notes.append(f"needs {', '.join(modules if len(modules) < 3 else packages)}")
     return field.name, value, "; ".join(notes)
 
 

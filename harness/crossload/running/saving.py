@@ -40,6 +40,7 @@ class SavedModel(msgspec.Struct):
     runs: list[str] = []
     #: Whether the writer read a user's file only by converting it, and so did not write it.
     is_converted: bool = False
+    has_outputs: bool = False
     #: For a golden model: the `definition` of the case that described it, and that case. Both are
     #: empty for one of format 1.
     definition: str | None = None
@@ -145,7 +146,7 @@ def collect(
         into / content, content, holds_bytecode(gathered / MODEL_FOLDER), versions
     )
     snapshot = read_snapshot(gathered)
-    saved.repeated = snapshot.repeated
+    saved.repeated, saved.has_outputs = snapshot.repeated, bool(snapshot.outputs)
     saved.is_converted = any(gap.what == OTHER_LAYOUT for gap in snapshot.gaps)
     saved.runs = sorted({*snapshot.code.distributions, *snapshot.code.bases})
     into.mkdir(parents=True, exist_ok=True)

@@ -4,16 +4,18 @@ import functools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import crossload
 from crossload.commands.user_files import catalog
 from crossload.commands.user_files.discovery import FoundFile, FoundFiles
 from crossload.commands.user_files.file_types import is_archive_of_other_files, is_placeholder
 from crossload.commands.user_files.guesses import Load, settle_guesses
-from crossload.commands.user_files.models import Alike, Supplied, UserModel, read_model
+from crossload.commands.user_files.models import Supplied, UserModel, read_model
 from crossload.commands.user_files.next_commands import MigrateCommands
 from crossload.commands.user_files.reader import existing_environment, store_matrix
+from crossload.commands.user_files.reading import Files, read_all
 from crossload.commands.user_files.references import NO_WRITER, Reference, References
 from crossload.commands.user_files.row_values import RowValues
 from crossload.commands.user_files.third_parties import Suppliers
@@ -21,7 +23,7 @@ from crossload.commands.user_files.writers import GIVEN, Planner, WriterOptions
 from crossload.environments.installed import ReadyEnvironment
 from crossload.matrix.plan import Cell
 from crossload.portable.case import loaders_of
-from crossload.portable.errors import UNRECOGNIZED, UNSUPPORTED, LoadError, Unreadable
+from crossload.portable.errors import UNRECOGNIZED, UNSUPPORTED, Unreadable
 from crossload.portable.library import Library
 from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.portable.steps import release_of
@@ -60,12 +62,8 @@ class FilesRequest:
     #: The options that were given, which advice must not suggest again.
     flags: frozenset[str] = frozenset()
     commands: MigrateCommands = field(default_factory=MigrateCommands)
-
-
-class Files(NamedTuple):
-    models: list[UserModel]
-    #: The possible models that no library took, and why.
-    unread: dict[FoundFile, Unreadable]
+    #: Gives a private folder that lasts for the command, to unpack archives in.
+    scratch: Callable[[], Path] = field(kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -141,21 +139,12 @@ def _note_reference(load: Load, result: CellResult) -> None:
 
 
 def read_files(request: FilesRequest, progress: Progress) -> Files:
-    files = request.inventory.files
-    read = Files([], {found: found.problem for found in files if found.problem})
-    alike, suppliers = Alike(), Suppliers(request.reader)
-    with progress.step("looking at the files", total=len(files)) as advance:
-        for found in files:
-            try:
-                if found not in read.unread:
-                    model = read_model(found, request.supplied, request.library, suppliers)
-                    read.models.append(alike.share(model))
-            except LoadError as error:
-                problem = error.problem.removeprefix(f"{found.path}: ").removesuffix(".")
-                read.unread[found] = Unreadable(problem, error.next_step)
-                read.unread[found].kind = error.kind
-            advance(found.name)
-    return read
+    suppliers = Suppliers(request.reader)
+
+    def read(found: FoundFile) -> UserModel:
+        return read_model(found, request.supplied, request.library, suppliers)
+
+    return read_all(request.inventory, read, request.scratch, progress)
 
 
 def judge_files(
@@ -241,7 +230,9 @@ def _as_checked_file(model: UserModel, loader: str, commands: MigrateCommands) -
     own = [name for name in loaders_of(model.identity.case) if name != MIGRATED]
     loaders = (*own, *([MIGRATED] if may_migrate else []))
     command = functools.partial(commands.for_model, model)
-    return CheckedFile(display(model.path), loaders, model.origin.modules, command)
+    return CheckedFile(
+        display((model.archive or model).path), loaders, model.origin.modules, command
+    )
 
 
 def _unread(context: Context, found: FoundFile, error: Unreadable) -> CellResult:

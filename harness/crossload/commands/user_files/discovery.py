@@ -5,10 +5,10 @@ import glob
 import os
 import stat
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from crossload.commands.user_files import file_types
+from crossload.commands.user_files import archives, file_types
 from crossload.errors import BadInput
 from crossload.portable import registry
 from crossload.portable.errors import Inaccessible, Unreadable, Unrecognized
@@ -39,6 +39,8 @@ class FoundFile:
     is_named: bool
     #: Why it cannot be judged, when that is known before it is read.
     problem: Unreadable | None = None
+    #: The archive that it was unpacked from.
+    archive: "FoundFile | None" = None
 
 
 @dataclass
@@ -47,13 +49,14 @@ class FoundFiles:
     ignored: list[Ignored] = field(default_factory=list)
     excluded: list[Path] = field(default_factory=list)
     unused_patterns: list[str] = field(default_factory=list)
+    patterns: tuple[str, ...] = ()
 
 
 def find_files(
     arguments: tuple[str, ...], output: Path | None = None, exclude: tuple[str, ...] = ()
 ) -> FoundFiles:
     """`output` is the folder for migrated copies, which is left out."""
-    inventory = FoundFiles(unused_patterns=list(dict.fromkeys(exclude)))
+    inventory = FoundFiles(unused_patterns=list(dict.fromkeys(exclude)), patterns=exclude)
     named: list[Path] = []
 
     def search(argument: str, base: Path, starts: list[Path]) -> None:
@@ -91,6 +94,15 @@ def find_files(
             )
     inventory.files = sorted(by_name.values(), key=lambda item: item.name)
     return inventory
+
+
+def find_in_archive(archive: FoundFile, scratch: Path, inventory: FoundFiles) -> list[FoundFile]:
+    """Unpack it below `scratch`, and return its possible models. The rest joins `inventory`."""
+    archives.unpack(archive.path, scratch / archive.name)
+    inner = FoundFiles(unused_patterns=inventory.unused_patterns)
+    _Search(inner, scratch, None, inventory.patterns).visit(scratch / archive.name)
+    inventory.ignored += inner.ignored if inner.files else []
+    return [replace(file, archive=archive) for file in inner.files]
 
 
 @dataclass(frozen=True)

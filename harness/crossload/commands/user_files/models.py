@@ -25,6 +25,7 @@ from crossload.portable.library import Identity, Library
 from crossload.portable.origin import Origin
 from crossload.portable.pickled.identity import ANY_LIBRARY, claim_pickle
 from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
+from crossload.portable.side_files import side_paths
 from crossload.portable.user_code import Script
 from crossload.storage import digest, display, folder_digest, named_files_below, path_digest
 
@@ -91,6 +92,8 @@ class UserModel:
     origin: Origin
     file: FileCase
     supplied: Supplied
+    #: The archive that it was unpacked from.
+    archive: FoundFile | None = None
 
     @property
     def requires(self) -> tuple[str, ...]:
@@ -218,7 +221,7 @@ def claims_on(
     file.class_name()  # a file that fails here is at fault, and no plugin
     claims = list(registry.answers(lambda library: _claim(library, file)))
     if all(identity.is_generic for _, identity in claims):
-        claim = claim_pickle(file, origin)
+        claim = claim_pickle(file, origin) if file.kind == file.PICKLE else None
         claims += [claim] if claim and not (claims and claim[1].is_generic) else []
     chosen = [claim for claim in claims if claim[0] is preferred]
     return chosen or [claim for claim in claims if not claim[1].is_generic] or claims
@@ -252,8 +255,15 @@ def read_model(
             origin.modules |= {name for name in script.modules if name.partition(".")[0] in known}
         if suppliers and origin.has_unknown_code:
             beside = [supplied.script.parent] if script and supplied.script else []
-            folders = (*supplied.writer_paths, found.path / "code", *supplied.paths, *beside)
-            suppliers.add_to(origin, folders, script.modules if script else ())
+            folders = (
+                *supplied.writer_paths,
+                found.path / "code",
+                found.path,
+                *supplied.paths,
+                *beside,
+            )
+            imported = [*(script.modules if script else ()), *_imported_by_functions(file)]
+            suppliers.add_to(origin, folders, imported)
         library, identity = _owner(file, origin, preferred)
         case = FileCase(
             registry.reference_to(identity.case),
@@ -264,6 +274,7 @@ def read_model(
             is_own_format=file.is_own_format,
             suffix=identity.suffix,
             members=identity.members,
+            side_files=identity.side_files,
             is_own_reference=identity.is_own_reference,
             exports=MIGRATED in loaders_of(identity.case) and overrides(identity.case, "export"),
             script=str(supplied.script) if script else "",
@@ -273,8 +284,9 @@ def read_model(
             inputs=str(supplied.inputs or ""),
         )
     scripts = [supplied.script] if supplied.script and (script or case.sources) else []
-    content = digest(*map(path_digest, [found.path, *scripts]))
-    return UserModel(found.name, found.path, content, library, identity, origin, case, supplied)
+    parts = [found.path, *side_paths(found.path, identity.side_files), *scripts]
+    described = library, identity, origin, case, supplied, found.archive
+    return UserModel(found.name, found.path, digest(*map(path_digest, parts)), *described)
 
 
 def _main_names(file: SavedFile, supplied: Supplied) -> list[str]:
@@ -297,6 +309,11 @@ def _globals_in_script(file: SavedFile, supplied: Supplied) -> list[str]:
         names.update(name for listed in lists for name in listed if isinstance(name, str))
     script = supplied.script_for(names)
     return sorted(names - {*script.missing}) if script else []
+
+
+def _imported_by_functions(file: SavedFile) -> list[str]:
+    calls = (one for one in file.calls() if one.name.endswith((".subimport", "._import_module")))
+    return [call.args[0] for call in calls if call.args and isinstance(call.args[0], str)]
 
 
 def _sources(found: FoundFile, supplied: Supplied, identity: Identity) -> list[str]:

@@ -26,10 +26,12 @@ class MigrateCommands:
 
     def for_model(self, model: UserModel) -> str:
         """Each call gives an output folder in which the copy meets no file and no other copy."""
-        shown = Path(display(model.path))
-        below = Path(model.name).parent if shown.is_absolute() else shown.parent
+        whole = model.archive or model
+        shown = Path(display(whole.path))
+        below = Path(whole.name).parent if shown.is_absolute() else shown.parent
         identities = (model.identity, *model.identity.formats.values())
         names = {Path(model.copy_name_for(identity)).name for identity in identities}
+        names = {shown.name} if model.archive else names
         folders = (top / below for top in numbered(Path("migrated")))
         folder = next(f for f in folders if all(self._is_free(f / name) for name in names))
         self._taken.update(str(folder / name).casefold() for name in names)

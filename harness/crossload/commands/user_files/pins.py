@@ -17,7 +17,7 @@ from crossload.errors import BadInput
 from crossload.portable.origin import VersionSource
 from crossload.storage import display, read_text
 
-_PIN_FILES = ("requirements.txt", "conda.yaml", "environment.yml", "environment.yaml")
+PIN_FILES = ("requirements.txt", "conda.yaml", "environment.yml", "environment.yaml")
 _MAX_BYTES = 10**6
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[= ]*(\S+)")
 
@@ -80,7 +80,7 @@ def pin_files_of(model: Path, readers_file: Path | None) -> list[PinFile]:
 @functools.lru_cache(maxsize=64)
 def _in_folder(folder: Path, readers_file: Path | None) -> list[PinFile]:
     found = []
-    for path in (folder / name for name in _PIN_FILES):
+    for path in (folder / name for name in PIN_FILES):
         if path.is_file() and path.stat().st_size < _MAX_BYTES:
             try:
                 file = _parsed(display(path), read_text(path), path.name)
@@ -94,7 +94,7 @@ def _in_folder(folder: Path, readers_file: Path | None) -> list[PinFile]:
 
 @functools.lru_cache(maxsize=1024)
 def _at(repository: Path, commit: str, folder: PurePosixPath) -> list[PinFile]:
-    paths = (str(folder / name) for name in _PIN_FILES)
+    paths = (str(folder / name) for name in PIN_FILES)
     listed = ask_git(
         repository, "--literal-pathspecs", "ls-tree", "-z", "--name-only", commit, *paths
     )

@@ -103,8 +103,8 @@ class Ends:
         while left:
             at = len(left) // 2 if is_bracketed else 0
             result = yield left[at]
-            if isinstance(result, SavedModel) and result.is_converted:
-                result = Failure("it reads the file only by converting it")
+            if isinstance(result, SavedModel) and _misreads(result, found.saved):
+                result = Failure("it misreads the file")
             if isinstance(result, SavedModel):
                 found, left = Written(left[at].name, result), left[:at]
             elif result.is_accident:
@@ -255,6 +255,10 @@ class Ends:
             recipe = replace(recipe, as_of=day if day < datetime.date.today() else None)
         known = {name: found.version for name, found in self._plan.pinned.pins.items()}
         return self._planner.options.environment(recipe, known)
+
+
+def _misreads(candidate: SavedModel, reference: SavedModel) -> bool:
+    return candidate.is_converted or (reference.has_outputs and not candidate.has_outputs)
 
 
 def _in_order_of_time(releases: Mapping[str, list[Published]]) -> list[dict[str, int]]:

@@ -93,7 +93,7 @@ def recipes_for(
         origin = _with_installable_releases(origin)
     # A format of a library's own names no module.
     needed = origin.versions.keys() & set(catalog.known_distributions().values())
-    needed.update(list(owner.distributions.values())[:1] if owner else ())
+    needed.update(list(owner.distributions.values())[:1] if owner and not needed else ())
     return [_completed(recipe, origin, needed) for recipe in _unconstrained(origin)]
 
 

@@ -14,6 +14,8 @@ from crossload.libraries.lightning.training import HYPERPARAMETERS, code_in
 from crossload.libraries.torch import copies
 from crossload.libraries.torch.conversion import Conversion
 from crossload.plugin import Change, Migrated, NotMigratable
+from crossload.portable.pickled.migration import Migration
+from crossload.portable.protocol import PYTHON
 
 _TRUST = "If you trust the file, load it with weights_only=False."
 
@@ -24,7 +26,7 @@ def migrate(module_class: Any, source: Path, target: Path) -> Migrated:
     upgrades = getattr(trainers.package_for(module_class).utilities, "migration", None)
     moved: list[Change] = []
     with getattr(upgrades, "pl_legacy_patch", contextlib.nullcontext)():
-        checkpoint = copies.upgraded(source, moved)
+        checkpoint = copies.upgraded(Migration(source, None, PYTHON), moved)
     for name in code_in(checkpoint.get(HYPERPARAMETERS, {}), HYPERPARAMETERS):
         raise NotMigratable(f"{name} is code, for which no plain value can stand", _TRUST)
     changes = [_without_types(change) for change in moved]

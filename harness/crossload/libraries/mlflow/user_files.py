@@ -8,11 +8,12 @@ import platform
 import re
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from crossload.libraries.lightgbm.cases import LightGBMFileCase
 from crossload.libraries.mlflow import folders
 from crossload.libraries.mlflow.examples import example_in
+from crossload.libraries.mlflow.exported import ExportedCase
 from crossload.libraries.mlflow.folders import (
     ENVIRONMENT_FILES,
     MANIFEST,
@@ -20,6 +21,9 @@ from crossload.libraries.mlflow.folders import (
     Flavour,
     read_text,
 )
+from crossload.libraries.skops.cases import SkopsCase
+from crossload.libraries.torch import loading
+from crossload.libraries.torch.cases import TorchCase
 from crossload.libraries.xgboost.cases import XGBoostFileCase
 from crossload.plugin import Case, Change, Migrated, PickleCase, Rows
 
@@ -56,17 +60,11 @@ class InFolder(Case):
     ) -> Migrated:
         member = self._model_in(source).relative_to(source)
         copy = member.with_suffix(self.remembered["copy suffix"] or member.suffix)
-        for path in source.rglob("*"):  # `copytree` would keep a read-only file read-only
-            (target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
-            if path.is_file() and path != source / member:
-                shutil.copyfile(path, target / path.relative_to(source))
+        copy_folder(source, target)
+        (target / member).unlink()
         done = super().migrate(source / member, exported, target / copy, options)
-        unpinned = update_versions(
-            target, folders.FLAVOURS[self.remembered["flavour"]], member.as_posix(), copy.as_posix()
-        )
-        texts = ["MLmodel and the requirements state the reader's versions"]
-        if unpinned:
-            texts.append(f"no longer pinned, as the reader lacks them: {', '.join(unpinned)}")
+        flavour = folders.FLAVOURS[self.remembered["flavour"]]
+        texts = update_versions(target, flavour, member.as_posix(), copy.as_posix())
         if copy != member:
             texts.append(f"{member.as_posix()} is now {copy.as_posix()}")
         return dataclasses.replace(done, changes=[*done.changes, *map(Change, texts)])
@@ -84,16 +82,49 @@ class LightGBMFolder(InFolder, LightGBMFileCase):
     pass
 
 
+class SkopsFolder(InFolder, SkopsCase):
+    pass
+
+
+class ExportedFolder(InFolder, ExportedCase):
+    pass
+
+
+class TorchFolder(InFolder, TorchCase):
+    """MLflow loads the module with all that its pickle names."""
+
+    def load(self, path: Path) -> Any:
+        return loading.load_trusted(self._model_in(path))
+
+    def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
+        return self.load(path)
+
+    load_with_trusted = None  # type: ignore[assignment]
+
+
 #: By the case of the model's own file.
 CASES: dict[type[Case], type[Case]] = {
     PickleCase: PickleFolder,
     XGBoostFileCase: XGBoostFolder,
     LightGBMFileCase: LightGBMFolder,
+    SkopsCase: SkopsFolder,
+    TorchCase: TorchFolder,
+    ExportedCase: ExportedFolder,
 }
 
 
-def update_versions(folder: Path, flavour: Flavour, old_member: str, member: str) -> list[str]:
-    """Return the packages that lost their pin, since the reader does not have them."""
+def copy_folder(source: Path, target: Path) -> None:
+    """`copytree` would keep a read-only file read-only."""
+    for path in (path for path in source.rglob("*") if "__pycache__" not in path.parts):
+        (target / path.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
+        if path.is_file():
+            shutil.copyfile(path, target / path.relative_to(source))
+
+
+def update_versions(
+    folder: Path, flavour: Flavour | None, old_member: str, member: str
+) -> list[str]:
+    """Return what to tell the user."""
     unpinned: set[str] = set()
 
     def repinned(pin: re.Match[str]) -> str:
@@ -108,16 +139,20 @@ def update_versions(folder: Path, flavour: Flavour, old_member: str, member: str
     for path in _copies(folder, (*ENVIRONMENT_FILES, "constraints.txt")):
         text = PIN.sub(repinned, read_text(path))
         _write(path, _with_values(text, {"python": platform.python_version()}))
-    values = {
-        flavour.version_key: importlib.import_module(flavour.module).__version__,
-        "python_version": platform.python_version(),
-        "model_size_bytes": str((folder / member).stat().st_size),
-    }
+    values = {"python_version": platform.python_version()}
+    versions = {"cloudpickle_version": _installed("cloudpickle")}
+    if flavour:
+        values[flavour.version_key] = importlib.import_module(flavour.module).__version__
+        values["model_size_bytes"] = str((folder / member).stat().st_size)
+    else:
+        versions["mlflow_version"] = _installed("mlflow")
+    values.update({key: version for key, version in versions.items() if version})
     if member != old_member:
         values.update(data=member, model_format=Path(member).suffix[1:])
     for path in _copies(folder, (MANIFEST,)):
         _write(path, _with_values(read_text(path), values))
-    return sorted(unpinned)
+    lost = f"no longer pinned, as the reader lacks them: {', '.join(sorted(unpinned))}"
+    return ["MLmodel and the requirements state the reader's versions", *[lost] * bool(unpinned)]
 
 
 def _copies(folder: Path, names: tuple[str, ...]) -> Iterator[Path]:

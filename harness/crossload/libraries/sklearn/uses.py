@@ -54,8 +54,8 @@ def uses_of(model: Any, batch: Batch | None, may_train: bool) -> Iterator[Use]:
             found = iter(owner.uses(part, None, False))
         for use in found:
             yield use._replace(name=join(path, use.name))
-    if not rows and may_train and is_third_partys(model):
-        for name in (name for name in _FITTING_METHODS if hasattr(type(model), name)):
+    if may_train and is_third_partys(model) and not any(hasattr(model, n) for n in outputs.METHODS):
+        for name in (name for name in _FITTING_METHODS if hasattr(model, name)):
             yield Use(name, functools.partial(_answer_of_fit, model, name), is_expected=True)
     if rows and may_train:
         # On the model itself, which nothing looks at afterwards.

@@ -25,6 +25,8 @@ from crossload.portable.contents import stored_in
 from crossload.portable.errors import describe_error
 from crossload.portable.objects import is_missing_state
 from crossload.portable.pickled.case import BY_MODEL, is_by_model
+from crossload.portable.pickled.migration import Migration
+from crossload.portable.protocol import PYTHON
 from crossload.portable.snapshot.attributes import Cached, Component, as_fields
 from crossload.portable.uses import Use, doing
 
@@ -100,7 +102,7 @@ class TorchCase(PickleCase):
         return model
 
     def remember(self, model: Any) -> Mapping[str, Any]:
-        return {"has_objects": bool(FlatData(model, has_objects=True).stateful)}
+        return {"python": PYTHON, "has_objects": bool(FlatData(model, has_objects=True).stateful)}
 
     def parameters(self, model: Any) -> Mapping[str, Any]:
         if self.snapshot_format in (1, 2):
@@ -193,7 +195,9 @@ class TorchCase(PickleCase):
     ) -> Migrated:
         moved = self.user_file.moved_classes if self.user_file else ()
         to, devices = self.remembered.get("to", ""), self.remembered.get("devices", ())
-        return copies.write(source, target, to, moved, devices)
+        python = self.remembered.get("python", PYTHON)
+        migration = Migration(source, exported, python, moved, settings=options.settings)
+        return copies.write(migration, target, to, devices)
 
     def load_copy(self, path: Path, original: Callable[[], Path]) -> Any:
         if not self.user_file and type(self).load is not TorchCase.load:
@@ -202,7 +206,7 @@ class TorchCase(PickleCase):
         def upgraded() -> Any:
             if self.user_file:
                 self.user_file.alias_moved_names()
-            return copies.upgraded(original(), [])
+            return copies.upgraded(Migration(original(), None, PYTHON), [])
 
         to = self.remembered.get("to", "")
         is_needed = to == copies.SAFETENSORS or self.remembered.get("has_objects")

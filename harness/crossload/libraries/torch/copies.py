@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import importlib
 import pickle
 from pathlib import Path
 from typing import Any, Callable, Collection, Sequence
@@ -12,6 +14,8 @@ from crossload.libraries.torch.conversion import Conversion, mapped
 from crossload.libraries.torch.plain_data import FlatData, is_scheduler
 from crossload.plugin import Change, Migrated, NotMigratable
 from crossload.portable.errors import describe_error
+from crossload.portable.pickled.migration import Migration
+from crossload.portable.pickled.storage import PickleFormat
 
 STATE_DICT, SAFETENSORS = "state-dict", "safetensors"
 
@@ -19,10 +23,10 @@ _USE_STATE_DICT = "Try --to state-dict."
 _TRUSTED = "load it with `torch.load(path, weights_only=False)`"
 
 
-def upgraded(source: Path, changes: list[Change]) -> Any:
+def upgraded(migration: Migration, changes: list[Change]) -> Any:
     """Load an original, with its layers and schedulers in this release's form."""
     try:
-        model = loading.load_old(source, changes)
+        model = loading.load_old(migration, changes)
     except (ImportError, AttributeError) as error:
         raise NotMigratable(
             f"the reader lacks a class or a function that it names ({describe_error(error)})",
@@ -33,15 +37,18 @@ def upgraded(source: Path, changes: list[Change]) -> Any:
     return model
 
 
-def write(
-    source: Path, target: Path, to: str, moved: Collection[type] = (), devices: Sequence[str] = ()
-) -> Migrated:
-    """`to` is a format, or "" for the file's own. `moved` are the classes of --rename."""
+def write(migration: Migration, target: Path, to: str, devices: Sequence[str] = ()) -> Migrated:
+    """`to` is a format, or "" for the file's own."""
+    done = _write(migration, target, to, devices)
+    return dataclasses.replace(done, used_settings=migration.used_settings)
+
+
+def _write(migration: Migration, target: Path, to: str, devices: Sequence[str]) -> Migrated:
     changes: list[Change] = []
-    model = upgraded(source, changes)
+    model = upgraded(migration, changes)
     data = FlatData(model, has_objects=True)
     modules = components.modules_in(data.stateful)
-    changes += _moved_classes(modules, moved)
+    changes += _moved_classes(modules, migration.moved)
     if devices:
         changes.append(Change(f"its tensors were on {', '.join(devices)}, and are on the CPU"))
     conversion = Conversion()
@@ -53,7 +60,7 @@ def write(
         )
     if not to and (modules or left):
         # Only a trusted load opens it anyway, so the user's code may as well keep its objects.
-        _save(model, target)
+        _save(model, target, PickleFormat.at(migration.source).serializer)
         if modules:
             advice = [f"{_TRUSTED}; `--to state-dict` writes a copy that the default load accepts"]
         else:
@@ -88,11 +95,11 @@ def load(path: Path, to: str, original: Callable[[], Any] | None) -> Any:
     return _restored(loaded, original()) if original and not _stateful(loaded) else loaded
 
 
-def _save(model: Any, target: Path) -> None:
+def _save(model: Any, target: Path, serializer: str = "pickle") -> None:
     import torch
 
     try:
-        torch.save(model, str(target))
+        torch.save(model, str(target), pickle_module=importlib.import_module(serializer))
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         problem = f"it cannot be pickled again ({describe_error(error)})"
         raise NotMigratable(problem, _USE_STATE_DICT) from None

@@ -12,6 +12,8 @@ from typing import Any, Iterator
 
 from crossload.plugin import Change
 from crossload.portable import registry
+from crossload.portable.formats.saved import open_saved
+from crossload.portable.pickled.migration import Migration
 from crossload.portable.protocol import PYTHON
 from crossload.portable.unpickle import Upgrade
 
@@ -33,18 +35,18 @@ def load_trusted(path: Path, **options: Any) -> Any:
     return torch.load(str(path), map_location="cpu", **options)
 
 
-def load_old(path: Path, changes: list[Change]) -> Any:
+def load_old(migration: Migration, changes: list[Change]) -> Any:
     """Apply the steps inside torch's own reader, which knows every kind of storage.
 
     What they changed is added to `changes`.
     """
-    from crossload.portable.formats.saved import open_saved
-    from crossload.portable.pickled.migration import Migration
-
+    path = migration.source
     with open_saved(path) as file:
         others = {name.module.partition(".")[0] for name in file.names()} - {"torch"}
-    if any(map(registry.objects_of, others)):  # some of their steps need the unrun pickle
-        loaded, made = Migration(path, None, PYTHON).upgraded()
+        has_code = file.holds_code()
+    # Bytecode, --set and some of the other libraries' steps need the unrun pickle.
+    if has_code or migration.settings or any(map(registry.objects_of, others)):
+        loaded, made = migration.upgraded()
         changes.extend(made)
         return loaded
     upgrade = Upgrade(PYTHON, ["torch"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import inspect
 import itertools
 import os
 import pickle
@@ -12,7 +13,7 @@ import sys
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
-from crossload.portable import gaps, registry
+from crossload.portable import gaps, registry, user_code
 from crossload.portable.case import Case
 from crossload.portable.errors import CaseError, describe_error
 from crossload.portable.formats.saved import open_saved
@@ -74,7 +75,14 @@ class PickleCase(Case):
             self._serializer().dump(model, file)
 
     def load(self, path: Path) -> Any:
-        return self._storage().load(path) if self.user_file else self._plain_load(path)
+        return self._load_file(path) if self.user_file else self._plain_load(path)
+
+    def _load_file(self, path: Path, is_writer: bool = False) -> Any:
+        if self.remembered.get("loads itself"):
+            model_class = user_code.look_up(self.remembered["class"])
+            if inspect.ismethod(getattr(model_class, "load", None)):
+                return model_class.load(str(path))
+        return self._storage().load(path, is_writer=is_writer)
 
     def _plain_load(self, path: Path) -> Any:
         with path.open("rb") as file:
@@ -93,7 +101,7 @@ class PickleCase(Case):
         with contextlib.ExitStack() as contexts:
             for objects in filter(None, map(registry.objects_of, stated)):
                 contexts.enter_context(objects.reading_original())
-            model = self._storage().load(path, is_writer=True)
+            model = self._load_file(path, is_writer=True)
         # Another minor release may read other attributes, and so answer differently, in silence.
         for package, version in stated.items():
             installed = getattr(sys.modules.get(package), "__version__", version)
@@ -114,8 +122,8 @@ class PickleCase(Case):
         found = {name: value for name, value in parts_of(model) if not is_parameter(value)}
         for name in [name for name, value in found.items() if is_compiled(value)]:
             if self.is_in_a_model(model, name):
-                what = f"the state of {type(found.pop(name)).__name__}"
-                gaps.report_gap(what, "it is compiled, and only outputs vouch for it", Gap.LEFT_OUT)
+                del found[name]
+                gaps.report_gap("its compiled objects", "only outputs vouch for them", Gap.LEFT_OUT)
         return found
 
     def callables(self, model: Any) -> dict[str, Any]:
@@ -278,8 +286,19 @@ class PickleCase(Case):
         moved = self.user_file.moved_classes if self.user_file else ()
         python, releases = self.remembered.get("python", ""), self.remembered.get("releases")
         migration = Migration(source, exported, python, moved, releases, options.settings)
-        rehearse = self.rehearse if self.remembered.get("has unknown classes") else None
-        return migration.write(functools.partial(self._save_copy, source, target), rehearse)
+        save = functools.partial(self._save_copy, source, target)
+        if self.user_file:
+            self.user_file.copy_side_files(source, target)
+
+        def rehearse(model: Any) -> Any:
+            assert self.rehearse is not None
+            if not self.remembered.get("loads itself"):
+                return self.rehearse(lambda: model)
+            save(model)
+            return self.rehearse(lambda: self.load(target))
+
+        may_search = self.rehearse and self.remembered.get("has unknown classes")
+        return migration.write(save, rehearse if may_search else None)
 
     def _save_copy(self, source: Path, target: Path, model: Any) -> None:
         """In the format of its source."""

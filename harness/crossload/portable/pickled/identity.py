@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Collection, Mapping
 
 from crossload.portable import registry
@@ -9,6 +10,7 @@ from crossload.portable.library import Identity, Library
 from crossload.portable.origin import Origin
 from crossload.portable.pickled.case import PickleCase
 from crossload.portable.pickled.storage import PickleFormat
+from crossload.portable.side_files import named_after_attributes
 
 if TYPE_CHECKING:
     from crossload.portable.formats.saved import SavedFile
@@ -31,7 +33,7 @@ def identify_pickle(file: SavedFile) -> Identity | None:
 def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | None:
     """The owner is the library of the outermost object, if that has one."""
     packages = origin.packages
-    if file.kind != file.PICKLE:
+    if "" not in file.graphs:
         return None
     libraries, outermost = _libraries_in(packages), file.class_name().partition(".")[0]
     owners = [*(one for one in libraries if outermost in one.distributions), *libraries]
@@ -46,13 +48,20 @@ def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | 
     # With no hint of a release, the newest would stand in for the writer, and agree with itself.
     names = (name for library in libraries for name in library.distributions.values())
     is_dated = any(name in origin.versions for name in names) or bool(origin.third_parties)
+    settings, attributes = settings_for(file, versions), origin.stored.get(file.class_name(), ())
+    side_files = named_after_attributes(Path(file.name), attributes)
+    settings.update({"stored": origin.stored} if origin.stored else {})
+    # Only a library's own `save` leaves such notes for its `load`.
+    if side_files or any(name[:2] == "__" != name[-2:] for name in attributes):
+        settings["loads itself"] = True
     identity = Identity(
         PickleCase,
-        {**settings_for(file, versions), **({"stored": origin.stored} if origin.stored else {})},
+        settings,
         sorted(requires),
         # Without a plugin, every version that matters is tried at both ends of its range.
         has_known_writer=is_dated or not libraries,
         is_generic=not libraries,
+        side_files=side_files,
     )
     return next(iter(owners), ANY_LIBRARY), identity
 

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable, Collection, Iterator, Mapping
+from typing import Any, Callable, Collection, Mapping
 
 from crossload.portable.errors import NotMigratable, Unreadable, describe_error
-from crossload.portable.formats.saved import SavedFile, open_saved
+from crossload.portable.formats.saved import open_saved
 from crossload.portable.pickled.changes import changes_in
 from crossload.portable.protocol import WRITE_A_STEP, Change, Migrated
 from crossload.portable.repairs.replacements import path_of_bytecode, replace_parts
@@ -29,9 +28,7 @@ class Migration:
     moved: Collection[type] = ()
     releases: Mapping[str, str] | None = None
     settings: Mapping[str, str] = field(default_factory=dict)
-    #: Gives the loaded object what its library keeps outside the pickle.
-    complete: Callable[[Any], Any] = lambda root: root
-    _used_settings: list[str] = field(default_factory=list)
+    used_settings: list[str] = field(default_factory=list)
 
     def write(
         self, dump: Callable[[Any], object], rehearse: Callable[[Any], Faults] | None
@@ -52,7 +49,7 @@ class Migration:
             raise NotMigratable(f"it cannot be pickled again ({describe_error(error)})") from None
         return Migrated(
             changes,
-            used_settings=self._used_settings,
+            used_settings=self.used_settings,
             steps=found.steps,
             skeleton=found.skeleton,
             if_it_fails=found.advice,
@@ -65,13 +62,13 @@ class Migration:
         return root, changes_in(root, upgrades[0], self.moved)
 
     def _load(self, upgrades: list[Upgrade]) -> Any:
-        with self._opened() as file:
+        with open_saved(self.source) as file:
             graph = file.graphs[""]()
             upgrade = Upgrade(self.writer_python, (), file, self.exported, self.releases)
             upgrades.append(upgrade)
             try:
-                self._used_settings = replace_parts(graph, self.settings, upgrade)
-                return self.complete(upgrade.whole(graph))
+                self.used_settings = replace_parts(graph, self.settings, upgrade)
+                return upgrade.whole(graph)
             except ForeignBytecode as error:
                 failure: Exception = _without_source(error, path_of_bytecode(graph, error.node))
             except Unreadable as error:
@@ -79,11 +76,6 @@ class Migration:
             except Exception as error:  # `open_saved` would blame the file for it
                 failure = error
         raise failure
-
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[SavedFile]:
-        with self.source.open("rb") as stream, open_saved(stream) as file:
-            yield file
 
 
 class NoSource(NotMigratable):

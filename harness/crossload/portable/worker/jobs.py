@@ -379,10 +379,10 @@ class JobRunner:
     def _offer_rehearsal(self, saved: dict[str, Any], folder: Path) -> None:
         case = self._case
 
-        def compare(model: Any) -> Any:
+        def compare(load: Any) -> Any:
             from crossload.portable.worker.rehearsal import rehearse
 
-            return rehearse(case, saved, folder, _seed_everything, model)
+            return rehearse(case, saved, folder, _seed_everything, load)
 
         case.rehearse = compare
 

@@ -11,7 +11,7 @@ from typing import Any, Callable, Mapping
 
 from crossload.portable import gaps
 from crossload.portable.case import Case
-from crossload.portable.repairs.search import ANSWERING, USING, Faults
+from crossload.portable.repairs.search import ANSWERING, LOADING, USING, Faults
 from crossload.portable.snapshot.describe import Describer
 from crossload.portable.snapshot.writer import TENSORS_FILE, SnapshotWriter
 from crossload.portable.uses import TooSlow, summary_of, time_limit
@@ -21,10 +21,18 @@ _SECONDS_FOR_A_USE = 5.0
 
 
 def rehearse(
-    case: Case, saved: Mapping[str, Any], folder: Path, seed: Callable[[], None], model: Any
+    case: Case,
+    saved: Mapping[str, Any],
+    folder: Path,
+    seed: Callable[[], None],
+    load: Callable[[], Any],
 ) -> Faults:
     """The model is spent afterwards."""
     case = copy.copy(case)
+    try:
+        model = load()
+    except Exception as error:
+        return Faults(LOADING, [error])
     caller = Caller(case, model, seed, is_watched=False)
     with gaps.discarded(), warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -76,7 +76,8 @@ class Derivation:
         state, classes, objects = vars(model), lineage(model), objects_for(model)
         if "Pipeline" in classes:
             for at, (_, step) in reversed(list(enumerate(state["steps"]))):
-                after = self.sample_of(step, after, None if at else given)
+                if not hasattr(step, "fit_resample"):  # a sampler takes part only in training
+                    after = self.sample_of(step, after, None if at else given)
             return after
         if "ColumnTransformer" in classes:
             return self._by_column(model, after)

@@ -45,7 +45,12 @@ class Stored(NamedTuple):
 
 def is_unknown(step: Any) -> bool:
     function = vars(step).get("func") if "FunctionTransformer" in lineage(step) else None
-    return not is_known(package_of(function or type(step)))
+    return not is_known(package_of(function or type(step))) and not _only_holds_steps(step)
+
+
+def _only_holds_steps(step: Any) -> bool:
+    """Such as a library's own kind of pipeline."""
+    return "Pipeline" in lineage(step) and not is_own(package_of(type(step)), False)
 
 
 def picked_names(step: Any) -> list[str]:
@@ -225,4 +230,5 @@ def _misses(step: Any, names: list[str], before: Any, after: Any) -> Iterator[st
 def _is_third_partys(step: Any) -> bool:
     """The user's own code needs the user's rows in any case."""
     package = package_of(type(step))
-    return hasattr(type(step), "transform") and not is_known(package) and not is_own(package, False)
+    is_theirs = not is_known(package) and not is_own(package, False)
+    return is_theirs and hasattr(step, "transform") and not _only_holds_steps(step)
