@@ -1,5 +1,6 @@
 """Compare parameters bit for bit, and outputs within a tolerance."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
@@ -52,6 +53,8 @@ def compare_outputs(saved: Snapshot, loaded: Snapshot, rules: Rules) -> Iterator
         name = tensor.title
         if (other := new.get((tensor.name, tensor.part, tensor.rows))) is None:
             yield Difference("output", name, str(tensor), NOTHING, "it is missing")
+        elif tensor.part == "labels" and _labels(saved, tensor) == _labels(loaded, other):
+            continue
         elif tensor.shape != other.shape or _family(tensor.dtype) != _family(other.dtype):
             yield Difference("output", name, str(tensor), str(other), "its type or shape changed")
         elif tensor.dtype == other.dtype and _same_bytes(saved, tensor, loaded, other):
@@ -60,6 +63,11 @@ def compare_outputs(saved: Snapshot, loaded: Snapshot, rules: Rules) -> Iterator
             yield _changed_bytes("output", name, saved, tensor, loaded, other)
         elif found := _changed_values(saved, tensor, loaded, other, rules):
             yield found
+
+
+def _labels(snapshot: Snapshot, tensor: Tensor) -> bytes:
+    """Old releases print a timestamp with the frequency of its index."""
+    return re.sub(rb"(?m), freq='[\w-]*'(?=\)$)", b"", b"".join(snapshot.chunks(tensor)))
 
 
 def _repeated(
