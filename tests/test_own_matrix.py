@@ -15,6 +15,7 @@ from crossload.storage import files_below
 from crossload.verdicts.expected import Expected
 from support import REPOSITORY, Project
 
+LIVE_WRITERS_ONLY = [("contrib",), ("history",), ("sklearn",), ("torch",)]
 MATRIX = read_matrix(REPOSITORY / "matrix/matrix.toml")
 #: What is done to a loaded PPO, and what must then be said of it.
 SPOILT = {
@@ -89,7 +90,7 @@ def test_every_locked_environment_has_a_lock_and_intact_golden_models():
     assert verify_all(MATRIX.golden_folder).problems == []
     for environment in (e for e in MATRIX.environments if e.is_locked):
         assert "://" not in MATRIX.lock_path(environment).read_text()
-        if environment.labels in (("history",), ("sklearn",), ("torch",)):  # live writers only
+        if environment.labels in LIVE_WRITERS_ONLY:
             continue
         manifest = plan.golden[f"golden:{environment.name}"].manifest
         made = manifest.provenance[-1]

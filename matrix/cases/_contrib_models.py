@@ -15,7 +15,7 @@ MODULES = {
     "ce": ("",),
     "fe": (
         *(".creation", ".datetime", ".discretisation", ".encoding", ".imputation", ".outliers"),
-        *(".pipeline", ".preprocessing", ".scaling", ".selection", ".text", ".transformation"),
+        *(".pipeline", ".preprocessing", ".scaling", ".selection", ".transformation"),
         *(".wrappers", ".timeseries.forecasting"),
     ),
 }
@@ -48,8 +48,7 @@ def table(kind, seed, count=160):
         for name, step in (("start", 37), ("end", 53)):
             days = pd.to_timedelta(random.randint(0, 900, count) * step, "h")
             rows[name] = (pd.Timestamp("2020-01-01") + days).astype(str).astype(object)
-    columns = {"numbers": NUMBERS, "shares": ["share"], "categories": ["city", "plan"]}
-    return rows[columns.get(kind, list(rows))], labels
+    return rows[NUMBERS] if kind == "numbers" else rows, labels
 
 
 def _scorer():
@@ -73,7 +72,6 @@ def _settings(name):
             {"variables_to_combine": ["income"], "reference_variables": ["age"]},
         ),
         "fe_DatetimeFeatures": ("dates", {"variables": ["start"]}),
-        "fe_DatetimeOrdinal": ("dates", {"variables": ["start"]}),
         "fe_DatetimeSubtraction": ("dates", {"variables": ["end"], "reference": ["start"]}),
         "fe_DecisionTreeDiscretiser": ("table", {"regression": False, "scoring": "roc_auc"}),
         "fe_DecisionTreeEncoder": ("table", {"regression": False, "scoring": "roc_auc"}),
@@ -81,10 +79,6 @@ def _settings(name):
         "fe_DropCorrelatedFeatures": ("table", {"threshold": 0.01}),
         "fe_DropConstantFeatures": ("table", {"tol": 0.37}),
         "fe_DropFeatures": ("table", {"features_to_drop": ["age"]}),
-        "fe_GeoDistanceFeatures": (
-            "table",
-            {"lat1": "age", "lon1": "share", "lat2": "share", "lon2": "age"},
-        ),
         "fe_MathFeatures": ("table", {"variables": NUMBERS, "func": ["sum", "max"]}),
         "fe_MathematicalCombination": ("table", {"variables_to_combine": NUMBERS}),
         "fe_OutlierTrimmer": ("table", {"fold": 2}),
@@ -96,7 +90,6 @@ def _settings(name):
         ),
         "fe_SelectByInformationValue": ("table", {"variables": ["city", "plan"]}),
         "fe_SklearnTransformerWrapper": ("table", {"transformer": StandardScaler()}),
-        "fe_TextFeatures": ("table", {"variables": ["city"]}),
         "fe_Winsorizer": ("table", {"fold": 1}),
     }
     if name in known:

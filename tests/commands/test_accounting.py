@@ -4,9 +4,9 @@ import bz2
 import gzip
 import os
 import pickle
+import re
 import zipfile
 import zlib
-from statistics import NormalDist
 
 import pytest
 
@@ -14,8 +14,12 @@ from support import Project, golden_file, light_python, members_of, zipped
 
 pytestmark = pytest.mark.mostly_integration
 
-#: No plugin knows its class.
-OBJECT = {"weights": NormalDist(1.5)}
+
+class Weights:
+    """Neither the reader nor a plugin knows this class."""
+
+
+OBJECT = {"weights": Weights()}
 UNKNOWN = pickle.dumps(OBJECT)
 PNG = b"\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
 POSSIBLE_MODELS = {
@@ -92,8 +96,10 @@ def failing(cells):
 def test_each_possible_model_fails_the_run(team):
     put(team, {**POSSIBLE_MODELS, **OTHER_FILES})
     output, cells, ignored = check(team, status=None)
-    assert failing(cells) == set(POSSIBLE_MODELS), output
-    assert set(ignored) == set(OTHER_FILES)
+    assert {re.sub(r"(?<=zip)/.*", "", name) for name in failing(cells)} == set(POSSIBLE_MODELS), (
+        output
+    )
+    assert set(ignored) == {*OTHER_FILES, "bundle.zip/a.csv", "no_data.zip/system_info.txt"}
     assert f"FAILED: {len(POSSIBLE_MODELS)} files" in output
 
 
@@ -101,7 +107,7 @@ def test_an_unknown_pickle_is_a_finding(team):
     put(team, {"unknown.pkl": UNKNOWN})
     output, cells, _ = check(team, status=1)
     assert cells["good.pkl"]["verdict"] == "exact"
-    assert "--exclude" in output
+    assert "test_accounting" in cells["unknown.pkl"]["next_step"], output
 
 
 @pytest.mark.posix

@@ -204,7 +204,7 @@ def test_a_package_is_supplied_to_the_writer(team):
     (team.folder / "a2c.zip").write_bytes(zipped(members))
     library = Project(team.folder / "library", store=None)
     write_library(library, "1.0")
-    assert "needs the module toy" in carry(team, "check", "a2c.zip", status=1)[0]
+    assert "needs the package toy" in carry(team, "check", "a2c.zip", status=1)[0]
     _, cells = carry(team, "check", "a2c.zip", "--with", "./library", status=1)
     assert "unverified" not in cells["a2c.zip"]
 
@@ -346,7 +346,7 @@ def test_a_checkpoint_is_exact_only_if_all_of_it_was_compared(team):
         (["check", "a", "--json", "a/ppo.zip"], "would replace one of the models"),
         (["migrate", "a", "-o", "new/in", "--json", "new"], "would replace the copy of"),
         (["check", "a", "--json", "b/ppo.zip"], "would replace one of the models"),
-        (["migrate", "a", "-o", "new", "--set", "gamma"], "is not FIELD=VALUE"),
+        (["migrate", "a", "-o", "new", "--set", "gamma"], "is not PATH=VALUE"),
     ],
 )
 def test_bad_input(project, arguments, words):

@@ -1,6 +1,7 @@
 """`check` and `migrate` on pickles as teams have them: nested, compressed, and with their code."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -195,10 +196,9 @@ def test_the_users_own_code(team):
 
 def test_a_subclass_states_no_release_so_none_is_assumed(team):
     arguments = ["check", "subclass.pkl", "--path", ".", "--python", real_python("sklearn_1.10")]
-    assert "give --library NAME" in team.crossload(*arguments, status=2)
-    output = team.crossload(*arguments, "--library", "sklearn", status=1)
+    output = team.crossload(*arguments, status=1)
     assert "unverified    subclass.pkl" in output
-    assert "does not say which versions wrote it" in output
+    assert re.search(r"scikit-learn \S+ \(guessed\)", output)
 
 
 def test_a_moved_class_must_answer_as_it_did(team):

@@ -11,15 +11,18 @@ from support import real_python
 
 #: The environment of each, and whether it identifies users' files.
 LIBRARIES = {
+    "catboost": ("others_new", True),
     "data": ("sklearn_1.10", True),
     "gym": ("py_3.13", False),
     "lightgbm": ("boost_3.5", True),
     "lightning": ("lightning_2.6", True),
     "mlflow": ("mlflow_1.23", True),
+    "onnx": ("others_new", True),
     "pandas": ("sklearn_1.10", True),
     "safetensors": ("torch_2.16", True),
     "sb3": ("sb3_2.9", True),
     "sklearn": ("sklearn_1.4", True),
+    "skops": ("others_new", True),
     "stable-baselines": ("sb_2.10.2", True),
     "torch": ("sb3_2.9", True),
     "transformers": ("transformers_5.27", True),

@@ -53,7 +53,9 @@ def test_it_works_across_two_releases_once_it_is_installed(tmp_path):
         crossload("check", *arguments, "-e", NEW, "--json", "check.json", status=status)
         return {cell["case"]: cell for cell in project.cells("check.json").values()}
 
-    assert "no installed plugin" in check("ols.pkl", status=2)["ols.pkl"]["summary"]
+    without = check("glm.pkl", "--from-python", old, status=1)["glm.pkl"]
+    assert without["verdict"] == "wrong"
+    assert without["explanation"]["id"] != CAUSE
     project.uv("pip", "install", "--python", controller, ".")
 
     shown = json.loads(crossload("inspect", "glm.pkl", "--json"))
@@ -63,7 +65,7 @@ def test_it_works_across_two_releases_once_it_is_installed(tmp_path):
     exact = check("ols.pkl", "--from-python", old)["ols.pkl"]
     assert (exact["verdict"], exact["checked"]["outputs"]) == ("exact", 3)
     cells = check("ols.pkl", "glm.pkl", status=1)
-    assert cells["ols.pkl"]["verdict"] == "unverified"
+    assert cells["ols.pkl"]["verdict"] == "exact"
     assert (cells["glm.pkl"]["verdict"], cells["glm.pkl"]["explanation"]["id"]) == ("wrong", CAUSE)
     environments = project.results("check.json")["environments"]
     assert environments[cells["glm.pkl"]["writer"]]["packages"]["statsmodels"].startswith("0.14.")

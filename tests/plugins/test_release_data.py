@@ -50,7 +50,8 @@ def test_the_script_keeps_the_file_when_the_index_cannot_replace_it(plugged, ind
 
 @pytest.mark.parametrize("library", libraries(), ids=lambda library: library.name)
 def test_each_built_in_distribution_has_releases(library):
-    assert all(releases_of(name) for name in library.distributions.values())
+    names = set(library.distributions.values()) - {"catboost"}  # its releases come from the index
+    assert all(map(releases_of, names))
 
 
 def origin_of(version, **more):

@@ -75,10 +75,13 @@ class Library:
 
     #: The name of its entry point. crossload sets it.
     name = ""
-    #: `{top-level module: distribution}`. A file can cause these to be installed, and no others.
+    #: `{top-level module: distribution}`. A file can cause these to be installed.
     distributions: Mapping[str, str] = {}
     #: Distributions that take too long to build from source.
     wheels_only: Sequence[str] = ()
+    #: Whether a file that shows no version is dated by the source of each release, as one of a
+    #: library with no plugin is. Otherwise it has no reference without pins.
+    is_dated_by_source = False
     #: Endings of files that only `read_path` can read.
     suffixes: Sequence[str] = ()
     #: Prefixes of the dotted names of classes whose arrays are not weights.

@@ -78,6 +78,8 @@ class Upgrade:
         self.failed: Stored | None = None
         #: The ids of the objects that a step changed which is no plugin's.
         self.untrusted: set[int] = set()
+        #: The classes that such a step put in the place of one with another name.
+        self.renamed: list[type] = []
         self._may_defer = any(not step.is_trusted and step.on == "state" for step in STEPS)
         self._has_unbuilt = False
         self._plugins = {"", *map(_import_steps, packages)}
@@ -122,6 +124,7 @@ class Upgrade:
         found, step = self._first_result("name", dotted, module, name)
         if step and not step.is_trusted and hasattr(found, "__qualname__"):
             new = f"{found.__module__}.{found.__qualname__}"
+            self.renamed += [found] if found.__qualname__ != name else []
             self.records.append(
                 (None, Change(step.text or f"{dotted} is now {new}", moved={dotted: new}))
             )
@@ -143,8 +146,9 @@ class Upgrade:
 
     def set_state(self, made: Any, state: Any, stored_name: str = "") -> Any:
         """Upgrade an object's state and set it. Return the object, or what takes its place."""
-        steps = self._steps_for_object(made, stored_name) if isinstance(state, dict) else []
         is_unknown = is_third_partys(made) or not is_known(package_of(type(made)))
+        as_stored, state = state, _as_one_dict(state) if is_unknown else state
+        steps = self._steps_for_object(made, stored_name) if isinstance(state, dict) else []
         if is_unknown and isinstance(state, dict) and stored_name:
             self.objects.append(Stored(stored_name, made, dict(state)))
         if steps:
@@ -155,8 +159,10 @@ class Upgrade:
                 self.untrusted.add(id(upgraded.instance))
             if upgraded.is_replaced:
                 return upgraded.instance
-            state = dict(upgraded)
-        set_state(made, state)
+            has_slots = as_stored is not state and not hasattr(type(made), "__setstate__")
+            if as_stored is state or not upgraded.is_trusted:
+                as_stored = (None, dict(upgraded)) if has_slots else dict(upgraded)
+        set_state(made, as_stored)
         return made
 
     def _apply(self, steps: list[Step], state: State) -> None:
@@ -283,6 +289,7 @@ class Upgrade:
     def _as_stored(self, node: Call) -> Stored:
         state = self._made.get(id(node.state), (None, node.state))[1]
         instance = self._made.get(id(node), (None, None))[1]
+        state = _as_one_dict(state)
         return Stored(node.name, instance, state if isinstance(state, dict) else {})
 
     def _keep(self, node: Any, made: Any) -> Any:
@@ -316,6 +323,16 @@ class Upgrade:
         for effect in node.effects:
             self._unpickle(effect)
         return made
+
+
+def _as_one_dict(state: Any) -> Any:
+    """With `__slots__`, the state is a pair: the `__dict__` or None, and the slots."""
+    is_pair = isinstance(state, tuple) and len(state) == 2 and isinstance(state[1], dict)
+    return (
+        {**(state[0] or {}), **state[1]}
+        if is_pair and type(state[0]) in (dict, type(None))
+        else state
+    )
 
 
 def set_state(made: Any, state: Any) -> None:

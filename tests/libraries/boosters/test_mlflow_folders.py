@@ -101,3 +101,27 @@ def test_mlflow_loads_each_copy_and_it_answers_as_before(tmp_path):
     assert "- python=3.13." in project.read("copies/trees/conda.yaml")
     assert "sklearn_version: 1.10.0\n" in project.read("copies/forest/MLmodel")
     assert versions_of(tmp_path / "copies/leaves")["lightgbm"] == "4.7.0"
+
+
+@pytest.mark.integration
+@pytest.mark.sweep
+@pytest.mark.parametrize(
+    ("writer", "reader", "kinds"),
+    [
+        ("others_old", "others_new", ["pyfunc"]),
+        ("others_new", "others_new", ["skops", "pyfunc"]),
+        ("mlflow_torch", "mlflow_torch", ["pickle", "pt2"]),
+    ],
+)
+def test_the_copy_of_each_other_flavour_is_a_folder_that_mlflow_loads(
+    tmp_path, writer, reader, kinds
+):
+    project, script = Project(tmp_path, None), REPOSITORY / "tests/scripts/mlflow_classes.py"
+    project.execute(real_python(writer), script, "save", "models", *kinds)
+    options = "--python", real_python(reader), "--script", script, "--timeout", "300"
+    output = project.crossload("migrate", "models", "-o", "copies", *options)
+    assert output.count("on 8 recorded rows") == len(kinds)
+    project.execute(real_python(reader), script, "call", "copies", *kinds)
+    before, after = (json.loads(project.read(name)) for name in ("save.json", "call.json"))
+    for kind in kinds:
+        np.testing.assert_allclose(after[kind], before[kind], 1e-5, 1e-6)

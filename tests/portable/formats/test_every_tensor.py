@@ -235,7 +235,7 @@ def test_a_booster_gives_its_trees(written):
     found = crossload.load_parameters(folder / "lightgbm.pkl")
     assert found["_classes"].tolist() == [0, 1]
     assert found["_Booster.trees.leaf_value"].size
-    assert "_Booster.nodes.threshold" in render(inspect_file(folder / "xgboost.pkl"))
+    assert "_Booster.nodes.threshold" in render(inspect_file(folder / "xgboost.pkl"), is_whole=True)
 
 
 @pytest.fixture(scope="module")

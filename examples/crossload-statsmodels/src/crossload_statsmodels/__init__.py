@@ -34,6 +34,7 @@ class ResultsObjects(Objects):
 class Plugin(Library):
     distributions = {"statsmodels": "statsmodels"}
     wheels_only = ("statsmodels",)
+    is_dated_by_source = True
 
     def objects(self) -> Objects:
         return ResultsObjects()

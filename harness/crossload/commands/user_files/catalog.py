@@ -166,6 +166,12 @@ def listed(distribution: str, is_indexed: bool) -> list[Published]:
     return []
 
 
+def dated_by_source() -> dict[str, str]:
+    """`{top-level package: distribution}` for the plugins that ask for it."""
+    plugins = (one for one in registry.libraries() if one.is_dated_by_source)
+    return {package: name for one in plugins for package, name in one.distributions.items()}
+
+
 def unlisted_distributions() -> set[str]:
     """Those of the plugins that have no releases.toml."""
     plugins = (one for one in registry.libraries() if not _read(one, "releases.toml"))

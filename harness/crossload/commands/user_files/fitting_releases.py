@@ -44,6 +44,7 @@ def with_public_third_parties(origin: Origin, reader: Mapping[str, str]) -> Orig
 def with_fitting_releases(origin: Origin, settled: Collection[str]) -> Origin:
     """`settled` are the distributions whose version the user gave."""
     packages, plugins = dict(origin.third_parties), catalog.distributions_in(origin)
+    packages.update({p: n for p, n in catalog.dated_by_source().items() if p in origin.packages})
     # A plugin knows the objects of scipy that its own hold, and its stamp dates them.
     is_stamped = any(f.is_stated for name, f in origin.versions.items() if name in plugins)
     if not is_stamped and any(name.startswith("scipy.") for name in origin.stored):
@@ -84,8 +85,8 @@ def _fitting_range(name: str, stored: _Stored) -> str:
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
             found = pool.map(lambda version: _facts(client, wheels[version], stored), versions)
             facts = {version: one for version, one in zip(versions, found, strict=True) if one}
-    misfits = {version: _misfit(one, stored, facts.values()) for version, one in facts.items()}
-    best = [version for version, misfit in misfits.items() if misfit == min(misfits.values())]
+    misfits = {version: misfit(one, stored, facts.values()) for version, one in facts.items()}
+    best = [version for version, own in misfits.items() if own == min(misfits.values())]
     if not best:
         return ""
     before = [version for version in facts if version < best[0]]
@@ -96,7 +97,7 @@ def _fitting_range(name: str, stored: _Stored) -> str:
     return f">={allowed[0]}" + (f",<={allowed[-1]}" if after else "")
 
 
-def _misfit(own: ReleaseFacts, stored: _Stored, every: Collection[ReleaseFacts]) -> tuple[int, int]:
+def misfit(own: ReleaseFacts, stored: _Stored, every: Collection[ReleaseFacts]) -> tuple[int, int]:
     """Names that it lacks; then attributes that the file lacks, or that only others know."""
     count = own.moved
     for name, attributes in stored:

@@ -23,7 +23,7 @@ from crossload.portable.formats import bytecode
 from crossload.portable.formats.saved import SavedFile, open_saved
 from crossload.portable.library import Identity, Library
 from crossload.portable.origin import Origin
-from crossload.portable.pickled.identity import ANY_LIBRARY, claim_pickle
+from crossload.portable.pickled.identity import claim_pickle
 from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
 from crossload.portable.side_files import side_paths
 from crossload.portable.user_code import Script
@@ -327,10 +327,6 @@ def _sources(found: FoundFile, supplied: Supplied, identity: Identity) -> list[s
 
 def _owner(file: SavedFile, origin: Origin, preferred: Library | None) -> tuple[Library, Identity]:
     claims = claims_on(file, origin, preferred)
-    if preferred and preferred.objects() and all(one is ANY_LIBRARY for one, _ in claims):
-        # A user's subclass is pickled without the name of its base.
-        origin.modules.add(next(iter(preferred.distributions)))
-        claims = claims_on(file, origin, preferred)
     if len(claims) > 1:
         names = " and ".join(library.name for library, _ in claims)
         raise Unreadable(f"the plugins {names} both claim it", "Choose one with --library NAME.")

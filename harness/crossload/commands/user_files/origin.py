@@ -1,7 +1,7 @@
 """Find which versions wrote a file: those that it states or implies, and pins beside it.
 
-Such text can only choose versions. Package names come from the plugins, and it can name no other
-package, index or option.
+Such text can only choose versions. Package names come from the plugins and the reader, and it can
+name no other package, index or option.
 """
 
 import re
@@ -119,6 +119,7 @@ def with_pins(
 
 def _note_unknown_objects(file: SavedFile, origin: Origin) -> None:
     modules = {*unknown_modules(origin), *filter(is_scipy_model, origin.modules)}
+    modules.update(m for m in origin.modules if m.partition(".")[0] in catalog.dated_by_source())
     stored: dict[str, set[str]] = {
         f"{name.module}:{name.name}": set() for name in file.names() if name.module in modules
     }

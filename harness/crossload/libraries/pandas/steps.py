@@ -137,10 +137,26 @@ def index(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
     if not str(node.args[0]).endswith(".TimedeltaIndex"):
         return None
     given = node.args[1]
-    state = getattr(given.get("data"), "state", None)
-    attributes = state[-1] if isinstance(state, tuple) else state
-    stored = attributes.get("_freq") if isinstance(attributes, dict) else None
     data, name, frequency = upgrade.unpickle(
-        (given["data"], given["name"], given.get("freq") or stored)
+        (given["data"], given["name"], given.get("freq") or _stored_frequency(given))
     )
     return pandas.TimedeltaIndex(data, name=name, freq=frequency)
+
+
+@step("pandas*._new_DatetimeIndex", on="call")
+def datetime_index(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
+    """Of several indexes on one array, pandas 3.1 gives only the first the array's frequency."""
+    given = node.args[1]
+    stored = _stored_frequency(given)
+    if stored is None:
+        return None
+    made = upgrade.unpickle(node.function)(
+        upgrade.unpickle(node.args[0]), dict(upgrade.unpickle(given))
+    )
+    return made if made.freq is not None else type(made)(made, freq=upgrade.unpickle(stored))
+
+
+def _stored_frequency(arguments: dict[str, Any]) -> Any:
+    state = getattr(arguments.get("data"), "state", None)
+    attributes = state[-1] if isinstance(state, tuple) else state
+    return attributes.get("_freq") if isinstance(attributes, dict) else None

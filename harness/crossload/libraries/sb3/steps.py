@@ -14,6 +14,7 @@ from crossload import schedules
 from crossload.libraries.sb3.loading import moved_names
 from crossload.plugin import Unreadable, pickle_graph, step
 from crossload.portable.formats import bytecode
+from crossload.portable.repairs.numpy_steps import random_source
 from crossload.portable.unpickle import Upgrade
 
 _SB3_UTILS = "stable_baselines3.common.utils"
@@ -121,28 +122,7 @@ def rebuild_space(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
 
 @step(*(f"*.{maker}" for maker in _RANDOM_MAKERS), on="call")
 def rebuild_random_source(node: pickle_graph.Call, upgrade: Upgrade) -> Any:
-    kind = _RANDOM_MAKERS[node.name.rpartition(".")[2]]
-    from numpy import random
-
-    # numpy 2 keeps a generator's state in its bit generator, paired with the seed sequence.
-    saved = node.state if node.has_state and node.state is not None else node.args[0].state
-    is_paired = isinstance(saved, tuple) and isinstance(saved[0], dict)
-    state, seeds = upgrade.unpickle(saved[0] if is_paired else saved), None
-    if is_paired:
-        with contextlib.suppress(Exception):  # only `spawn` needs it
-            seeds = upgrade.unpickle(saved[1])
-    if kind != "RandomState":
-        bits = getattr(random, state["bit_generator"])(seeds)
-        bits.state = state
-        return random.Generator(bits) if kind == "Generator" else bits
-    if isinstance(state, dict) and state["bit_generator"] == "MT19937":  # a form that all accept
-        words = state["state"]
-        state = ("MT19937", words["key"], words["pos"], state["has_gauss"], state["gauss"])
-    source = random.RandomState(
-        getattr(random, state["bit_generator"])() if isinstance(state, dict) else 0
-    )
-    source.set_state(state)
-    return source
+    return random_source(_RANDOM_MAKERS[node.name.rpartition(".")[2]], node, upgrade)
 
 
 @step("stable_baselines3.common.noise.*", on="call")

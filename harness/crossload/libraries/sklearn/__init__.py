@@ -24,6 +24,7 @@ class Plugin(Library):
         if origin.packages.isdisjoint(self.distributions):
             return
         from crossload.plugin import pickle_graph
+        from crossload.portable.steps import release_of
 
         for call in file.calls():
             state = pickle_graph.attributes_of(call) or {}
@@ -39,6 +40,9 @@ class Plugin(Library):
                 origin.infer("scikit-learn", releases, "the name of its distance metric")
         if origin.has_unknown_code:  # so may the user's own step
             origin.companions.add("pandas")
+        stated = origin.versions.get("scikit-learn")
+        if stated and stated.is_exact and release_of(stated.version) < (1, 4, 2):
+            origin.infer("numpy", "<2", "its release of scikit-learn")
         # Up to 0.19 it declares no dependencies, and the joblib of 0.21's time needs pkg_resources.
         if origin.requirement("scikit-learn").startswith("scikit-learn==0."):
             origin.companions.update(("numpy", "scipy", "setuptools"))

@@ -91,6 +91,8 @@ def widening_trees() -> Iterator[None]:
     from sklearn.tree import _tree
 
     original = _tree.Tree
+    if not hasattr(_tree, "_check_node_ndarray"):  # its compiled modules need the real class
+        importlib.import_module("sklearn.ensemble")
 
     class Tree(original):  # type: ignore[misc, valid-type]
         def __new__(cls, n_features: int, n_classes: Any, *others: Any) -> Any:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import sys
 import warnings
-from typing import Any, Iterator, Mapping
+from typing import Any, ContextManager, Iterator, Mapping
 
 import numpy as np
 
 from crossload.libraries.sklearn.inputs import samples
 from crossload.libraries.sklearn.inputs.batches import Batch, as_argument, has_pandas
 from crossload.libraries.sklearn.parts import lineage, objects_in
-from crossload.plugin import CaseError
+from crossload.plugin import CaseError, Gap, report_gap
 from crossload.portable.objects import ignoring_unsuitable_inputs
 from crossload.portable.snapshot.dates import with_dates_as_text
 
@@ -48,7 +50,9 @@ def batch_as_given(model: Any, rows: Any) -> Batch:
     """Return a case's own rows as a batch, for the methods that take them."""
     batch: Batch = {"kind": AS_GIVEN, "names": [], "values": rows, "methods": []}
     for method in methods_of(model):
-        with ignoring_unsuitable_inputs():
+        # Some classes inherit an inverse that never worked for them.
+        is_inverse = method == "inverse_transform"
+        with contextlib.suppress(Exception) if is_inverse else ignoring_unsuitable_inputs():
             call(model, method, batch)
             batch["methods"].append(method)
     return batch
@@ -69,9 +73,28 @@ def _picks_by_name(model: Any) -> bool:
     return any("ColumnTransformer" in lineage(part) for part in objects_in(model))
 
 
+def _configured(model: Any) -> ContextManager[None]:
+    """A file does not keep `set_config`, without which no step could have been given names."""
+    steps = (
+        [step for _, step in vars(model).get("steps", ())] if "Pipeline" in lineage(model) else []
+    )
+    for before, step in zip(steps, steps[1:]):
+        state, is_own = getattr(before, "__dict__", {}), type(before).__module__[:8] == "sklearn."
+        gives_array = is_own and state.keys().isdisjoint(
+            {"_sklearn_output_config", "func", "steps"}
+        )
+        if gives_array and "feature_names_in_" in getattr(step, "__dict__", ()):
+            sklearn = sys.modules["sklearn"]
+            if "transform_output" in sklearn.get_config():
+                what = "calling it without `set_config(transform_output='pandas')`"
+                report_gap(what, "it was fitted with that setting", Gap.LEFT_OUT)
+                return sklearn.config_context(transform_output="pandas")  # type: ignore[no-any-return]
+    return contextlib.nullcontext()
+
+
 def call(model: Any, method: str, batch: Batch) -> Any:
     rows = as_argument(batch)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), _configured(model):
         if method == "inverse_transform":
             if batch["kind"] in (samples.TEXTS, samples.RECORDS):
                 raise NotImplementedError("it returns terms, in no fixed order")
@@ -79,6 +102,8 @@ def call(model: Any, method: str, batch: Batch) -> Any:
         if method == "predict(return_std)":
             return model.predict(rows, return_std=True)[1]
         if method == "kneighbors":
+            if "_fit_X" not in vars(model):
+                model.kneighbors(rows)  # it says that it is not fitted
             count = min(model.n_neighbors + 1, model._fit_X.shape[0])
             return _neighbors(*model.kneighbors(rows, count))
         if method == "query":

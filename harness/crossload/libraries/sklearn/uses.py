@@ -172,7 +172,7 @@ def _answer_of_fit(model: Any, method: str) -> Any:
     """Of a copy, on two classes of unequal size. Without a seed it only has to work."""
     random, labels = np.random.RandomState(0), getattr(model, "classes_", (0, 1))
     is_rare = np.arange(_ROWS * 4) % 4 == 0
-    rows = np.round(random.normal(3, 1, (len(is_rare), width_of(model) or 4)) + is_rare[:, None], 1)
+    rows = random.normal(3, 1, (len(is_rare), width_of(model) or 4)) + is_rare[:, None]
     answer = getattr(copy.deepcopy(model), method)(rows, np.take(labels, is_rare.astype(int)))
     is_seeded = type(vars(model).get("random_state", 0)) is int
     return np.asarray(answer[0] if isinstance(answer, tuple) else answer) if is_seeded else None

@@ -25,7 +25,6 @@ from crossload.portable.contents import stored_in
 from crossload.portable.errors import describe_error
 from crossload.portable.objects import is_missing_state
 from crossload.portable.pickled.case import BY_MODEL, is_by_model
-from crossload.portable.pickled.migration import Migration
 from crossload.portable.protocol import PYTHON
 from crossload.portable.snapshot.attributes import Cached, Component, as_fields
 from crossload.portable.uses import Use, doing
@@ -193,6 +192,8 @@ class TorchCase(PickleCase):
     def migrate(
         self, source: Path, exported: Path, target: Path, options: MigrationOptions
     ) -> Migrated:
+        from crossload.portable.pickled.migration import Migration
+
         moved = self.user_file.moved_classes if self.user_file else ()
         to, devices = self.remembered.get("to", ""), self.remembered.get("devices", ())
         python = self.remembered.get("python", PYTHON)
@@ -204,6 +205,8 @@ class TorchCase(PickleCase):
             return self.load_with_trusted(path)
 
         def upgraded() -> Any:
+            from crossload.portable.pickled.migration import Migration
+
             if self.user_file:
                 self.user_file.alias_moved_names()
             return copies.upgraded(Migration(original(), None, PYTHON), [])

@@ -7,15 +7,17 @@ import dataclasses
 import importlib
 import pickle
 from pathlib import Path
-from typing import Any, Callable, Collection, Sequence
+from typing import TYPE_CHECKING, Any, Callable, Collection, Sequence
 
 from crossload.libraries.torch import components, loading, to_safetensors, training
 from crossload.libraries.torch.conversion import Conversion, mapped
 from crossload.libraries.torch.plain_data import FlatData, is_scheduler
 from crossload.plugin import Change, Migrated, NotMigratable
 from crossload.portable.errors import describe_error
-from crossload.portable.pickled.migration import Migration
 from crossload.portable.pickled.storage import PickleFormat
+
+if TYPE_CHECKING:
+    from crossload.portable.pickled.migration import Migration
 
 STATE_DICT, SAFETENSORS = "state-dict", "safetensors"
 

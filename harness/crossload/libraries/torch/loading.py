@@ -8,14 +8,15 @@ import os
 import pickle
 import types
 from pathlib import Path
-from typing import Any, Iterator
+from typing import TYPE_CHECKING, Any, Iterator
 
 from crossload.plugin import Change
 from crossload.portable import registry
-from crossload.portable.formats.saved import open_saved
-from crossload.portable.pickled.migration import Migration
 from crossload.portable.protocol import PYTHON
 from crossload.portable.unpickle import Upgrade
+
+if TYPE_CHECKING:
+    from crossload.portable.pickled.migration import Migration
 
 _TRUST = "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"
 _Base: Any = pickle._Unpickler  # the pure-Python one, whose opcodes can be replaced
@@ -40,6 +41,8 @@ def load_old(migration: Migration, changes: list[Change]) -> Any:
 
     What they changed is added to `changes`.
     """
+    from crossload.portable.formats.saved import open_saved
+
     path = migration.source
     with open_saved(path) as file:
         others = {name.module.partition(".")[0] for name in file.names()} - {"torch"}

@@ -16,7 +16,6 @@ from typing import Any, Iterable, Mapping, Sequence
 from crossload.portable import gaps, registry, user_code
 from crossload.portable.case import Case
 from crossload.portable.errors import CaseError, describe_error
-from crossload.portable.formats.saved import open_saved
 from crossload.portable.objects import (
     Objects,
     is_missing_state,
@@ -273,6 +272,7 @@ class PickleCase(Case):
         for objects in _active_objects():
             objects.export(folder)
         if self.user_file and self.user_file.file.sources:
+            from crossload.portable.formats.saved import open_saved
             from crossload.portable.repairs.functions import export_sources
 
             with open_saved(self.user_file.path) as file:

@@ -44,7 +44,7 @@ def changes_in(root: Any, upgrade: Upgrade, moved: Collection[type]) -> list[Cha
             for before, after in change.renames.items():
                 old_names[after] = before
                 renames[change.text][old + before] = new + after
-        if type(value) in moved or id(type(value)) in whole:
+        if type(value) in (*moved, *upgrade.renamed) or id(type(value)) in whole:
             converted.setdefault("", []).append(f"{old}(class)")
         for key, child in (inside or {}).items():
             old_name = old_names.get(str(key), key)

@@ -48,6 +48,7 @@ def claim_pickle(file: SavedFile, origin: Origin) -> tuple[Library, Identity] | 
     # With no hint of a release, the newest would stand in for the writer, and agree with itself.
     names = (name for library in libraries for name in library.distributions.values())
     is_dated = any(name in origin.versions for name in names) or bool(origin.third_parties)
+    is_dated = is_dated or any(library.is_dated_by_source for library in libraries)
     settings, attributes = settings_for(file, versions), origin.stored.get(file.class_name(), ())
     side_files = named_after_attributes(Path(file.name), attributes)
     settings.update({"stored": origin.stored} if origin.stored else {})

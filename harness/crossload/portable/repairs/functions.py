@@ -48,7 +48,7 @@ def recompiled(node: Call, exported: Path | None) -> CodeType | None:
 def key_of(code: Any) -> str:
     """Of a code object, or of its pickle. Its name and its line do not count."""
     if isinstance(code, CodeType):
-        parts: Any = code.co_code, code.co_consts, code.co_names, code.co_varnames
+        parts: Any = (code.co_code, code.co_consts, code.co_names, code.co_varnames)
     else:
         start = next(at for at, item in enumerate(code.args) if isinstance(item, tuple)) - 1
         parts = code.args[start : start + 4]

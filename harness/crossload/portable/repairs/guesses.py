@@ -64,11 +64,14 @@ def _modules_defining(package: str, name: str) -> Iterator[str]:
 def new_parameters(stored: Stored) -> list[str]:
     """Those that the constructor keeps under their own names, and that the object lacks."""
     instance = stored.instance
+    # A library's own `save` lists what it keeps in other files.
+    lists = (value for name, value in stored.state.items() if str(name).startswith("__"))
+    elsewhere = [name for value in lists if isinstance(value, list) for name in value]
     return [
         name
         for name, parameter in parameters_of(type(instance)).items()
         if parameter.default is not parameter.empty and hasattr(instance, "__dict__")
-        if name not in vars(instance) and not hasattr(type(instance), name)
+        if name not in (*vars(instance), *elsewhere) and not hasattr(type(instance), name)
         if hasattr(instance, "get_params") or _is_always_kept(type(instance), name)
     ]
 
@@ -191,4 +194,12 @@ def constructions(stored: Stored) -> list[str]:
             f"**{item(name)}" for name, value in state.items() if type(value) is dict and value
         ]
         found = [*inner[:1], "**state"]
-    return [f"type(state.instance)({arguments})" for arguments in dict.fromkeys(found)]
+    calls = [f"type(state.instance)({arguments})" for arguments in dict.fromkeys(found)]
+    return [*calls, "dict(state)"]  # the last, for a class that no longer has slots
+
+
+def subclasses_with(stored: Stored, member: str) -> list[str]:
+    """A class may have been split. Return its subclasses that have the member, as `new_homes`."""
+    own = type(stored.instance)
+    found = (one for one in own.__subclasses__() if one.__module__ == own.__module__)
+    return [f"{one.__module__}:{one.__qualname__}" for one in found if hasattr(one, member)]

@@ -57,7 +57,7 @@ def _file(blocks: list[str]) -> str:
 def _move(name: str, home: str) -> str:
     module, _, inner = home.partition(":")
     return (
-        f'@step({literal(name)}, on="name", text={literal(f"{inner} is now in {module}")})\n'
+        f'@step({literal(name)}, on="name", text={literal(f"{name} is now {module}.{inner}")})\n'
         f"def find_{_identifier(name)}(module, name, upgrade):\n"
         f"    from {module} import {inner.partition('.')[0]}\n\n"
         f"    return {inner}"

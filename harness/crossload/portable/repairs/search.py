@@ -181,6 +181,10 @@ class Search:
             or (attribute == WHOLE and not is_third_partys(stored.instance))
         ):
             return []
+        if guesses.subclasses_with(stored, attribute):
+            place = Place(stored.name, 0, HOME)
+            self._options.setdefault(place, guesses.subclasses_with(stored, attribute))
+            return [place]
         groups = self._groups_of(stored.name, [stored, *attempt.objects])
         alike = (n for n, group in enumerate(groups) if group[0].shape == stored.shape)
         return [Place(stored.name, number, attribute) for number in alike]

@@ -72,6 +72,9 @@ def stored_in(step: Any, names: Collection[str]) -> list[Stored]:
         if hasattr(value, "fit") and hasattr(value, "__dict__") and is_unknown(value):
             for name, inner in vars(value).items():
                 yield from visit(inner, name, column, depth + 1)
+        elif hasattr(value, "iloc") and any(map(is_column, getattr(value, "columns", ()))):
+            for name in filter(is_column, value.columns):  # rows that it was fitted on
+                yield Stored(attribute, name, value[name].tolist(), False)
         elif hasattr(value, "iloc") and not any(map(is_column, value.index)):
             yield Stored(attribute, column, value.index.tolist(), True)
         elif hasattr(value, "items") and any(is_column(key) for key, _ in value.items()):

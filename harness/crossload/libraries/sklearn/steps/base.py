@@ -256,3 +256,10 @@ _declare("OneHotEncoder OrdinalEncoder", "categories_", len)
 _declare("BaseLibSVM", "shape_fit_", lambda shape: shape[1] if len(shape) > 1 else None)
 _declare("BaseMultilayerPerceptron", "coefs_", lambda layers: len(layers[0]))
 _declare("KernelDensity", "tree_", lambda tree: tree.data.shape[1])
+
+
+@changed("1.2", "BaseEstimator", needs="max_iter")
+def whole_number_of_iterations(old: State) -> None:
+    """`fit` now refuses such a value as 1e5."""
+    if type(old["max_iter"]) is float and old["max_iter"].is_integer():
+        old["max_iter"] = int(old["max_iter"])
