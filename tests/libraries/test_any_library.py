@@ -69,7 +69,7 @@ def test_a_renamed_attribute_and_a_changed_layout_are_repaired(tmp_path):
     checked, cells = upgrade.assert_judged_and_repaired({"ols.pkl", "density.pkl"})
     assert checked["ols.pkl"]["verdict"] == "degraded"
     assert "_use_t" in checked["ols.pkl"]["summary"]
-    assert "cho_cov" in checked["density.pkl"]["summary"]
+    assert "needs cho_cov" in checked["density.pkl"]["explanation"]["cause"]
     assert 'state["_use_t"] = state["use_t"]' in cells["ols.pkl"]["steps"]
     assert cells["ols.pkl"]["steps"] in upgrade.output
 
@@ -80,6 +80,7 @@ def test_a_renamed_attribute_and_a_changed_layout_are_repaired(tmp_path):
 
 def test_what_cannot_be_repaired_gets_a_skeleton_and_takes_a_step(tmp_path):
     upgrade = Upgrade(tmp_path, "statsmodels_0.10", "contrib_2026", "sarimax.pkl")
+    assert upgrade.run("check")["sarimax.pkl"]["explanation"]["id"] == "changed-state"
     cell = upgrade.run("migrate", status=1)["sarimax.pkl"]
     assert cell["verdict"] == "refused"
     assert 'state["initialized_diffuse"] = ...' in cell["steps"]
@@ -112,6 +113,7 @@ def test_other_libraries_and_formats(tmp_path):
     upgrade = Upgrade(tmp_path, "others_old", "others_new", *names)
     checked, _ = upgrade.assert_judged_and_repaired(set(broken), "--path", ".")
     assert set(checked) == set(names)
+    assert "The reader's pydantic stores" in checked["bundle.pkl"]["explanation"]["cause"]
     assert {checked[name]["verdict"] for name in sound} == {"exact"}, upgrade.output
     assert all(checked[name]["checked"]["outputs"] for name in sound[1:])
     assert (upgrade.folder / "copies/words.model.wv.vectors.npy").exists()

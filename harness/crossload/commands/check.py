@@ -8,11 +8,13 @@ from crossload.commands.user_files.batches import (
 )
 from crossload.commands.user_files.guesses import Load, what_would_settle
 from crossload.commands.user_files.models import UserModel
+from crossload.commands.user_files.origin import missing_packages
 from crossload.commands.user_files.references import Reference, missing_module
 from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.progress import Progress
 from crossload.results import CellResult, Results
 from crossload.verdicts.coverage import NOT_CALLED
+from crossload.verdicts.suspects import BROKEN_READER
 
 
 def check(request: FilesRequest, progress: Progress) -> Results:
@@ -60,14 +62,14 @@ def _next_step(model: UserModel, lacking: str, result: CellResult, request: File
     if explanation is None or (result.verdict == "unverified" and not lacking):
         return lacking or what_would_settle(result, request.flags)
     lacked = missing_module(result.exceptions).partition(".")[0]
-    missing = [module for module in model.unknown_modules if module.partition(".")[0] == lacked]
+    is_missing = lacked in missing_packages(model.origin)
     if "__main__" in model.unknown_modules:
         return lacking
-    if missing:
+    if is_missing and result.fallbacks.get(MIGRATED) not in ("exact", "degraded"):
         or_path = "" if "--path" in request.flags else ", or give --path DIR"
         command = request.commands.for_model(model) + (" --writer-path OLD_CODE" if lacking else "")
         return (
-            f"Install {', '.join(missing)} in the reader{or_path}. "
+            f"Install {lacked} in the reader{or_path}. "
             f"If it has moved, run `{command} --rename OLD=NEW`."
         )
     steps = [explanation.remedy]
@@ -79,6 +81,10 @@ def _next_step(model: UserModel, lacking: str, result: CellResult, request: File
     elif model.can_migrate and "exact" in result.fallbacks.values():
         command = request.commands.for_model(model)
         steps.insert(0, f"`{command}` writes a copy for this environment, and verifies it.")
+    elif MIGRATED in result.fallbacks and model.runs_bytecode and not model.file.sources:
+        steps.append("If you have the source of its functions, give it with --script or --path.")
+    elif MIGRATED in result.fallbacks and model.unknown_modules and explanation.id != BROKEN_READER:
+        steps.append("Or write a repair for `crossload migrate --steps FILE`.")
     if lacking and result.unverified:
         steps.append(lacking)
     return " ".join(steps)

@@ -135,8 +135,12 @@ class Upgrade:
         try:
             return registry.resolve(f"{module}:{name}") if found is None else found
         except (ImportError, AttributeError) as error:
+            package = module.partition(".")[0]
+            if package not in sys.modules and getattr(error, "name", "") != package:
+                problem = f"the reader's {package} does not import ({describe_error(error)})"
+                raise NotMigratable(problem, "Install releases there that work together.") from None
             refusal = NoSuchName(f"the reader has no {dotted} ({describe_error(error)})")
-            refusal.dotted, package = dotted, module.partition(".")[0]
+            refusal.dotted = dotted
             if not registry.objects_of(package):
                 start = "If" if package in sys.modules else "Install it there. If"
                 refusal.next_step = f"{start} it has moved, give --rename {dotted}=NEW_NAME."

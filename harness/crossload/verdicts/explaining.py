@@ -20,7 +20,7 @@ from crossload.results import (
 from crossload.verdicts import advice
 from crossload.verdicts.advice import CheckedFile, Hint, LoaderAdvice
 from crossload.verdicts.known_causes import Known, read_causes
-from crossload.verdicts.suspects import FindModules, describe_unknown
+from crossload.verdicts.suspects import FindModules, cause_by_kind, describe_unknown
 
 _OWN_FILE = Path(__file__).with_name("causes.toml")
 #: How pickle reports a missing name from Python 3.14 on.
@@ -199,7 +199,8 @@ def _unknown(
     )
     if file:
         hints = tuple(map(Hint, file.loaders))
-        return _Match(UNKNOWN, cause, "Keep the environment that wrote it.", hints)
+        unknown = UNKNOWN, cause, "Keep the environment that wrote it."
+        return _Match(*(cause_by_kind(cell) or unknown), hints)
     if versions_differ:
         return _Match(UNKNOWN, cause, "`crossload why CELL` finds the change that broke it.")
     return _Match(UNKNOWN, cause, "Check how the model is saved and loaded.")

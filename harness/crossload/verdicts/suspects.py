@@ -17,6 +17,31 @@ _MODULE = re.compile(
 )
 
 
+BROKEN_READER = "broken-reader"
+_LACKED = re.compile(r"'(\w+)' object has no attribute '(\w+)'")
+_IMPORTING = re.compile(r'-packages[/\\](\w+)[/\\]__init__\.py", line \d+, in <module>')
+_SETTING_STATE = re.compile(
+    r'(?:-packages[/\\]|File ")(\w+)[/\\][^"]*", line \d+, in \S*__setstate__'
+)
+
+
+def cause_by_kind(cell: CellResult) -> tuple[str, str, str] | None:
+    """Return an id, a cause and a remedy for the ways in which any library's objects break."""
+    trace = "\n".join(raised.traceback for raised in cell.exceptions)
+    is_import = any(raised.type == "ImportError" for raised in cell.exceptions)
+    keep = "Keep the environment that wrote it."
+    if is_import and (found := _IMPORTING.search(trace)):
+        cause = f"The reader's own {found[1]} does not import. The file is not at fault."
+        return BROKEN_READER, cause, "Install releases there that work together."
+    if packages := _SETTING_STATE.findall(trace):
+        cause = f"The reader's {packages[-1]} stores its objects in another form than the file has."
+        return "changed-state", cause, keep
+    if found := _LACKED.search(cell.summary):
+        cause = f"The reader's {found[1]} needs {found[2]}, which the writer's did not store."
+        return "missing-attribute", cause, keep
+    return None
+
+
 def describe_unknown(
     cell: CellResult,
     writer: EnvironmentResult | None,

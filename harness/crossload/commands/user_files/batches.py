@@ -193,10 +193,15 @@ def judge_files(
             for name in (r.writer, r.reader)
         }
     described = {n: EnvironmentResult(e.python, e.packages) for n, e in used.items() if e}
+    # `migrate` declines a file that has no reference.
+    may_migrate = {r.case for r in results if loader != MIGRATED and r.writer != NO_WRITER}
     request.causes.explain(
         [result for result in results if result.cause and not result.changes],
         described,
-        files={model.name: _as_checked_file(model, loader, request.commands) for model in models},
+        files={
+            model.name: _as_checked_file(model, model.name in may_migrate, request.commands)
+            for model in models
+        },
         flags=request.flags,
     )
     return Results(
@@ -225,10 +230,9 @@ def _newer_than_known(models: list[UserModel], reader: ReadyEnvironment) -> Iter
                 )
 
 
-def _as_checked_file(model: UserModel, loader: str, commands: MigrateCommands) -> CheckedFile:
-    may_migrate = model.can_migrate and loader != MIGRATED
+def _as_checked_file(model: UserModel, may_migrate: bool, commands: MigrateCommands) -> CheckedFile:
     own = [name for name in loaders_of(model.identity.case) if name != MIGRATED]
-    loaders = (*own, *([MIGRATED] if may_migrate else []))
+    loaders = (*own, *([MIGRATED] if may_migrate and model.can_migrate else []))
     command = functools.partial(commands.for_model, model)
     return CheckedFile(
         display((model.archive or model).path), loaders, model.origin.modules, command

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import pickle
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, Collection, Mapping
@@ -78,21 +79,18 @@ class Migration:
         raise failure
 
 
-class NoSource(NotMigratable):
-    """No step can help."""
-
-
 def _without_source(error: ForeignBytecode, path: str) -> NotMigratable:
     replace = f", or replace it with --set '{path}=MODULE:NAME'" if path else ""
-    return NoSource(
+    return NotMigratable(
         f"{path or 'a part of it'} cannot be rebuilt: {error}",
         f"Give the source that it was compiled from with --script FILE or --path DIR{replace}.",
     )
 
 
 def _with_skeleton(error: Exception, found: Found) -> Exception:
-    if isinstance(error, NoSource):
-        return error
+    is_absent = isinstance(error, NoSuchName) and error.dotted.partition(".")[0] not in sys.modules
+    if is_absent or (isinstance(error, NotMigratable) and not isinstance(error, NoSuchName)):
+        return error  # it has advice of its own
     problem = str(error) if isinstance(error, NotMigratable) else describe_error(error)
     first = f"{error.next_step} Or else: " if isinstance(error, NoSuchName) else ""
     refusal = NotMigratable(problem, first + WRITE_A_STEP)

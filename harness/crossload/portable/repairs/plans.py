@@ -82,7 +82,7 @@ def _repair(name: str, group: int, values: Mapping[str, str], condition: str) ->
 
 def _identifier(name: str) -> str:
     return (
-        re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name.rpartition(".")[2])
+        re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", re.sub(r".*\.|\W", "", name))
         .lower()
         .strip("_")
     )

@@ -93,13 +93,13 @@ class Search:
 
     def _attempt(self, plan: Plan) -> _Attempt:
         upgrades: list[Upgrade] = []
-        with declared_in(steps_of(plan, self._groups), "the steps that were found"):
-            try:
-                model = self._load(upgrades)
-            except Exception as error:
-                faults = Faults(LOADING, [error])
-            else:
-                faults = self._compare(model)
+        try:
+            with declared_in(steps_of(plan, self._groups), "the steps that were found"):
+                faults = self._compare(self._load(upgrades))
+        except Exception as error:
+            faults = Faults(LOADING, [error])
+        if not upgrades:
+            return _Attempt(plan, faults, [], None)
         return _Attempt(plan, faults, upgrades[0].objects, upgrades[0].failed)
 
     def _complete(self, attempt: _Attempt) -> _Attempt | None:

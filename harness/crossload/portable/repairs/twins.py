@@ -20,7 +20,7 @@ from crossload.portable import tables
 from crossload.portable.repairs.stored import Stored, item, literal, parameters_of, signature_of
 from crossload.portable.snapshot import arrays
 from crossload.portable.third_party.membership import is_third_partys
-from crossload.portable.unknown_code import everything_in, is_own, package_of
+from crossload.portable.unknown_code import code_in, everything_in, is_own, package_of
 from crossload.portable.uses import TooSlow, time_limit
 
 _EXPORTED = "twins.json"
@@ -60,13 +60,16 @@ def export_twins(
 
 
 def _is_estimator(value: Any) -> bool:
-    """The user's own `fit` might do anything."""
-    is_fittable = is_third_partys(value) and hasattr(type(value), "fit")
-    return (
-        is_fittable
-        and hasattr(type(value), "get_params")
-        and not is_own(package_of(type(value)), True)
-    )
+    """Not one that is or holds the user's own code, whose `fit` might do anything."""
+    value_class = type(value)
+    if not (
+        is_third_partys(value)
+        and hasattr(value_class, "fit")
+        and hasattr(value_class, "get_params")
+    ):
+        return False
+    classes, functions = code_in(value)
+    return not any(is_own(package_of(one), True) for one in (*classes, *functions))
 
 
 def _rows_reaching(estimators: Mapping[int, Any], call: Callable[[], object]) -> dict[int, Any]:

@@ -16,7 +16,8 @@ from crossload.portable.pickled.parts import is_model
 from crossload.portable.protocol import FileCase
 from crossload.portable.registry import objects_of
 from crossload.portable.snapshot import arrays
-from crossload.portable.third_party.membership import PACKAGES
+from crossload.portable.third_party.membership import PACKAGES, is_third_partys
+from crossload.portable.third_party.objects import is_compiled
 from crossload.portable.unknown_code import (
     is_known,
     is_own,
@@ -56,6 +57,8 @@ class CodeWatch:
         #: Whether each has run on rows that the user chose.
         self._ran: dict[CodeType, bool] = {}
         self._is_given = False
+        #: The ids of what third parties' functions got as their first argument, on such rows.
+        self._receivers: set[int] = set()
 
     @property
     def has_own_code(self) -> bool:
@@ -63,6 +66,8 @@ class CodeWatch:
 
     def has_run(self, value: Any) -> bool:
         """Whether this function, or any method of this object, has run on the user's rows."""
+        if is_third_partys(value):  # compiled code has no frames to show it
+            return id(value) in self._receivers or is_compiled(value)
         return any(
             is_given
             and (value is self._own[code][1] or isinstance(value, self._own[code][2] or ()))
@@ -92,6 +97,8 @@ class CodeWatch:
             code = frame.f_code
             if code in self._own:
                 self._ran[code] = self._ran.get(code, False) or self._is_given
+            if self._is_given and code.co_argcount:
+                self._receivers.add(id(frame.f_locals.get(code.co_varnames[0])))
             # An operator on an array calls no function that would show here.
             if any(map(_is_made_of_numpy, frame.f_locals.values())):
                 self._called.add("numpy")
