@@ -68,13 +68,18 @@ def test_a_new_parameter_gets_the_value_that_gives_the_old_answers(team):
     assert 'state["shift"] = "one"' in migrate(team)["steps"]
 
 
-def test_the_skeleton_has_the_old_and_the_expected_attributes(team):
+def test_an_attribute_that_the_class_no_longer_sets_was_renamed(team):
     team.write("new/shop/models.py", RENAMED)
+    assert 'state["gain"] = state["factor"]' in migrate(team)["steps"]
+
+
+def test_the_skeleton_has_the_old_and_the_expected_attributes(team):
+    team.write("new/shop/models.py", RENAMED.replace("* self.gain", "/ self.gain"))
     skeleton = migrate(team, status=1)["steps"]
     assert "The file has: factor." in skeleton
     assert "also sets: gain." in skeleton
-    team.write("steps.py", skeleton.replace("...", 'state.pop("factor")'))
-    assert migrate(team, "--steps", "steps.py")["changes"] == ["Scaler: renamed factor to gain"]
+    team.write("steps.py", skeleton.replace("...", '1 / state.pop("factor")'))
+    assert migrate(team, "--steps", "steps.py")["copy"]
 
 
 def test_a_step_cannot_change_a_value_that_no_output_shows(team):

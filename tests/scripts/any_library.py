@@ -86,7 +86,9 @@ MODELS = {
     ),
     "bundle.pkl": (
         lambda: {"settings": get("settings.Settings")(scale=2.5), "model": pipeline().fit(X, Y)},
-        lambda bundle: bundle["model"].predict(NEW) * bundle["settings"].dict()["scale"],
+        lambda bundle: (
+            bundle["model"].predict(NEW) * bundle["settings"].dict(exclude_unset=True)["scale"]
+        ),
     ),
     "boosting.pkl": (
         lambda: get("sklearn.ensemble.GradientBoostingRegressor")(n_estimators=3).fit(X, Y),

@@ -377,8 +377,9 @@ class _Migrator:
                 )
         except OSError as error:
             if isinstance(error, FileExistsError) and os.path.lexists(error.filename or target):
-                target = Path(error.filename or target)
-                problem = f"{display(target)} was written while this ran, and is left as it is"
+                taken = Path(error.filename or target)
+                how = "was written while this ran" if taken == target else "is another file"
+                problem = f"{display(taken)} {how}, and is left as it is"
                 return fail(problem, next_step="Choose another -o.")
             problem = f"{display(target)} cannot be written ({error.strerror})"
             return fail(problem, next_step="Check -o and its disk.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from pathlib import Path
 from typing import Collection, Iterable
 
@@ -20,3 +21,16 @@ def named_after_attributes(model: Path, attributes: Collection[str]) -> list[str
     endings = (name[len(start) :] for name in os.listdir(model.parent) if name.startswith(start))
     own = sorted(f"*.{ending}" for ending in endings if ending.partition(".")[0] in attributes)
     return [name for name in own if side_paths(model, [name])[0].is_file()]
+
+
+def with_ending_of(model: Path, compression: str) -> Path:
+    """Return a link to it, beside links to its side files, for a `load` that goes by the name."""
+    ending = {"gzip": ".gz", "bz2": ".bz2"}.get(compression, "")
+    if model.name.endswith(ending):
+        return model
+    folder = Path(tempfile.mkdtemp(dir="."))
+    for name in os.listdir(model.parent):
+        if f"{name}.".startswith(f"{model.name}."):
+            link = folder / f"{model.name}{ending}{name[len(model.name) :]}"
+            link.symlink_to(model.with_name(name).resolve())
+    return folder / f"{model.name}{ending}"

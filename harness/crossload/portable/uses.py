@@ -20,7 +20,7 @@ from crossload.portable.unknown_code import is_own, package_of
 #: Methods that train, change, draw or write, and those whose answer is random.
 _NOT_ASKED = re.compile(
     r"(fit|partial|set|plot|show|save|to|load|from|close|remove|clear|reset|free|update|sample"
-    r"|add|append|build|cleanup|commit|delete|destroy|download|draw|drop|dump|export|finalize|flush"
+    r"|add|append|build|cleanup|commit|debug|delete|destroy|download|draw|drop|dump|export|finalize|flush"
     r"|generate|init|initialize|kill|learn|make|open|pop|print|purge|random|resample|run|rvs|send"
     r"|shuffle|shutdown|simulate|sort|start|stop|sync|train|unlink|upload|write)(_|$)"
     r"|gibbs|densify|sparsify|get_metadata_routing|get_params|unit_normalize|summary"

@@ -11,7 +11,7 @@ from crossload.verdicts.coverage import listed
 from crossload.verdicts.evidence import missing_evidence
 from crossload.verdicts.mentions import is_clear_refusal
 from crossload.verdicts.snapshots import Rules, Snapshot
-from crossload.verdicts.uses import lost_uses
+from crossload.verdicts.uses import changed_parameters, lost_uses
 
 #: Stages before the file is touched: a failure in them says nothing about it.
 _SETTING_UP = ("start", "import")
@@ -94,6 +94,8 @@ def judge(
     if not any(verdict in ("wrong", "obscure", "refused") for verdict, _ in options):
         lost = [*lost_uses(saved, loaded), *_declared_losses(loaded)]
         options += [("degraded", _describe_losses(lost))] if lost else []
+        changed = listed(changed_parameters(saved, loaded))
+        options += [("wrong", f"parameter {changed}: other values")] if changed else []
         differences = [*differences, *lost]
     if loaded.rules.weights_only:
         options.append(("degraded", "the weights match; the fields are those of a fresh model"))

@@ -156,7 +156,12 @@ def _rows(inputs: Any) -> int:
     if inputs["type"] == "dict":
         lengths = {_rows(pair["items"][1]) for pair in inputs["items"]}
         return lengths.pop() if len(lengths) == 1 else 0
-    return len(inputs["items"]) if inputs["type"] == "list" else 0
+    items = inputs["items"] if inputs["type"] == "list" else []
+    calls = (item for item in items if isinstance(item, dict) and item["type"] in ("dict", "list"))
+    batches = [
+        _rows(one if one["type"] == "dict" else next(iter(one["items"]), 0)) for one in calls
+    ]
+    return sum(batches) if batches and all(batches) else len(items)
 
 
 def listed(names: Iterable[str]) -> str:

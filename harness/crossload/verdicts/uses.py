@@ -17,6 +17,15 @@ def lost_uses(saved: Snapshot, loaded: Snapshot) -> Iterator[Difference]:
             yield Difference("use", name, _show(before), _show(after), detail, True)
 
 
+def changed_parameters(saved: Snapshot, loaded: Snapshot) -> Iterator[str]:
+    """Those that a repair converted, and that a property still shows, with other values."""
+    rtol, atol = loaded.rules.rtol, loaded.rules.atol
+    for name in (tensor.name for tensor in saved.parameters or ()):
+        before, after = ((side.uses or {}).get(name) for side in (saved, loaded))
+        if before and after and before.items and before.shape == after.shape:
+            yield from () if _is_same(before, after, rtol, atol) else [name]
+
+
 def retired_uses(saved: Snapshot, loaded: Snapshot) -> list[str]:
     """Members that the reader's class lacks, even in a model that was made there."""
     left_out = {*(loaded.uses or ()), *(gap.what for gap in loaded.gaps)}

@@ -120,7 +120,7 @@ def test_the_copy_of_each_other_flavour_is_a_folder_that_mlflow_loads(
     project.execute(real_python(writer), script, "save", "models", *kinds)
     options = "--python", real_python(reader), "--script", script, "--timeout", "300"
     output = project.crossload("migrate", "models", "-o", "copies", *options)
-    assert output.count("on 8 recorded rows") == len(kinds)
+    assert output.count("on 8 recorded rows") == len(kinds), output
     project.execute(real_python(reader), script, "call", "copies", *kinds)
     before, after = (json.loads(project.read(name)) for name in ("save.json", "call.json"))
     for kind in kinds:

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from crossload.plugin import Objects, Origin
 
 _KIND, _SIGNATURE = "CatBoost model", b"CBM1"
-#: A model quotes the tag that its library was built from.
-_RELEASE = re.compile(rb"Branch: tags/v(\d+(?:\.\d+)+)")
+#: A model quotes the tag and the commit that its library was built from.
+_RELEASE = re.compile(rb"(?:Branch: tags/v|Summary: CatBoost release )(\d+(?:\.\d+)+)")
 
 
 def _release_in(model: bytes | bytearray) -> str:

@@ -33,6 +33,7 @@ from crossload.portable.pickled.rough_rows import rough_inputs
 from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON, Gap, Migrated, MigrationOptions
 from crossload.portable.rows import UnsuitableRows
+from crossload.portable.side_files import with_ending_of
 from crossload.portable.snapshot.flatten import join
 from crossload.portable.third_party.membership import PACKAGES
 from crossload.portable.third_party.objects import caller_of, is_compiled
@@ -80,7 +81,7 @@ class PickleCase(Case):
         if self.remembered.get("loads itself"):
             model_class = user_code.look_up(self.remembered["class"])
             if inspect.ismethod(getattr(model_class, "load", None)):
-                return model_class.load(str(path))
+                return model_class.load(str(with_ending_of(path, self._storage().compression)))
         return self._storage().load(path, is_writer=is_writer)
 
     def _plain_load(self, path: Path) -> Any:

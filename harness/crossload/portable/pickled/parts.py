@@ -238,6 +238,8 @@ def callables_in(root: Any, library_functions_are_data: bool = False) -> Iterato
 
     def visit_each(children: Mapping[Any, Any], path: str) -> Iterator[tuple[str, Any]]:
         for key, child in children.items():
+            if type(child) is Cached and is_third_partys(child.value):
+                continue
             # A plain function that makes a dict's default is called as a field.
             if key != "(default)" or not inspect.isfunction(child):
                 yield from visit(child, join(path, key))

@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import json
 import os
+import sys
 import warnings
 from pathlib import Path
 from types import CodeType
@@ -23,8 +24,9 @@ _MOST_FILES, _MOST_BYTES = 2000, 20 << 20
 
 def export_sources(graph: Any, places: Iterable[str], folder: Path) -> None:
     """In the writer, whose compiler alone can tell. `places` are files and folders."""
-    wanted, found = {key_of(node) for node in bytecode.code_objects(graph)}, {}
-    for path in itertools.islice(_files_in(places), _MOST_FILES):
+    nodes = list(bytecode.code_objects(graph))
+    wanted, found = set(map(key_of, nodes)), {}
+    for path in (*itertools.islice(_files_in(places), _MOST_FILES), *_library_files(nodes)):
         for text in _texts_of(path) if wanted else ():
             for number, code in _numbered(_compiled(text, path.name)):
                 if key_of(code) in wanted:
@@ -67,6 +69,14 @@ def _plain(value: Any) -> Any:
         items = [ascii(_plain(item)) for item in value]
         return items if isinstance(value, tuple) else sorted(items)
     return value if value is None or isinstance(value, (int, float, str)) else "?"
+
+
+def _library_files(nodes: Iterable[Call]) -> list[Path]:
+    """A library's decorator, such as scikit-learn's on `transform`, is pickled with the method."""
+    texts = (item.replace("\\", "/") for node in nodes for item in node.args if type(item) is str)
+    names = {text.rpartition("-packages/")[2] for text in texts if "-packages/" in text}
+    paths = (Path(folder, name) for name in sorted(names) for folder in sys.path)
+    return [path for path in paths if path.suffix == ".py" and path.is_file()]
 
 
 def _files_in(places: Iterable[str]) -> Iterator[Path]:

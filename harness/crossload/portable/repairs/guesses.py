@@ -18,6 +18,8 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from crossload.portable.repairs.stored import Stored, item, literal, parameters_of
+from crossload.portable.snapshot.attributes import attributes_set_by
+from crossload.portable.third_party.membership import is_third_partys
 from crossload.portable.unknown_code import is_standard, package_of
 
 _PURE_NAMES = {"np", "len", "list", "dict", "tuple", "set", "int", "float", "bool", "range", "max"}
@@ -98,6 +100,9 @@ def values_for(stored: Stored, name: str) -> list[str]:
         filter(None, (_over_state(value, stored) for value in values)), key=_is_constant
     )
     found += [item(old) for old in difflib.get_close_matches(name, list(stored.state), 2, 0.75)]
+    if not is_third_partys(stored.instance):  # a library's compiled code may crash on a wild guess
+        kept = {one for base in value_class.__mro__ for one in attributes_set_by(base)}
+        found += [item(old) for old in stored.state if old not in kept][:_MOST_WORDS]
     if parameter:
         found += ["None", "False", "True", "0", "1", *_words_near(trees, parameter.name)]
     elif {"True", "False"} & {*found} or re.match(r"(has|is|use)_", bare):

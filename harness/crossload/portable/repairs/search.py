@@ -73,16 +73,19 @@ class Search:
         self._deadline = time.process_time() + _SECONDS
 
     def run(self) -> Found:
-        best = self._attempt({})
+        best = last_to_raise = self._attempt({})
         while time.process_time() < self._deadline:
             better = self._complete(best) or (best.faults.count and self._improve(best))
             if not better:
                 break
             best = better
+            last_to_raise = best if best.faults.errors else last_to_raise
         steps = steps_of(best.plan, self._groups)
         if not best.faults.count:
             return Found(steps)
-        stored, missing = next(self._suspects(best), (None, ""))
+        # A guess that silenced an error, but gives other answers, is still to be made.
+        culprit = best if best.faults.stage == USING else last_to_raise
+        stored, missing = next(self._suspects(culprit), (None, ""))
         stored = stored or next(
             (one for one in best.objects[::-1] if best.faults.stage < USING), None
         )

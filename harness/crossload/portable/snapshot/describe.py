@@ -14,6 +14,7 @@ import inspect
 import json
 import math
 import pathlib
+import random
 import re
 from typing import Any, Callable, Collection, Container, Dict, Mapping, Sequence
 
@@ -287,6 +288,8 @@ class Describer:
             node.update(self._nameless_routine(value))
         else:
             node = self._object(value)
+        if isinstance(getattr(value, "__self__", None), random.Random):
+            return node  # its generator's state says all, and each Python has other defaults
         if not self._in_result:
             node["uncalled"] = True  # it stays so where the job dies first
             self._uncalled.append((self._field, value, node))
