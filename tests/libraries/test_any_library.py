@@ -24,6 +24,16 @@ def filter_again(state):
     settings = {name: model[name] for name in ("order", "seasonal_order", "trend")}
     return SARIMAX(model["data"].orig_endog, **settings).smooth(old["params"])
 """
+SPLINE_STEP = """\
+from crossload import step
+
+
+@step("scipy.interpolate._cubic.CubicSpline")
+def build_again(state):
+    pieces = state["c"].copy()
+    pieces[:, 4] *= {factor}
+    return type(state.instance).construct_fast(pieces, state["x"], state["extrapolate"])
+"""
 
 
 class Upgrade(Team):
@@ -107,13 +117,13 @@ def test_twins_explain_new_attributes_but_never_invent_the_names_of_columns(tmp_
 
 
 def test_other_libraries_and_formats(tmp_path):
-    sound = ("graph.pkl", "words.model", "forest.onnx", "trees.cbm")
+    sound = ("graph.pkl", "words.model", "words.gz", "forest.onnx", "trees.cbm")
     broken = ("clusters.pkl", "bundle.pkl", "forest.skops")
     names = (*sound, *broken, "trees.pkl")
     upgrade = Upgrade(tmp_path, "others_old", "others_new", *names)
     checked, _ = upgrade.assert_judged_and_repaired(set(broken), "--path", ".")
     assert set(checked) == set(names)
-    assert "The reader's pydantic stores" in checked["bundle.pkl"]["explanation"]["cause"]
+    assert "fields_set" in checked["bundle.pkl"]["summary"]
     assert {checked[name]["verdict"] for name in sound} == {"exact"}, upgrade.output
     assert all(checked[name]["checked"]["outputs"] for name in sound[1:])
     assert (upgrade.folder / "copies/words.model.wv.vectors.npy").exists()
@@ -126,6 +136,33 @@ def test_an_online_learner_is_called_on_records(tmp_path):
     assert (cell["verdict"] == "exact") == (not upgrade.broken("models")), upgrade.output
     same = Upgrade(tmp_path / "same", "others_new", "others_new", "online.pkl")
     assert same.run("check", status=0)["online.pkl"]["checked"]["outputs"]
+
+
+def test_a_repair_never_forgets_what_a_part_has_learned(tmp_path):
+    upgrade = Upgrade(tmp_path, "others_old", "others_new", "hoeffding.pkl")
+    assert upgrade.broken("models")
+    cell = upgrade.run("migrate")["hoeffding.pkl"]
+    assert (cell["verdict"] == "exact") == (not upgrade.broken("copies")), upgrade.output
+
+
+def test_methods_of_several_arguments_and_compiled_objects_are_called(tmp_path):
+    upgrade = Upgrade(tmp_path, "contrib_2023", "contrib_2026", "surface.pkl", "turn.pkl")
+    assert upgrade.broken("models") == {"surface.pkl"}
+    verdicts = {name: cell["verdict"] for name, cell in upgrade.run("check").items()}
+    assert verdicts == {"surface.pkl": "wrong", "turn.pkl": "exact"}
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "exact"), (1.5, "wrong")])
+def test_derived_inputs_reach_each_piece_of_a_spline(tmp_path, factor, verdict):
+    upgrade = Upgrade(tmp_path, "contrib_2023", "contrib_2026", "spline.pkl")
+    upgrade.write("steps.py", SPLINE_STEP.format(factor=factor))
+    assert upgrade.run("migrate", "--steps", "steps.py")["spline.pkl"]["verdict"] == verdict
+
+
+def test_a_class_is_compiled_again_with_the_decorators_of_its_library(tmp_path):
+    upgrade = Upgrade(tmp_path, "others_old", "others_new", "doubler.cloudpickle")
+    upgrade.run("migrate", "--inputs", "rows.npy", "--script", SCRIPT, status=0)
+    assert upgrade.broken("copies") == set()
 
 
 def test_a_function_is_compiled_again_with_its_closure_and_globals(tmp_path):

@@ -16,7 +16,7 @@ Y = X @ [1.5, -2, 0.5] + random.randn(200)
 PORTS = pd.DataFrame({"port": random.choice(list("aabbbbc"), 200), "tons": X[:, 0]})
 SALES = pd.Series(50 + Y[:80].cumsum(), pd.date_range("2015-01-04", periods=80, freq="W"))
 WORDS = [random.choice(list("abcdefghijkl"), 9).tolist() for _ in range(60)]
-GAIN = 3.0
+GAIN, KNOTS = 3.0, np.linspace(100, 200, 9)
 
 
 def get(dotted):
@@ -37,9 +37,34 @@ def online():
     model = (
         get("river.preprocessing.StandardScaler")() | get("river.linear_model.LinearRegression")()
     )
-    for row, target in zip(X.tolist(), Y.tolist()):
+    return learned(model, X, Y)
+
+
+def hoeffding():
+    model = get("river.tree.HoeffdingTreeClassifier")(grace_period=30, delta=0.1)
+    return learned(model, X, Y > 0)
+
+
+def learned(model, rows, targets):
+    for row, target in zip(rows.tolist(), targets.tolist()):
         model.learn_one(dict(zip("abc", row)), target)
     return model
+
+
+def after_more_rows(model):
+    model = learned(model, -X, Y > 1)
+    return [model.predict_proba_one(dict(zip("abc", row)))[True] for row in X.tolist()]
+
+
+def doubling():
+    class Doubler(get("sklearn.base.BaseEstimator"), get("sklearn.base.TransformerMixin")):
+        def fit(self, rows, targets=None):
+            return self
+
+        def transform(self, rows):
+            return rows * 2
+
+    return pipeline(Doubler()).fit(X, Y)
 
 
 def squashing():
@@ -47,6 +72,11 @@ def squashing():
         return lambda rows: np.clip(rows * GAIN, -limit, limit)
 
     return pipeline(get("sklearn.preprocessing.FunctionTransformer")(squash(2.5))).fit(X, Y)
+
+
+def documents():
+    tagged = get("gensim.models.doc2vec.TaggedDocument")
+    return [tagged(words, [number]) for number, words in enumerate(WORDS)]
 
 
 def trees():
@@ -95,6 +125,24 @@ MODELS = {
         predictions,
     ),
     "online.pkl": (online, lambda model: [model.predict_one(dict(zip("abc", r))) for r in NEW]),
+    "hoeffding.pkl": (hoeffding, after_more_rows),
+    "doubler.cloudpickle": (doubling, predictions),
+    "surface.pkl": (
+        lambda: get("scipy.interpolate.interp2d")(KNOTS, KNOTS, np.outer(KNOTS, KNOTS)),
+        lambda model: model(KNOTS + 1, KNOTS + 1),
+    ),
+    "spline.pkl": (
+        lambda: get("scipy.interpolate.CubicSpline")(KNOTS, Y[:9]),
+        lambda model: model(KNOTS + 1),
+    ),
+    "turn.pkl": (
+        lambda: get("scipy.spatial.transform.Rotation").from_rotvec(X[0]),
+        lambda model: model.apply(NEW),
+    ),
+    "words.gz": (
+        lambda: get("gensim.models.Doc2Vec")(documents(), vector_size=8, min_count=1, workers=1),
+        lambda model: model.wv["c"],
+    ),
     "graph.pkl": (lambda: get("networkx.karate_club_graph")(), lambda graph: list(graph[3])),
     "words.model": (
         lambda: get("gensim.models.Word2Vec")(WORDS, vector_size=8, min_count=1, workers=1),
@@ -115,7 +163,7 @@ MODELS = {
 
 
 def save(model, path):
-    if path.suffix == ".model":
+    if path.stem == "words":
         model.save(str(path), sep_limit=0)
     elif path.suffix == ".cbm":
         model.save_model(str(path))
@@ -127,8 +175,8 @@ def save(model, path):
 
 
 def load(path):
-    if path.suffix == ".model":
-        return get("gensim.models.Word2Vec").load(str(path))
+    if path.stem == "words":
+        return get("gensim.utils.SaveLoad").load(str(path))
     if path.suffix == ".cbm":
         return get("catboost.CatBoost")().load_model(str(path))
     if path.suffix == ".onnx":

@@ -23,7 +23,7 @@ _NOT_ASKED = re.compile(
     r"|add|append|build|cleanup|commit|debug|delete|destroy|download|draw|drop|dump|export|finalize|flush"
     r"|generate|init|initialize|kill|learn|make|open|pop|print|purge|random|resample|run|rvs|send"
     r"|shuffle|shutdown|simulate|sort|start|stop|sync|train|unlink|upload|write)(_|$)"
-    r"|gibbs|densify|sparsify|get_metadata_routing|get_params|unit_normalize|summary"
+    r"|gibbs|densify|sparsify|get_metadata_routing|get_params|unit_normalize"
 )
 _ROWS_PARAMETERS = ("X", "X_test", "x", "data", "raw_documents", "T")
 _MOST_NUMBERS, _MOST_STAGES = 32, 10_000

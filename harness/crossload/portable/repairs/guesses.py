@@ -9,16 +9,18 @@ import difflib
 import functools
 import importlib
 import inspect
+import pickle
 import pkgutil
 import re
 import sys
 import textwrap
 import warnings
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 from crossload.portable.repairs.stored import Stored, item, literal, parameters_of
 from crossload.portable.snapshot.attributes import attributes_set_by
+from crossload.portable.third_party.conversions import successor_of
 from crossload.portable.third_party.membership import is_third_partys
 from crossload.portable.unknown_code import is_standard, package_of
 
@@ -76,6 +78,15 @@ def new_parameters(stored: Stored) -> list[str]:
         if name not in (*vars(instance), *elsewhere) and not hasattr(type(instance), name)
         if hasattr(instance, "get_params") or _is_always_kept(type(instance), name)
     ]
+
+
+def ignored_keys(stored: Stored) -> dict[str, str]:
+    """Return `{new: old}` for the keys that its `__setstate__` now looks for under other names."""
+    keys = (
+        old for old in stored.state if isinstance(old, str) and is_third_partys(stored.instance)
+    )
+    found = {successor_of(old, stored.instance): old for old in keys}
+    return {new: old for new, old in found.items() if new and new not in stored.state}
 
 
 def _is_always_kept(value_class: type, name: str) -> bool:
@@ -174,8 +185,9 @@ def _words_near(trees: list[ast.Module], name: str) -> list[str]:
     return list(dict.fromkeys(found))[:_MOST_WORDS]
 
 
-def constructions(stored: Stored) -> list[str]:
-    """Return calls that may build the object again from what it stored."""
+def constructions(group: Sequence[Stored]) -> list[str]:
+    """Return calls that may build the objects again from what they stored."""
+    stored = group[0]
     state, parameters = stored.state, parameters_of(type(stored.instance))
     known = {
         name: item(old)
@@ -194,6 +206,7 @@ def constructions(stored: Stored) -> list[str]:
             *({**known, **o} for o in others),
         ]
         found = [", ".join(f"{n}={text}" for n, text in one.items()) for one in choices if one]
+        found = [text for text in found if all(_keeps_what_it_learned(one, text) for one in group)]
     if not parameters:
         inner = [
             f"**{item(name)}" for name, value in state.items() if type(value) is dict and value
@@ -201,6 +214,21 @@ def constructions(stored: Stored) -> list[str]:
         found = [*inner[:1], "**state"]
     calls = [f"type(state.instance)({arguments})" for arguments in dict.fromkeys(found)]
     return [*calls, "dict(state)"]  # the last, for a class that no longer has slots
+
+
+def _keeps_what_it_learned(stored: Stored, arguments: str) -> bool:
+    """No output may reach this object, and so none would show that it starts again from nothing."""
+    given = eval(f"dict({arguments})", {"state": stored.state})
+    rest = {n: v for n, v in stored.state.items() if not any(v is one for one in given.values())}
+    learns = any(hasattr(stored.instance, name) for name in ("learn_one", "update", "partial_fit"))
+    is_fitted = any(str(name).endswith("_") for name in rest)
+    if any(hasattr(one, "shape") for one in given.values()) and not (learns or is_fitted):
+        return True  # the rest follows from its data
+    try:
+        new = type(stored.instance)(**given)
+        return all(pickle.dumps(getattr(new, n)) == pickle.dumps(v) for n, v in rest.items())
+    except Exception:
+        return False
 
 
 def subclasses_with(stored: Stored, member: str) -> list[str]:

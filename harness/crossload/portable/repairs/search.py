@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
 from crossload.portable.repairs import guesses
 from crossload.portable.repairs.plans import HOME, WHOLE, Place, Plan, skeleton, steps_of
-from crossload.portable.repairs.stored import Stored
+from crossload.portable.repairs.stored import Stored, item
 from crossload.portable.repairs.twins import Twins
 from crossload.portable.steps import declared_in
 from crossload.portable.third_party.membership import is_third_partys
@@ -116,6 +116,9 @@ class Search:
                 for attribute in (*guesses.new_parameters(group[0]), *explained):
                     place = Place(name, number, attribute)
                     plan[place] = self._options_for(place)[0]
+                for new, old in guesses.ignored_keys(group[0]).items():
+                    place = Place(name, number, new)
+                    plan[place], self._options[place] = item(old), [item(old), ""]
         if plan == attempt.plan:
             return attempt
         completed = self._attempt(plan)
@@ -226,7 +229,7 @@ class Search:
             return guesses.new_homes(module, name)
         group = self._groups[place.name][place.group]
         if place.attribute == WHOLE:
-            return guesses.constructions(group[0])
+            return guesses.constructions(group)
         explained = next(filter(None, map(self._twins.explain, group)), {})
         own = explained.get(place.attribute, [])
         if place.attribute in group[0].state:  # a new layout, which may not be needed
