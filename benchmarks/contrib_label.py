@@ -27,14 +27,18 @@ def migrate(writer: str, models: Path, copies: Path) -> dict[str, str]:
     """Return each file's verdict."""
     verdicts = {}
     for kind in filter(Path.is_dir, models.iterdir()):
-        rows, report = kind.with_suffix(".csv"), copies / f"{kind.name}.json"
-        command = [sys.executable, "-m", "crossload", "migrate", kind, "-o", copies / kind.name]
-        command += ["--from-python", python_of(writer), "--python", python_of(READER)]
-        command += ["--json", report, *(["--inputs", rows] if rows.exists() else [])]
-        if not report.exists():
+        rows, report = kind.with_suffix(".csv"), copies / "report.json"
+        files, inputs = [kind], ["--inputs", rows] if rows.exists() else []
+        for options in (inputs, []):  # a sampler may refuse rows, and says to leave them out
+            command = [sys.executable, "-m", "crossload", "migrate", *files, *options]
+            command += ["--from-python", python_of(writer), "--python", python_of(READER)]
+            command += ["-o", copies / kind.name, "--json", report]
             subprocess.run(command, capture_output=True)
-        cells = json.loads(report.read_bytes())["cells"]
-        verdicts.update({Path(cell["case"]).stem: cell["verdict"] for cell in cells})
+            cells = json.loads(report.read_bytes())["cells"]
+            verdicts.update({Path(cell["case"]).stem: cell["verdict"] for cell in cells})
+            files = [kind / Path(c["case"]).name for c in cells if c["verdict"] == "error"]
+            if not files:
+                break
     return verdicts
 
 
@@ -58,6 +62,7 @@ def main(folder: Path, results: Path) -> None:
                 "BROKEN AND EXACT": fault and verdict == "exact",
                 "healthy and failing": not fault and verdict not in ("exact", "degraded"),
                 "broken, with a sound copy": fault and of_copy == "",
+                "broken, with a copy": fault and of_copy is not None,
                 "broken, with no copy": fault and of_copy is None,
                 "copies": of_copy is not None,
                 "BROKEN COPIES THAT ARE EXACT": of_copy and verdicts[name] == "exact",

@@ -86,12 +86,15 @@ def _varies(snapshot: Snapshot, output: Tensor) -> bool:
     """Whether two rows differ by more than the comparison's tolerance."""
     import numpy
 
-    if not output.size or not output.shape:
+    if not output.size or not (output.shape or output.dtype == "object"):
         return False
     data = b"".join(snapshot.chunks(output))
     if output.dtype == "object":
         rows: Any = json.loads(data)
-        return any(row != rows[0] for row in rows)
+        # A table of text and numbers is stored as one value.
+        is_table = isinstance(rows, list) and all(isinstance(row, list) for row in rows)
+        is_rows = bool(output.shape) or (is_table and len(set(map(len, rows))) == 1)
+        return is_rows and any(row != rows[0] for row in rows)
     if not output.dtype.startswith(("float", "complex")):
         rows = numpy.frombuffer(data, numpy.uint8).reshape(output.shape[0], -1)
         return bool((rows != rows[0]).any())

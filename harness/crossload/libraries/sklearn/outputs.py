@@ -98,7 +98,10 @@ def call(model: Any, method: str, batch: Batch) -> Any:
         if method == "inverse_transform":
             if batch["kind"] in (samples.TEXTS, samples.RECORDS):
                 raise NotImplementedError("it returns terms, in no fixed order")
-            return model.inverse_transform(model.transform(rows))
+            restored = model.inverse_transform(model.transform(rows))
+            if restored is model:
+                raise NotImplementedError("it is a placeholder, which returns the model")
+            return restored
         if method == "predict(return_std)":
             return model.predict(rows, return_std=True)[1]
         if method == "kneighbors":

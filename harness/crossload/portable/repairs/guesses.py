@@ -213,7 +213,16 @@ def constructions(group: Sequence[Stored]) -> list[str]:
         ]
         found = [*inner[:1], "**state"]
     calls = [f"type(state.instance)({arguments})" for arguments in dict.fromkeys(found)]
+    calls += _other_constructors(stored)
     return [*calls, "dict(state)"]  # the last, for a class that no longer has slots
+
+
+def _other_constructors(stored: Stored) -> Iterator[str]:
+    """Calls of the class methods that take just what it stored."""
+    for name, member in inspect.getmembers(type(stored.instance), inspect.ismethod):
+        with contextlib.suppress(TypeError, ValueError):
+            if stored.state and inspect.signature(member).parameters.keys() == stored.state.keys():
+                yield f"type(state.instance).{name}(**state)"
 
 
 def _keeps_what_it_learned(stored: Stored, arguments: str) -> bool:
