@@ -99,6 +99,8 @@ def values_for(stored: Stored, name: str) -> list[str]:
     value_class = type(stored.instance)
     bare = name.strip("_")
     found = [item(old) for old in stored.state if old != name and old.strip("_") == bare]
+    if name.startswith("__"):  # a key for `__setstate__`, which has gained a prefix or is new
+        found += [*(item(old) for old in stored.state if name.endswith(old[1:])), "None"]
     parameter = parameters_of(value_class).get(name) or parameters_of(value_class).get(bare)
     if parameter and parameter.default is not parameter.empty:
         signature = f"inspect.signature(type(state.instance)).parameters[{literal(parameter.name)}]"

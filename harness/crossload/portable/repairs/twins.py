@@ -128,7 +128,7 @@ def _twins(value_class: type, state: Mapping[str, Any], entry: Mapping[str, Any]
 
 
 def _expressions(twins: list[Mapping[str, Any]]) -> dict[str, list[str]]:
-    """Return the attribute and the digest behind each expression."""
+    """Return the attribute and the digests behind each expression."""
     import numpy
 
     found = {}
@@ -138,12 +138,13 @@ def _expressions(twins: list[Mapping[str, Any]]) -> dict[str, list[str]]:
             with contextlib.suppress(Exception):
                 if not isinstance(value, str) or form in ("{}", "[{}]"):
                     values = [eval(expression, {"state": one, "np": numpy}) for one in twins]
-                    found[expression] = [name, _digest(values)]
+                    found[expression] = [name, _digest(values), _digest(values, any_order=True)]
     return found
 
 
-def _digest(value: Any) -> str:
-    return hashlib.sha256(ascii(_comparable(value, 0)).encode()).hexdigest()[:16]
+def _digest(value: Any, any_order: bool = False) -> str:
+    text = ascii(_comparable(value, 0))
+    return hashlib.sha256("".join(sorted(text) if any_order else text).encode()).hexdigest()[:16]
 
 
 def _comparable(value: Any, depth: int) -> Any:
@@ -196,12 +197,16 @@ class Twins:
             digest = _digest([twin.get(name) for twin in twins])
             found = [
                 (old, expression)
-                for expression, (old, other) in entry["values"].items()
+                for expression, (old, other, _) in entry["values"].items()
                 if other == digest and old in stored.state
             ]
             if name in own:
+                # Releases put equally frequent categories in different orders.
+                unordered = _digest([twin.get(name) for twin in twins], any_order=True)
+                found += [(v[0], text) for text, v in entry["values"].items() if v[2] == unordered]
                 is_same = (name, item(name)) in found
-                yield name, [text for old, text in found if old == name and not is_same]
+                texts = (text for old, text in found if old == name and not is_same)
+                yield name, list(dict.fromkeys(texts))
             elif name not in parameters_of(value_class):
                 is_constant = digest == _digest([value, value])
                 yield name, self._ranked(name, value if is_constant else ..., found, columns)
