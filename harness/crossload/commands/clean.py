@@ -12,7 +12,7 @@ from crossload.storage.temporary import remove_abandoned
 
 _CACHES = (
     *("entries", "saves", "receipts", "inputs"),
-    *("interpreters", "packages", "readers", "verified"),
+    *("interpreters", "packages", "readers", "releases", "verified"),
 )
 
 

@@ -145,10 +145,13 @@ def sample(
 
 def _bounded_call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
     """Outside its domain, a search may never end. Lines are counted, as time would vary."""
-    lines = itertools.count()
+    lines, imports = itertools.count(), 0
 
-    def trace(*_: Any) -> Any:
-        if next(lines) > _MOST_LINES:
+    def trace(frame: Any, event: str, _: Any) -> Any:
+        nonlocal imports
+        if frame.f_code.co_name == "_find_and_load":  # a first call may import, and that is free
+            imports += {"call": 1, "return": -1}.get(event, 0)
+        if not imports and next(lines) > _MOST_LINES:
             raise _TooLong
         return trace
 
