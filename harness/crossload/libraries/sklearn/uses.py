@@ -173,11 +173,11 @@ def _answer_of_fit(model: Any, method: str) -> Any:
     random, labels = np.random.RandomState(0), getattr(model, "classes_", (0, 1))
     is_rare = np.arange(_ROWS * 4) % 4 == 0
     rows = random.normal(3, 1, (len(is_rare), width_of(model) or 4)) + is_rare[:, None]
-    rows[:, 0] = np.round(rows[:, 0] * 8)  # it may take this column for categories
-    answer = getattr(copy.deepcopy(model), method)(rows, np.take(labels, is_rare.astype(int)))
-    is_seeded = type(vars(model).get("random_state", 0)) is int
-    if not is_seeded:
-        return None
-    # Only some items of a use's answer are compared, and each row counts in these.
-    found = np.asarray(answer[0] if isinstance(answer, tuple) else answer, float)
-    return np.append(len(found), np.linspace(1, 2, len(found)) @ found)
+    with_codes = np.column_stack([np.round(rows[:, 0] * 8), rows[:, 1:]])  # it may take categories
+    sums = []
+    for some in (rows, with_codes):
+        answer = getattr(copy.deepcopy(model), method)(some, np.take(labels, is_rare.astype(int)))
+        # Only some items of a use's answer are compared, and each row counts in these.
+        found = np.asarray(answer[0] if isinstance(answer, tuple) else answer, float)
+        sums.append(np.append(len(found), np.linspace(1, 2, len(found)) @ found))
+    return np.concatenate(sums) if type(vars(model).get("random_state", 0)) is int else None
