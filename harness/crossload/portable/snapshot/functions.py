@@ -149,7 +149,8 @@ def _bounded_call(function: Callable[..., Any], arguments: Sequence[Any]) -> Any
 
     def trace(frame: Any, event: str, _: Any) -> Any:
         nonlocal imports
-        if frame.f_code.co_name == "_find_and_load":  # a first call may import, and that is free
+        # A first call may import a package, or look up its version.
+        if "importlib" in frame.f_code.co_filename:
             imports += {"call": 1, "return": -1}.get(event, 0)
         if not imports and next(lines) > _MOST_LINES:
             raise _TooLong
