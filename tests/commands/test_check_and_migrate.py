@@ -212,7 +212,7 @@ def test_a_package_is_supplied_to_the_writer(team):
 def test_an_unknown_module_is_named_then_supplied_and_sees_no_secret(team):
     add(team, "cnn.zip", "sb3_1.4/ppo_cnn")
     output, _ = carry(team, "check", "cnn.zip", status=1)
-    assert "Install crossload_cases.sb3_policies in the reader, or give --path DIR" in output
+    assert "Install crossload_cases in the reader, or give --path DIR" in output
     source = (REPOSITORY / "matrix/cases/sb3_policies.py").read_text()
     extractor = source[source.index("class TinyCnn") : source.index("class Cnn")]
     seen = f"pathlib.Path({str(team.folder / 'seen')!r}).write_text"

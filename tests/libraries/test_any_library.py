@@ -127,7 +127,7 @@ def test_other_libraries_and_formats(tmp_path):
     assert {checked[name]["verdict"] for name in sound} == {"exact"}, upgrade.output
     assert all(checked[name]["checked"]["outputs"] for name in sound[1:])
     assert (upgrade.folder / "copies/words.model.wv.vectors.npy").exists()
-    assert "part of words.model" in upgrade.output
+    assert "part of words.gz" in upgrade.output
 
 
 def test_an_online_learner_is_called_on_records(tmp_path):

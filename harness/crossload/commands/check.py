@@ -61,7 +61,7 @@ def _next_step(model: UserModel, lacking: str, result: CellResult, request: File
     explanation = result.explanation
     if explanation is None or (result.verdict == "unverified" and not lacking):
         return lacking or what_would_settle(result, request.flags)
-    lacked = missing_module(result.exceptions)  # with a dot, the package itself is there
+    lacked = missing_module(result.exceptions).partition(".")[0]
     is_missing = lacked in missing_packages(model.origin)
     if "__main__" in model.unknown_modules:
         return lacking
