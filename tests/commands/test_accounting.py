@@ -107,7 +107,7 @@ def test_an_unknown_pickle_is_a_finding(team):
     put(team, {"unknown.pkl": UNKNOWN})
     output, cells, _ = check(team, status=1)
     assert cells["good.pkl"]["verdict"] == "exact"
-    assert "test_accounting" in cells["unknown.pkl"]["next_step"], output
+    assert f"Install {__name__.partition('.')[0]} in" in cells["unknown.pkl"]["next_step"], output
 
 
 @pytest.mark.posix
