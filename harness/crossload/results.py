@@ -9,6 +9,7 @@ from typing import Literal, get_args
 import msgspec
 
 from crossload.errors import BadInput, ExitStatus, NewerFormat
+from crossload.portable.protocol import StateChange
 from crossload.storage import display
 from crossload.storage.writing import create_if_missing, write_atomically
 
@@ -51,7 +52,8 @@ NOTHING, REORDERED = "nothing", "the order changed"
 class Difference(msgspec.Struct, omit_defaults=True):
     #: "stored field" is a field as the library's reader returned it, before any model was built.
     #: "use" is something else that people do with a model, such as `get_params`.
-    kind: Literal["parameter", "field", "stored field", "output", "training", "use"]
+    #: "attribute" is one that differs from a fresh fit's; `saved` is then what that has.
+    kind: Literal["parameter", "field", "stored field", "output", "training", "use", "attribute"]
     name: str
     saved: str
     loaded: str
@@ -151,6 +153,13 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     must_be_exact: bool = False
     #: The reason that expected.toml gives, if the outcome is a known one.
     known: str = ""
+    #: Whether it is better than that, under `expect-exact`.
+    is_improved: bool = False
+    #: For a case with `discover`: the estimator's name.
+    estimator: str = ""
+    #: How the loaded model differs from a fresh fit, and the names of those changes that are known.
+    state: list[StateChange] = []
+    known_state: list[str] = []
     #: Whether it ran only because the native cell was not exact.
     is_fallback: bool = False
     #: For such a native cell: each fallback's verdict.
@@ -198,6 +207,8 @@ class EnvironmentResult(msgspec.Struct, omit_defaults=True):
     #: For an unlocked one: how its packages differ from the last lock before it in the matrix.
     moved: list[str] = []
     moved_since: str = ""
+    #: The packages that it builds from a folder, whose code can change under the same version.
+    working_trees: list[str] = []
 
 
 def version_changes(

@@ -1,4 +1,4 @@
-"""The commands `lock`, `accept` and `clean`."""
+"""The commands `lock`, `accept`, `fix` and `clean`."""
 
 import shutil
 from pathlib import Path
@@ -33,12 +33,7 @@ def lock(
 @options.config
 @options.patterns
 @click.option("--reason", default="", metavar="TEXT", help="The reason to record for these cells.")
-@click.option(
-    "--results",
-    "results_file",
-    type=options.FILE,
-    help="Read this results file, not the last run's.",
-)
+@options.results
 def accept(
     config: Path | None, patterns: tuple[str, ...], reason: str, results_file: Path | None
 ) -> int:
@@ -60,25 +55,53 @@ def accept(
     if not cells:
         raise BadInput(f"{display(path)}: no cell matches -k.", "`crossload list` shows the cells.")
     plan = Plan(matrix)
+    plan.add_estimators(cell.case for cell in results.cells)
     done = accepting.accept(matrix, cells, plan.all_ids, reason, plan.cases)
     echo(
         f"{display(matrix.expected_path)}: {count(done.recorded, 'cell')} recorded, "
         f"{done.cleared} now acceptable, {count(done.entries_removed, 'outcome')} removed."
     )
-    if done.recorded and not reason:
+    if done.unexplained:
         echo(f"Replace each {accepting.UNEXPLAINED!r} there with the reason that you found.")
     if errors := sum(cell.verdict == "error" for cell in cells):
         echo(f"{count(errors, 'cell')} with an error cannot be accepted; fix the case.")
+    if unverified := sum(cell.verdict == "unverified" and bool(cell.finding) for cell in cells):
+        echo(f"{count(unverified, 'unverified cell')} cannot be accepted; make the case call it.")
     if done.demanded:
         echo(
             f"{count(len(done.demanded), 'cell')} cannot be accepted: require-exact in "
             f"{display(matrix.path)} demands exact. "
-            f"To exempt one, add '!{done.demanded[0]}' there."
+            f"To exempt one, add '!{done.demanded[0]}' there. For a baseline, in which only new "
+            "breaks fail, rename it to expect-exact."
         )
     gaps = [] if patterns else [*gaps_in(plan), *never_run(results.untried)]
+    places = tuple(f"{case.where}: " for case in plan.declared if case.discover)
+    gaps += [text for text in results.findings if text.startswith(places) and text not in gaps]
     for gap in gaps:
         echo(f"Cannot be accepted: {gap}")
-    return ExitStatus.FINDINGS if errors or done.demanded or gaps else ExitStatus.OK
+    return ExitStatus.FINDINGS if errors or unverified or done.demanded or gaps else ExitStatus.OK
+
+
+@click.command()
+@options.config
+@options.results
+@click.option("--all", "with_known", is_flag=True, help="Also for known and harmless changes.")
+def fix(config: Path | None, results_file: Path | None, with_known: bool) -> int:
+    """Print the __setstate__ that the last run's findings need. No file is changed."""
+    from crossload.reports.fix import fixes_for
+    from crossload.reports.summary import as_text
+    from crossload.results import read_results
+
+    results = read_results(results_file or options.open_matrix(config).results_path)
+    fixes = fixes_for(results, with_known=with_known)
+    if fixes.parts:
+        echo(as_text("\n\n".join(fixes.parts)))
+    elif results.exit_status():
+        echo("# No finding comes from a change of the saved state. `crossload why CELL` can help.")
+    else:
+        echo("# The last run has no finding. With --all, known changes get their fixes too.")
+    is_answered = fixes.is_complete and (fixes.parts or not results.exit_status())
+    return ExitStatus.OK if is_answered else ExitStatus.FINDINGS
 
 
 @click.command()
@@ -108,4 +131,4 @@ def clean(config: Path | None, everything: bool, cache_only: bool) -> None:
         echo(f"Kept {left}.")
 
 
-COMMANDS = (lock, accept, clean)
+COMMANDS = (lock, accept, fix, clean)

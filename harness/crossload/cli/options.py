@@ -147,3 +147,11 @@ def open_matrix(path: Path | None) -> "Matrix":
     from crossload.matrix.definition import find_matrix
 
     return release_search.open_matrix(find_matrix(path), ShownProgress())
+
+
+results = click.option(
+    "--results",
+    "results_file",
+    type=FILE,
+    help="Read this results file, not the last run's.",
+)

@@ -16,6 +16,16 @@ if TYPE_CHECKING:
     from crossload.results import Results
 
 
+_markdown = click.option(
+    "--markdown", "markdown_file", type=options.FILE, help="Write Markdown here."
+)
+_annotations = click.option(
+    "--annotations",
+    is_flag=True,
+    help="For GitHub Actions: mark the line that reads each attribute that breaks old files.",
+)
+
+
 @click.command()
 @options.config
 @options.selection
@@ -30,6 +40,8 @@ if TYPE_CHECKING:
 )
 @click.option("--json", "json_file", type=options.FILE, help="Write the results here as well.")
 @options.html
+@_markdown
+@_annotations
 @click.option("--brief", is_flag=True, help="Show the totals only.")
 @options.everything
 def run(
@@ -43,49 +55,50 @@ def run(
     no_cache: bool,
     json_file: Path | None,
     html_file: Path | None,
+    markdown_file: Path | None,
+    annotations: bool,
     brief: bool,
     everything: bool,
     **settings: Any,
 ) -> int:
     """Save each case in the writers, load it in the readers, and judge every cell."""
     from crossload.cli.progress import ShownProgress
-    from crossload.matrix import shards
     from crossload.matrix.plan import Plan, Selection
     from crossload.reports import terminal
-    from crossload.results import Shard
     from crossload.running import pipeline
-    from crossload.storage import digest
 
     plan = Plan(options.open_matrix(config))
     selection = Selection(readers, labels, patterns, loaders, all_fallbacks)
-    cells = plan.select(selection)
     run_options = options.run_options({**settings, "use_cache": not no_cache})
-    results = pipeline.run(
-        plan,
-        selection,
-        shards.take(cells, *shard) if shard else cells,
-        run_options,
-        ShownProgress(),
-    )
-    if shard:
-        results.shard = Shard(*shard, selection=digest([cell.id for cell in cells]))
+    results = pipeline.run(plan, selection, run_options, ShownProgress(), shard)
     results.write_as_latest(plan.matrix.results_path)
     echo(
         terminal.render_brief(results) if brief else terminal.render(results, everything=everything)
     )
-    if json_file:
-        results.write(json_file)
-    if html_file:
-        _write_page(html_file, results, None)
+    _publish(results, None, json_file, markdown_file, html_file, annotations)
     return results.exit_status()
 
 
-def _write_page(path: Path, results: "Results", changes: "Changes | None") -> None:
-    from crossload.reports import html
+def _publish(
+    results: "Results",
+    changes: "Changes | None",
+    json_file: Path | None,
+    markdown_file: Path | None,
+    html_file: Path | None,
+    annotations: bool,
+) -> None:
+    from crossload.reports import html, markdown, state
     from crossload.storage.writing import write_atomically
 
-    write_atomically(path, html.render(results, changes))
-    echo(f"Report: {path.absolute()}")
+    if json_file:
+        results.write(json_file)
+    if markdown_file:
+        write_atomically(markdown_file, markdown.render(results, changes))
+    if html_file:
+        write_atomically(html_file, html.render(results, changes))
+        echo(f"Report: {html_file.absolute()}")
+    for command in state.annotations(results, Path()) if annotations else ():
+        click.echo(command)
 
 
 @click.command("list")
@@ -108,11 +121,18 @@ def list_cells(
     shard: tuple[int, int] | None,
     count: int | None,
 ) -> None:
-    """List the ids of the cells that `run` would run. Nothing is built."""
+    """List the ids of the cells that `run` would run. Only `discover` needs anything built."""
+    from crossload.cli.progress import ShownProgress
     from crossload.matrix import shards
     from crossload.matrix.plan import Plan, Selection
+    from crossload.running.discovery import discover_for
 
-    cells = Plan(options.open_matrix(config)).select(Selection(readers, labels, patterns, loaders))
+    plan, selection = (
+        Plan(options.open_matrix(config)),
+        Selection(readers, labels, patterns, loaders),
+    )
+    discover_for(plan, selection, ShownProgress())
+    cells = plan.select(selection)
     if count:
         click.echo(json.dumps(shards.as_jobs(cells, count)))
     else:
@@ -122,12 +142,7 @@ def list_cells(
 @click.command()
 @click.argument("cell")
 @options.config
-@click.option(
-    "--results",
-    "results_file",
-    type=options.FILE,
-    help="Read this results file, not the last run's.",
-)
+@options.results
 def show(cell: str, config: Path | None, results_file: Path | None) -> None:
     """Show one cell of the last run in full."""
     from crossload.matrix.patterns import matches
@@ -158,7 +173,8 @@ def show(cell: str, config: Path | None, results_file: Path | None) -> None:
 @click.argument("results_files", metavar="[RESULTS]...", nargs=-1, type=options.FILE)
 @options.config
 @click.option("--json", "json_file", type=options.FILE, help="Write the merged results here.")
-@click.option("--markdown", "markdown_file", type=options.FILE, help="Write Markdown here.")
+@_markdown
+@_annotations
 @click.option(
     "--compatibility",
     "table_file",
@@ -176,6 +192,7 @@ def report(
     config: Path | None,
     json_file: Path | None,
     markdown_file: Path | None,
+    annotations: bool,
     table_file: Path | None,
     against: Path | None,
     html_file: Path | None,
@@ -183,7 +200,7 @@ def report(
     everything: bool,
 ) -> int:
     """Report on the last run, or on results files, merging the shards of a run."""
-    from crossload.reports import compatibility, junit, markdown, terminal
+    from crossload.reports import compatibility, junit, terminal
     from crossload.reports.changes import changes_since
     from crossload.reports.merging import merge_files
     from crossload.results import read_results
@@ -194,15 +211,10 @@ def report(
     echo(terminal.render(results, everything=everything))
     if changes:
         echo(f"\n{terminal.render_changes(changes)}")
-    if json_file:
-        results.write(json_file)
-    if markdown_file:
-        write_atomically(markdown_file, markdown.render(results, changes))
     for file, render in ((table_file, compatibility.render), (junit_file, junit.render)):
         if file:
             write_atomically(file, render(results))
-    if html_file:
-        _write_page(html_file, results, changes)
+    _publish(results, changes, json_file, markdown_file, html_file, annotations)
     return results.exit_status()
 
 

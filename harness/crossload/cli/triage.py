@@ -110,7 +110,7 @@ def debug(cell: str, config: Path | None) -> int:
     from crossload.reports import terminal
 
     plan = Plan(options.open_matrix(config))
-    chosen = command.one_cell(plan, cell)
+    chosen = command.one_cell(plan, cell, ShownProgress())
     with Environments(plan.matrix, ShownProgress()) as environments:
         for name in chosen.environments:  # now, while a progress bar can be shown
             environments.require(name)

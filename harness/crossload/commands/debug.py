@@ -13,6 +13,7 @@ from crossload.portable.worker.debugging import QUIT
 from crossload.progress import Progress
 from crossload.results import Results
 from crossload.running import pipeline
+from crossload.running.discovery import discover_for
 from crossload.running.pool import Pool, Task, WorkerKey
 from crossload.running.processes import Ending, run_in_foreground
 from crossload.running.session import Options
@@ -40,13 +41,14 @@ def debug(plan: Plan, cell: Cell, progress: Progress) -> Results:
         make_pool=functools.partial(_Foreground, kept=kept, progress=progress),
     )
     selection = Selection(patterns=(cell.id,), loaders=(cell.loader,))
-    results = pipeline.run(plan, selection, [cell], options, progress)
+    results = pipeline.run(plan, selection, options, progress)
     results.findings = []  # they speak of the whole matrix
     return results
 
 
-def one_cell(plan: Plan, pattern: str) -> Cell:
+def one_cell(plan: Plan, pattern: str, progress: Progress) -> Cell:
     whole = f"{pattern}/{NATIVE}" if pattern.count("/") == 2 else pattern
+    discover_for(plan, Selection(patterns=(whole,)), progress)
     cells = plan.select(Selection(patterns=(whole,)))
     if len(cells) > 1:
         raise BadInput(

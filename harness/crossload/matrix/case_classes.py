@@ -118,8 +118,8 @@ class Setting(NamedTuple):
             raise self.file.error(
                 node,
                 f"`{ast.unparse(node)}` is not a literal",
-                "Write `name`, `requires`, `suite` and `variants` in full: they are read without "
-                "running the file.",
+                "Write `name`, `requires`, `suite`, `variants` and `discover` in full: they are "
+                "read without running the file.",
             ) from None
 
     def error(self, problem: str, next_step: str) -> BadInput:
@@ -180,11 +180,15 @@ class Lineage:
                 return Setting(file, value)
         return None
 
+    @property
+    def has_name(self) -> bool:
+        return _assigned(self.node, "name") is not None
+
     def is_case(self) -> bool:
         """Whether to plan it. Where a base is unread, a worker has the last word."""
         if not (self.adapters or (self.has_unread_base and self._looks_like_a_case())):
             return False
-        if _assigned(self.node, "name"):
+        if self.has_name or (_assigned(self.node, "discover") and self.node.name[0] != "_"):
             return True
         # A class with no name is a base for others. One that nothing uses is a forgotten name.
         name = self.node.name

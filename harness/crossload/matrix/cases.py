@@ -19,6 +19,7 @@ from crossload.errors import BadInput, suggest
 from crossload.matrix.case_classes import CaseFile, Lineage, Setting
 from crossload.matrix.environment import NAME, NAME_RULE, alternatives
 from crossload.portable.case import Case, variant_name
+from crossload.portable.estimators.case import EstimatorCase
 from crossload.portable.protocol import FileCase, WarmUp
 from crossload.portable.registry import reference_to
 from crossload.storage import digest, display, file_digest, text_digest
@@ -54,6 +55,12 @@ class CaseSource:
     builds_on: tuple[Path, ...] = ()
     #: False if its code may read things of which the cache would not know.
     is_cacheable: bool = True
+    #: The modules of its `discover`. It stands for their estimators, until it has a `variant`.
+    discover: tuple[str, ...] = ()
+
+    def for_estimator(self, variant: str) -> "CaseSource":
+        name = variant_name(self.name, variant)
+        return replace(self, name=name, variant=variant, digest=digest(self.digest, variant))
 
     @cached_property
     def definition(self) -> str:
@@ -105,6 +112,12 @@ def _cases(
     """One for each of its `variants`. `rests_on` is what they depend on besides their source."""
     file, node = lineage.file, lineage.node
     adapter = next((base for base in lineage.adapters if base is not Case), Case)
+    discover = _modules(given) if (given := lineage.setting("discover")) else ()
+    if discover and lineage.setting("variants"):
+        raise file.error(
+            node, f"{node.name} has both `discover` and `variants`", "Give settings in `arguments`."
+        )
+    adapter = EstimatorCase if discover else adapter
     loaders, owner = _loaders(lineage, adapter), warm_up_owner(adapter)
     bases = [base for each in lineage.adapters for base in each.__mro__ if base is not Case]
     builds_on = [other.path for other in file.imported_files]
@@ -117,7 +130,7 @@ def _cases(
     shared = digest(source, *rests_on)
     for variant, own in (variants or {None: {}}).items():
         settings = {**inherited, **own}
-        name = settings["name"].literal()
+        name = settings["name"].literal() if lineage.has_name or not discover else discover[0]
         if isinstance(name, str) and variant is not None:
             name = variant_name(name, variant)
         if not (isinstance(name, str) and NAME.fullmatch(name)):
@@ -132,7 +145,7 @@ def _cases(
             node.name,
             tuple(requires),
             tuple(loader for loader in loaders if _LOADER_PREFIX + loader not in own),
-            WarmUp(owner, tuple(sorted(packages))),
+            WarmUp(owner, tuple(sorted(packages)), discover=discover),
             shared if variant is None else digest(shared, variant, written),
             file.modified_ns,
             suite=_suite(settings["suite"]) if "suite" in settings else None,
@@ -141,7 +154,19 @@ def _cases(
             settings={key: value.literal() for key, value in own.items()},
             builds_on=tuple(dict.fromkeys(builds_on)),
             is_cacheable=is_cacheable,
+            discover=discover,
         )
+
+
+def _modules(setting: Setting) -> tuple[str, ...]:
+    given = setting.literal()
+    names = tuple(given) if isinstance(given, list | tuple) else (given,)
+    if not all(isinstance(name, str) and re.fullmatch(r"\w+(\.\w+)*", name) for name in names):
+        raise setting.error(
+            f"discover = {given!r} is not the name of a module",
+            'Write it as in discover = "mylib".',
+        )
+    return names
 
 
 def _suite(setting: Setting) -> str:

@@ -20,6 +20,7 @@ _MATRIX_KEYS = (
     "format",
     "direction",
     "require-exact",
+    "expect-exact",
     "timeout",
     "memory",
     "golden-models",
@@ -36,6 +37,8 @@ class Matrix:
     environments: tuple[Environment, ...]
     both_directions: bool = False
     require_exact: tuple[str, ...] = ()
+    #: Cells that must be exact, or else no worse than expected.toml says.
+    expect_exact: tuple[str, ...] = ()
     #: Fallbacks that can fail a run, as the native loader can.
     require_loaders: tuple[str, ...] = ()
     timeout: float = 60
@@ -147,6 +150,7 @@ def parse_matrix(path: Path, text: str, releases: ReleaseSource | None = None) -
         environments=tuple(environments),
         both_directions=direction == "both",
         require_exact=table.texts("require-exact"),
+        expect_exact=table.texts("expect-exact"),
         require_loaders=table.texts("require-loaders"),
         timeout=_timeout(table),
         memory=_size(table, "memory", 10**6) or Matrix.memory,

@@ -15,11 +15,12 @@ def gaps_in(plan: Plan) -> Iterator[str]:
     planned = {(cell.case.name, cell.writer) for cell in plan.all_cells}
     names, in_use = {case.name for case in plan.cases}, {name for name, _ in planned}
     for case in plan.cases:
-        if case.name not in in_use:
+        if case.name not in in_use and (case.variant or not case.discover):
             yield (
                 f"{case.where}: no environment runs the case {case.name}. "
                 f"Add it to an environment's `cases` in {where}, or remove it."
             )
+    yield from plan.discovery_findings
     yield from _idle_environments(plan)
     root = matrix.golden_folder
     if not plan.golden and (matrix.golden_models is not None or root.is_symlink()):

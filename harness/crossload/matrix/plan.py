@@ -1,5 +1,6 @@
 """Which cells there are, and which of them a selection means."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ from crossload.matrix.definition import DEFAULT_LABEL, Matrix
 from crossload.matrix.environment import CURRENT, Environment
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches
 from crossload.portable.protocol import NATIVE
-from crossload.storage import digest, display
+from crossload.storage import digest, display, read_text
 
 
 class Cell:
@@ -53,6 +54,10 @@ class Plan:
     def __init__(self, matrix: Matrix) -> None:
         self.matrix = matrix
         self.cases = find_cases(matrix.cases_folder)
+        #: As the source has them. Those with `discover` give way to their estimators in `cases`.
+        self.declared = self.cases
+        #: What was wrong with the search for those.
+        self.discovery_findings: list[str] = []
         self._names = [environment.name for environment in matrix.environments]
         folders = sorted(read_all(matrix.golden_folder), key=self._age)
         #: By the name that each has as a writer.
@@ -62,13 +67,35 @@ class Plan:
             label: [writer for writer, f in self.golden.items() if matches(f.name, patterns)]
             for label, patterns in matrix.golden_writers.items()
         }
+        self.add_estimators(name for folder in folders for name in folder.manifest.cases)
+
+    def add_estimators(self, names: Iterable[str]) -> None:
+        """Make a case of each name that is one with `discover`, followed by an estimator's."""
+        if found := self._estimator_cases(names):
+            opened = {(case.file, case.class_name) for case in found}
+            kept = (c for c in self.cases if c.variant or (c.file, c.class_name) not in opened)
+            self.cases = sorted([*kept, *found], key=lambda case: case.name)
+            for name in ("all_cells", "labelled_cells", "all_ids"):
+                vars(self).pop(name, None)
+
+    def _estimator_cases(self, names: Iterable[str]) -> list[CaseSource]:
+        longest_first = [case for case in reversed(self.declared) if case.discover]
+        taken = {case.name for case in (*self.cases, *self.declared)}
+        found: dict[str, CaseSource] = {}
+        for name in set(names) - taken if longest_first else ():
+            for case in (case for case in longest_first if name.startswith(f"{case.name}_")):
+                found.setdefault(name, case.for_estimator(name[len(case.name) + 1 :]))
+        return list(found.values())
 
     @cached_property
     def all_cells(self) -> list[Cell]:
         """Every native cell that some selection can reach."""
+        return self._cells_of(self.cases)
+
+    def _cells_of(self, cases: list[CaseSource]) -> list[Cell]:
         environments = self.matrix.environments
         matching = {
-            patterns: {case.name for case in self.cases if matches(case.name, patterns)}
+            patterns: {case.name for case in cases if matches(case.name, patterns)}
             for patterns in {e.cases for e in environments}
         }
         writers = [
@@ -79,7 +106,7 @@ class Plan:
             (e.name, n, matching[e.cases]) for n, e in enumerate(environments) if e.is_reader
         ]
         cells = []
-        for case in self.cases:
+        for case in cases:
             reading = [(reader, age) for reader, age, has in readers if case.name in has]
             cells += [
                 Cell(case, writer, reader)
@@ -116,6 +143,11 @@ class Plan:
     def all_ids(self) -> list[str]:
         """What a pattern in the matrix or in expected.toml can refer to."""
         cells = [*self.all_cells, *self.golden_cells(CURRENT)]
+        path = self.matrix.expected_path
+        if any(case.discover for case in self.declared) and path.exists():
+            # Only the writers of this run were asked for their estimators.
+            named = re.findall(r"""["'{,]([\w.-]+)(?=[/,}])""", read_text(path))
+            cells += self._cells_of(self._estimator_cases(named))
         stems = [(cell.id.removesuffix(NATIVE), cell.case.loaders) for cell in cells]
         return [cell.id for cell in cells] + [
             stem + name for stem, loaders in stems for name in loaders
@@ -124,7 +156,10 @@ class Plan:
     @property
     def digest(self) -> str:
         manifests = [repr(folder.manifest.cases) for folder in self.golden.values()]
-        return digest(self.all_ids, [case.digest for case in self.cases], manifests)
+        cases = [case.digest for case in self.declared]
+        # Each part of a run may have discovered other estimators.
+        ids = self.order if any(case.discover for case in self.declared) else self.all_ids
+        return digest(ids, cases, manifests)
 
     @property
     def inputs(self) -> list[object]:
@@ -178,6 +213,18 @@ class Plan:
             if not any(matches(cell.id, [pattern]) for cell in candidates) or not chosen:
                 raise self._no_match(pattern)
         return chosen
+
+    def writers_in(self, selection: Selection) -> list[Environment]:
+        """Those that may have a cell in it, whatever the cases are."""
+        names = {
+            name
+            for reader, label in self._readers_and_labels(selection)
+            for name in (reader, *(other.name for other in self.matrix.labelled(label)))
+        }
+        parts = [pattern.split("/") for pattern in selection.patterns if pattern[:1] != "!"]
+        if parts and all(len(part) == 4 and part[1] in self.order for part in parts):
+            names = {part[1] for part in parts}
+        return [e for e in self.matrix.environments if e.name in names and e.is_writer]
 
     def labels_in(self, selection: Selection) -> list[str]:
         """The labels that give the selection its writers."""

@@ -46,6 +46,12 @@ class Case:
     variants: Mapping[str, Mapping[str, Any]] = {}
     #: The key in `variants` of the case that is running.
     variant = ""
+    #: A module, or a list of them. Each public estimator there gets a case, fitted on `data`.
+    discover: str | Sequence[str] = ()
+    #: With `discover`: `{name or glob pattern: {parameter: value}}` for their constructors.
+    arguments: Mapping[str, Mapping[str, Any]] = {}
+    #: With `discover`: the names of estimators, or of modules, that get no case.
+    exclude: Sequence[str] = ()
     #: The ending of the path that `save` and `load` are given.
     suffix = ""
     #: Float outputs match where `abs(loaded - saved) <= atol + rtol * abs(saved)`.
@@ -89,6 +95,10 @@ class Case:
     def build(self) -> Any:
         """Return a trained model."""
         raise self._missing("build")
+
+    def data(self) -> tuple[Any, Any]:
+        """With `discover`: return the `(X, y)` that the estimators are fitted and called on."""
+        raise self._missing("data")
 
     def save(self, model: Any, path: Path) -> None:
         """Write the model to `path`, as a file or a folder."""

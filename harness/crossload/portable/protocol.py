@@ -20,6 +20,8 @@ MODEL_FOLDER = "files"
 EXPORT_FOLDER = "exported"
 #: The last stage of a job, in which a model is printed, saved again and trained further.
 USES = "uses"
+#: The stage after it, in which an old file is compared with a model that the reader builds.
+FRESH_FIT = "fresh fit"
 #: The folder that a migration writes its copy to, and the name of that loader.
 MIGRATED = "migrated"
 #: The loader that is the library's own load.
@@ -39,6 +41,11 @@ NO_REFERENCE = "there is no reference from the environment that wrote it"
 #: What a writer reports as a gap if it read the file only by converting it.
 OTHER_LAYOUT = "its layout"
 WRITE_A_STEP = "Complete the step below, and give its file with --steps FILE."
+
+#: Ends the name of a discovered estimator's second case, whose settings are off their defaults.
+NONDEFAULT = "_nondefault"
+#: Ends an expression that gave the right value, but that the library's source does not have.
+INFERRED = "  # inferred from equal values: check it"
 
 _VERSION = 3
 _TAG = "(record)"
@@ -70,6 +77,8 @@ class WarmUp:
     packages: tuple[str, ...] = ()
     #: Packages that no plugin knows, to import if they turn out to be a third party's.
     unknown_packages: tuple[str, ...] = ()
+    #: The modules in which its cases discover estimators.
+    discover: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -182,6 +191,8 @@ class LoadJob:
     case_changed: bool = False
     #: The case that is to describe the model, once today's has loaded it.
     described_by: EarlierCase | None = None
+    #: Whether the reader saved the file itself, so that it is a fresh fit.
+    is_own_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -224,6 +235,84 @@ class Traits:
     requires: Sequence[str]
     loaders: Sequence[str]
     suite: str
+    discovery: Discovery | None = None
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """What a case with `discover` finds in one environment."""
+
+    variants: Sequence[str]
+    #: The names that it has cases for or excludes, and the working tree's other estimators.
+    covered: Sequence[str]
+    others: Sequence[str]
+    #: The error of each of the working tree's modules that does not import.
+    failures: Mapping[str, str]
+    #: For each entry of `arguments` and `exclude`: whether it applies to anything here.
+    used: Mapping[str, bool]
+
+
+@dataclass(frozen=True)
+class ClassSource:
+    """What it takes to write a class's `__setstate__`."""
+
+    #: As `module:Class`, like its `bases` in the same package.
+    name: str
+    file: str = ""
+    bases: Sequence[str] = ()
+    #: The source of the one that it has, and whether it inherits one.
+    setstate: str = ""
+    inherits_setstate: bool = False
+
+    @property
+    def short_name(self) -> str:
+        return self.name.partition(":")[2]
+
+
+@dataclass(frozen=True)
+class StateChange:
+    """One way in which a loaded model is not as a fresh fit of the reader."""
+
+    MISSING: ClassVar[str] = "missing"
+    #: The file has another value, or else the load gave it one.
+    OTHER_VALUE: ClassVar[str] = "other value"
+    WRONG_VALUE: ClassVar[str] = "wrong value"
+    DEFAULT: ClassVar[str] = "other default"
+    DROPPED: ClassVar[str] = "dropped"
+    #: The class is not where the file names it.
+    MOVED: ClassVar[str] = "moved"
+
+    kind: str
+    #: The class that sets the attribute, and the class of the object that has it.
+    owner: ClassSource
+    holder: ClassSource
+    attribute: str
+    #: Values as they are shown. A missing parameter's default is `before`; a move has modules.
+    before: str = ""
+    after: str = ""
+    #: An attribute that only the file has, with the same value.
+    old_name: str = ""
+    is_parameter: bool = False
+    #: Whether the object lies inside the case's model.
+    is_inside: bool = False
+    #: A private attribute counts as public if a public member fails without it.
+    is_public: bool = True
+    #: As `package/file.py:LINE`.
+    read_at: str = ""
+    set_at: str = ""
+    #: Expressions over `state` that give the fresh fit's value, the surest first.
+    fixes: Sequence[str] = ()
+    #: For one that `fit` sets: the file's attributes that show it was fitted.
+    fitted_marks: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        """As a result's differences and expected.toml name it."""
+        return f"{'.'.join(filter(None, [self.owner.short_name, self.attribute]))} ({self.kind})"
+
+    @property
+    def is_break(self) -> bool:
+        return self.kind == self.WRONG_VALUE or (self.is_public and self.kind != self.DROPPED)
 
 
 @dataclass(frozen=True)

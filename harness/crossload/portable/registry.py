@@ -10,6 +10,7 @@ import importlib.machinery
 import logging
 import os
 import pkgutil
+import random
 import sys
 import warnings
 from typing import TYPE_CHECKING, Any, Callable, Iterator, Sequence, TypeVar
@@ -26,6 +27,7 @@ GROUP = "crossload.libraries"
 T = TypeVar("T")
 
 _BUILT_IN = "crossload.libraries"
+_SEED = 20_240_229
 #: In a worker, the controller's plugins.
 _mounted: list[PluginLocation] = []
 _failed: set[str] = set()
@@ -183,3 +185,11 @@ class _Mounts(importlib.abc.MetaPathFinder):
             return None
         parent = os.path.dirname(self._paths[fullname])
         return importlib.machinery.PathFinder.find_spec(fullname, [parent])
+
+
+def seed_everything() -> None:
+    random.seed(_SEED)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(_SEED)
+    for library in active():
+        library.seed(_SEED)

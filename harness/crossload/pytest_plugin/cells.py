@@ -20,6 +20,7 @@ from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.progress import Progress
 from crossload.reports.terminal import describe_cell
 from crossload.results import CellResult
+from crossload.running.discovery import discover_for
 from crossload.running.review import Review
 from crossload.running.session import Options, Session, open_session
 from crossload.storage import display
@@ -55,6 +56,8 @@ class CellsPlugin:
         all_fallbacks = config.getoption("crossload_all_fallbacks")
         selection = Selection(readers, labels, loaders=loaders, all_fallbacks=all_fallbacks)
         self.plan = Plan(matrix)
+        if config.getoption("crossload"):
+            discover_for(self.plan, selection, Progress())
         self.review = Review(self.plan, selection)
         self.findings = [*self.review.pattern_findings(), *self.review.coverage_findings({})]
         self.cells = self.plan.select(selection) if config.getoption("crossload") else []

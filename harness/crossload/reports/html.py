@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from crossload.reports import files, grids, summary
+from crossload.reports import files, grids, state, summary
 from crossload.reports.changes import Changes
 from crossload.reports.summary import loaders_of
 from crossload.results import UNKNOWN, CellResult, Results
@@ -17,6 +17,7 @@ from crossload.results import UNKNOWN, CellResult, Results
 _SCRIPTS = ("data", "elements", "search", "grid", "overview", "cell", "navigation")
 #: The parts of a cell that the page does not show, or holds in another form.
 _LEFT_OUT = {"id", "case", "writer", "reader", "loader", "seconds", "cached", "checked", "suite"}
+_LEFT_OUT |= {"state", "known_state", "estimator"}
 #: The only key of a text that is stored as a list of lines.
 _LINES = "\n"
 _SHOWN = [name for name in CellResult.__struct_fields__ if name not in _LEFT_OUT]
@@ -55,6 +56,7 @@ def _overview(results: Results, changes: Changes | None) -> dict[str, Any]:
         "conclusion": (summary if is_matrix else files).conclusion(results),
         "changed": summary.changes_line(results) if is_matrix else "",
         "totals": (summary if is_matrix else files).totals(results),
+        "state": state.lines_of(results),
         "problems": results.findings,
         "notes": [*summary.notes_of(results), *files.ignored_lines(results)],
         "meanings": summary.MEANINGS,

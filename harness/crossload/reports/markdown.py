@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from crossload.reports import grids, summary
+from crossload.reports import grids, state, summary
 from crossload.reports.changes import Changes
 from crossload.reports.summary import as_text, count
 from crossload.results import CellResult, Results
 
-_MAX_GROUPS = 40
+_MAX_GROUPS, _MAX_STATE_LINES = 40, 300
 #: Code that needs no escape in a table, and that cannot close its own span.
 _SAFE_CODE = re.compile(r"(`[\w .,=:'(){}/-]+`)")
 
@@ -17,6 +17,7 @@ def render(results: Results, changes: Changes | None = None) -> str:
     all_grids = [grids.fitted(grid) for grid in grids.grids_of(results)]
     sections = [
         [f"## crossload: {escape(summary.conclusion(results))}"],
+        _saved_state(state.lines_of(results, _MAX_STATE_LINES)),
         [escape(summary.changes_line(results))],
         [f"- {escape(grid.title)} {grid.answer}." for grid in all_grids],
         [summary.totals(results)],
@@ -36,6 +37,12 @@ def render(results: Results, changes: Changes | None = None) -> str:
         ),
     ]
     return "\n\n".join(filter(None, map("\n".join, sections))) + "\n"
+
+
+def _saved_state(lines: list[str]) -> list[str]:
+    """As an indented block, which no text can close."""
+    indented = [f"    {' '.join(line.splitlines())}" for line in lines]
+    return [f"### {state.TITLE}\n", *indented] if lines else []
 
 
 def _changes(changes: Changes) -> Iterator[str]:

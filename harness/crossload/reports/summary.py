@@ -16,6 +16,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\uf
 _WORKING: tuple[Outcome, ...] = ("exact", "degraded")
 _MAX_KINDS = 4
 
+WARNS = "Only the reader warns when it calls"
 CHANGED = "What changed since expected.toml"
 WORST_FIRST: tuple[Outcome, ...] = ("error", *VERDICTS[:-1], "unverified", "exact", "skipped")
 MEANINGS: dict[Outcome, str] = {
@@ -162,14 +163,14 @@ def notes_of(results: Results) -> Iterator[str]:
     for cells in group(warned, lambda cell: new_warnings(cell)[0])[:_MAX_KINDS]:
         others = f" and {len(cells) - 1} more" if len(cells) > 1 else ""
         warning = new_warnings(cells[0])[0]
-        yield f"Only the reader warns when it calls {cells[0].id}{others}: {warning}"
+        yield f"{WARNS} {cells[0].id}{others}: {warning}"
     yield from results.notes
 
 
 def errors_of(results: Results) -> list[list[CellResult]]:
     errors = (cell for cell in results.cells if cell.verdict == "error")
     return group(
-        errors, lambda cell: cell.summary if cell.stage == "verify" else (cell.case, cell.stage)
+        errors, lambda c: c.summary if c.stage == "verify" else (c.estimator or c.case, c.stage)
     )
 
 

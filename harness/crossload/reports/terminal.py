@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from crossload.matrix.environment import CURRENT
-from crossload.reports import grids, summary, tables
+from crossload.reports import grids, state, summary, tables
 from crossload.reports.changes import Changes
 from crossload.reports.summary import as_text, count
 from crossload.results import CellResult, Difference, Results, version_changes
@@ -25,6 +25,7 @@ _COLOURS = {
     "error": "magenta",
 }
 _MAX_FINDINGS = 10
+_MAX_STATE_LINES, _MAX_BRIEF_FINDINGS, _MAX_ERRORS = 36, 3, 30
 _MAX_CAUSES = {summary.SURVIVAL: 6, summary.CLEAR_FAILURE: 2}
 _MAX_DIFFERENCES = 3
 _MAX_SKIP_REASONS = 4
@@ -33,9 +34,12 @@ _CODE = re.compile("`(?:crossload [^`]+|[^`]{1,200})`")
 
 
 def render(results: Results, *, everything: bool = False) -> str:
+    if not everything and any(cell.estimator for cell in results.cells):
+        return _render_gate(results)
     all_grids = [grid if everything else grids.fitted(grid) for grid in grids.grids_of(results)]
     limit = None if everything else _MAX_FINDINGS
     sections = [
+        _saved_state(results, None if everything else _MAX_STATE_LINES),
         _headline(results),
         *map(_grid, all_grids),
         wrap(grids.key_of(all_grids), 0) if all_grids else [],
@@ -48,6 +52,43 @@ def render(results: Results, *, everything: bool = False) -> str:
     # The top of a long report scrolls away, so its last lines repeat the answers.
     repeated = all_grids if body.count("\n") > _LINES_ON_SCREEN else []
     return "\n\n".join(filter(None, [body, "\n".join(_ending(results, repeated))]))
+
+
+def _render_gate(results: Results) -> str:
+    """For a run over all of a library's estimators: only what its author has to act on."""
+    notes = [note for note in summary.notes_of(results) if not note.startswith(summary.WARNS)]
+    sections = [
+        _saved_state(results, _MAX_STATE_LINES if results.exit_status() else _MAX_STATE_LINES // 3),
+        _brief_findings(results),
+        _errors(results, _MAX_ERRORS),
+        [*(line for note in notes for line in wrap(note, 0, 2)), *_skips(results, 1)],
+        _ending(results, grids.grids_of(results)),
+    ]
+    return "\n\n".join(filter(None, map("\n".join, sections)))
+
+
+def _saved_state(results: Results, limit: int | None) -> list[str]:
+    lines = state.lines_of(results, limit)
+    return [_bold(state.TITLE), *lines] if lines else []
+
+
+def _brief_findings(results: Results) -> Iterator[str]:
+    def cause(cell: CellResult) -> str:
+        return cell.explanation.cause if cell.explanation else cell.finding
+
+    groups = summary.worst_first(summary.group((c for c in results.cells if c.finding), cause))
+    for cells in groups[:_MAX_BRIEF_FINDINGS]:
+        example = max((c for c in cells if c.verdict == cells[0].verdict), key=results.position_of)
+        names = list(dict.fromkeys(cell.estimator or cell.case for cell in cells))
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        yield _heading(cells, ", ".join(names[:3]) + more, indent=0)
+        yield _line(f"{example.id}: {example.summary}", 2)
+        yield from wrap(f"{cause(example)} {summary.remedy_of(example)}", 2)
+    yield from _more(groups, _MAX_BRIEF_FINDINGS)
+    for finding in results.findings:
+        yield from wrap(finding, 0, hanging=2)
+    if any(not cell.must_be_exact for cells in groups for cell in cells):
+        yield "`crossload show CELL` shows one; `crossload accept --reason TEXT` approves them."
 
 
 def render_changes(changes: Changes) -> str:
@@ -87,6 +128,10 @@ def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
         lines += wrap(f"{label + ':':9}{text}", 0, hanging=9) if text else []
     sections = {
         "Differences": [line for d in cell.differences for line in _difference(d, 2, cut=False)],
+        "Beside a fresh fit": [
+            f"  {as_text(f'{one.owner.short_name}: {state.Change([(one, cell)]).text}')}"
+            for one in cell.state
+        ],
         "Not checked": [
             line for text in summary.unchecked_lines(cell) for line in wrap(text, 2, 2)
         ],
@@ -192,11 +237,15 @@ def _errors(results: Results, limit: int | None) -> Iterator[str]:
 def _notes(results: Results) -> Iterator[str]:
     for note in summary.notes_of(results):
         yield click.style("\n".join(wrap(note, 0, 2)), fg="yellow", bold=True)
+    yield from _skips(results, _MAX_SKIP_REASONS)
+
+
+def _skips(results: Results, limit: int) -> Iterator[str]:
     skipped = (cell for cell in results.cells if cell.verdict == "skipped")
     if groups := summary.worst_first(summary.group(skipped, lambda cell: cell.summary)):
-        reasons = [f"{cells[0].summary} ({len(cells)})" for cells in groups[:_MAX_SKIP_REASONS]]
-        if len(groups) > _MAX_SKIP_REASONS:
-            reasons.append(count(len(groups) - _MAX_SKIP_REASONS, "more reason"))
+        reasons = [f"{cells[0].summary} ({len(cells)})" for cells in groups[:limit]]
+        if len(groups) > limit:
+            reasons.append(count(len(groups) - limit, "more reason"))
         yield from wrap(f"Skipped: {'; '.join(reasons)}", 0, 2)
 
 
@@ -222,17 +271,18 @@ def _most_telling(differences: list[Difference]) -> list[Difference]:
     return list(by_name.values())
 
 
-def _heading(cells: list[CellResult], text: str) -> str:
+def _heading(cells: list[CellResult], text: str, indent: int = 2) -> str:
     verdicts = summary.verdicts_in(cells)
     whole = f"{verdicts}, {count(len(cells), 'cell')}: {text}"
-    plain = "\n".join(wrap(whole, 2, hanging=2))
+    plain = "\n".join(wrap(whole, indent, hanging=2))
     return plain.replace(verdicts, click.style(verdicts, fg=_COLOURS.get(cells[0].verdict)), 1)
 
 
 def _difference(difference: Difference, indent: int, *, cut: bool) -> Iterator[str]:
+    side = "fresh:" if difference.kind == "attribute" else "saved:"
     rows = [
         (f"{difference.kind} {difference.name}: {difference.detail}", indent),
-        (f"saved:  {difference.saved}", indent + 2),
+        (f"{side}  {difference.saved}", indent + 2),
         (f"loaded: {difference.loaded}", indent + 2),
     ]
     for text, depth in rows:

@@ -169,6 +169,8 @@ def _summary(case: CaseSource, environment: str, stage: str, problem: str) -> st
         return f"The worker of {environment} does not start: {problem}. Try `crossload clean`."
     if case.user_file:
         return problem
+    if case.discover and stage == "build":
+        return f"{case.where}: in {environment}, {problem.removeprefix('CaseError: ')}."
     if stage == "import":
         return (
             f"{case.where}: {case.name} does not import in {environment}: {problem}. "

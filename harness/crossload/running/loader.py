@@ -17,7 +17,7 @@ from crossload.results import CellResult, Outcome, Unchecked
 from crossload.running.job_records import JobRecord, failure_of
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task, WorkerKey
-from crossload.running.saving import SavedModel
+from crossload.running.saving import TIME_FACTOR, SavedModel
 from crossload.storage import text_digest
 from crossload.verdicts.causes import cause_of
 from crossload.verdicts.classify import judge
@@ -38,6 +38,7 @@ class SharedEvidence:
         result.exceptions = self._one_of(result.exceptions)
         result.warnings = self._one_of(result.warnings)
         result.unchecked = self._one_of(result.unchecked)
+        result.state = self._one_of(result.state)
         result.summary, result.cause = sys.intern(result.summary), sys.intern(result.cause)
         return result
 
@@ -94,6 +95,7 @@ class Loader:
                 saved.folder,
                 cell.loader,
                 saved.predates(cell.case),
+                is_own_file=cell.writer == cell.reader,
             )
             return self._task(cell, saved, job, finish)
 
@@ -134,7 +136,9 @@ class Loader:
         self, cell: Cell, saved: SavedModel, job: LoadJob, finish: Callable[[Path, JobRecord], None]
     ) -> Task:
         files = os.path.join(saved.folder, MODEL_FOLDER)
-        return self._jobs.task(cell.case, cell.reader, job, finish, files=files)
+        # It may have to build a fresh model as well.
+        factor = TIME_FACTOR if self._jobs.environments.ready[cell.reader].working_trees else 1
+        return self._jobs.task(cell.case, cell.reader, job, finish, files=files, time_factor=factor)
 
     def _key(self, cell: Cell, saved: SavedModel) -> str:
         return text_digest(f"{self._jobs.key(cell.case, cell.reader)} {cell.id} {saved.key}")
@@ -174,6 +178,7 @@ class Loader:
                 for part in (*unchecked_in(*snapshots, judgement.gap), *converted)
             ],
             changes=list(dict.fromkeys(change.text for change in after.changes if change.text)),
+            state=after.state,
             cause=cause,
             unverified=judgement.gap is not None,
             holds_bytecode=saved.holds_bytecode,

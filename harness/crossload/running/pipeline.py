@@ -8,12 +8,14 @@ import crossload
 from crossload.environments import locks
 from crossload.environments.store import Environments
 from crossload.golden.content_search import modules_named
+from crossload.matrix import shards
 from crossload.matrix.environment import Environment
 from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.portable.protocol import MODEL_FOLDER
 from crossload.progress import Progress
-from crossload.results import EnvironmentResult, Results
+from crossload.results import EnvironmentResult, Results, Shard
 from crossload.running import last_run
+from crossload.running.discovery import discover
 from crossload.running.review import Review
 from crossload.running.session import Options, Session, open_session
 from crossload.storage import digest, file_digest
@@ -23,9 +25,12 @@ from crossload.verdicts.suspects import FindModules
 
 
 def run(
-    plan: Plan, selection: Selection, cells: list[Cell], options: Options, progress: Progress
+    plan: Plan,
+    selection: Selection,
+    options: Options,
+    progress: Progress,
+    shard: tuple[int, int] | None = None,
 ) -> Results:
-    """`cells` are those of the selection, or one shard of them."""
     start = time.perf_counter()
     # Before they are read, so that an edit in between cannot be cached under the later digest.
     files = [
@@ -33,7 +38,12 @@ def run(
     ]
     review = Review(plan, selection)
     with open_session(plan, options, progress) as session:
-        results = _recall_or_judge(session, review, cells, digest(files))
+        discover(plan, session, plan.writers_in(selection))
+        cells = plan.select(selection)
+        taken = shards.take(cells, *shard) if shard else cells
+        results = _recall_or_judge(session, review, taken, digest(files))
+    if shard:
+        results.shard = Shard(*shard, selection=digest([cell.id for cell in cells]))
     results.untried = review.untried(results.cells)
     results.findings = [*results.findings, *review.coverage_findings(results.untried)]
     results.notes = review.notes(results.cells)
@@ -97,7 +107,9 @@ def _describe_environments(
         if missing := environments.missing.get(name):
             described[name] = EnvironmentResult(missing=f"{missing.problem} {missing.next_step}")
         elif ready := environments.ready.get(name):
-            described[name] = EnvironmentResult(ready.python, ready.packages)
+            described[name] = EnvironmentResult(
+                ready.python, ready.packages, working_trees=list(ready.working_trees)
+            )
             if baseline and not environment.is_locked:
                 before = locks.read_lock(plan.matrix.lock_path(baseline))[1]
                 described[name].moved = locks.moves(before, environments.pins[name])

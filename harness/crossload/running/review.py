@@ -38,6 +38,11 @@ class Review:
 
     def notes(self, cells: list[CellResult]) -> list[str]:
         notes = list(refresh_notes(cells))
+        if improved := [cell for cell in cells if cell.is_improved]:
+            notes.append(
+                f"Better than expected.toml says: {_cases(improved)}. Run `crossload accept`, so "
+                "that they cannot get worse again."
+            )
         if any(cell.reader != CURRENT for cell in cells):  # that reader loads every golden model
             notes += left_out_notes(self.plan, self.selection)
         if any(cell.fallbacks_not_tried for cell in cells):

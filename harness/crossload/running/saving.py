@@ -161,7 +161,7 @@ def collect(
 
 
 #: Training a model takes longer than loading it.
-_TIME_FACTOR = 5
+TIME_FACTOR = 5
 
 
 class Saver:
@@ -228,4 +228,4 @@ class Saver:
             advance(f"{save.case.name} in {save.writer}")
 
         job = SaveJob(self._jobs.reference(save.case), save.is_anonymous)
-        return self._jobs.task(save.case, save.writer, job, finish, time_factor=_TIME_FACTOR)
+        return self._jobs.task(save.case, save.writer, job, finish, time_factor=TIME_FACTOR)

@@ -18,6 +18,7 @@ from crossload.errors import CrossloadError
 from crossload.golden.manifest import GoldenFolder
 from crossload.matrix.definition import Matrix
 from crossload.matrix.plan import Cell, Plan
+from crossload.portable.protocol import NONDEFAULT
 from crossload.progress import Progress
 from crossload.results import CellResult
 from crossload.running.cache import Cache
@@ -76,7 +77,7 @@ def open_session(
             options.redact,
         ) as pool:
             cache = Cache() if options.use_cache else None
-            names = [case.name for case in plan.cases] if plan else []
+            names = [case.name for case in plan.declared] if plan else []
             jobs = Jobs(
                 environments, pool, cache, limits, names, progress, digest(significant(inherited))
             )
@@ -158,6 +159,8 @@ class Session:
 
     def _with_origin(self, cell: Cell, result: CellResult) -> CellResult:
         result.suite = self.traits.of(cell.case, cell.reader).suite
+        if cell.case.discover and cell.case.variant:
+            result.estimator = cell.case.variant.removesuffix(NONDEFAULT)
         result.is_own_file = result.is_judged and (
             self._is_own_golden_model(cell) if cell.is_golden else cell.writer == cell.reader
         )

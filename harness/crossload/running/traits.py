@@ -1,4 +1,4 @@
-"""Ask an environment what a case inherits from a base class that is installed only there."""
+"""Ask an environment what a case discovers, or inherits from a base that is only there."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -23,6 +23,7 @@ class TraitsReader(msgspec.Struct, frozen=True):
     requires: tuple[str, ...]
     loaders: tuple[str, ...]
     suite: Literal["models", "damaged"]
+    discovery: protocol.Discovery | None = None
 
 
 class TraitFinder:
@@ -45,14 +46,14 @@ class TraitFinder:
         ready, cache = self._jobs.environments.ready, self._jobs.cache
         new = [
             (case, name)
-            for case, name in dict.fromkeys(place for place in places if place[0].has_unread_base)
+            for case, name in dict.fromkeys(place for place in places if _is_asked(place[0]))
             if (case, name) not in self._found and name in ready and not self.lacking(case, name)
         ]
         for place in new:
             self._found[place] = cache.get(self._key(place), TraitsReader) if cache else None
         workers = {self._jobs.worker(*place) for place in new}
         uncached = [place for place in new if self._found[place] is None]
-        self._jobs.run("reading base classes", uncached, self._task, workers)
+        self._jobs.run("reading the cases", uncached, self._task, workers)
 
     def _key(self, place: _Place) -> str:
         return text_digest(f"{self._jobs.key(*place)} traits")
@@ -71,6 +72,10 @@ class TraitFinder:
         return self._jobs.task(
             case, environment, protocol.TraitsJob(self._jobs.reference(case)), finish
         )
+
+
+def _is_asked(case: CaseSource) -> bool:
+    return case.has_unread_base or bool(case.discover and not case.variant)
 
 
 def _read(path: Path, case: CaseSource, environment: str) -> TraitsReader:

@@ -7,15 +7,17 @@ from typing import Any
 
 import tomlkit
 
+from crossload.errors import BadInput
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import Matrix
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches_outcome
 from crossload.results import CellResult
-from crossload.storage import read_text
+from crossload.storage import display, read_text
 from crossload.storage.writing import edit_text
 from crossload.verdicts.expected import ENTRIES, FORMAT, Expected, differing_parts
 
 UNEXPLAINED = "Not explained yet."
+_BASELINE = "In the baseline."
 
 
 @dataclass
@@ -23,6 +25,7 @@ class Accepted:
     recorded: int = 0
     cleared: int = 0
     entries_removed: int = 0
+    unexplained: bool = False
     #: Cells that the matrix demands to be exact, which no entry can excuse.
     demanded: list[str] = field(default_factory=list)
 
@@ -43,8 +46,14 @@ def accept(
         expected.review(cell)
         if cell.must_be_exact or expected.forbidden_skip(cell):
             accepted.demanded.append(cell.id)
-        elif cell.finding and cell.id in known_ids:
+        elif cell.is_judged and (cell.finding or cell.is_improved) and cell.id in known_ids:
             changed.append(cell)
+    breaks = [cell for cell in changed if cell.finding and expected.has_baseline(cell.id)]
+    if breaks and before is not None and not reason.strip():
+        raise BadInput(
+            f"{display(path)}: has its baseline, and {breaks[0].id} is a new break.",
+            "If that is intended, say why with --reason TEXT. Otherwise see `crossload fix`.",
+        )
 
     document = tomlkit.parse(f"format = {FORMAT}\n" if before is None else before)
     tables: Any = document.get(ENTRIES, tomlkit.aot())
@@ -61,21 +70,26 @@ def accept(
     groups: dict[tuple[str, ...], list[CellResult]] = defaultdict(list)
     for cell in changed:
         if expected.needs_entry(cell):
-            groups[cell.verdict, cell.cause, *differing_parts(cell)].append(cell)
+            # A cell that is only less broken keeps its reason.
+            groups[cell.known, cell.verdict, cell.cause, *differing_parts(cell)].append(cell)
         else:
             accepted.cleared += 1
-    for (verdict, cause, *differs), group in groups.items():
+    for (known, verdict, cause, *differs), group in groups.items():
         table = tomlkit.table()
         table["cells"] = _array(patterns_for([cell.id for cell in group], all_ids))
         table.update(verdict=verdict, cause=cause)
         if differs:
             table["differs"] = _array(differs)
-        table["reason"] = reason or f"{UNEXPLAINED} Seen: {group[0].summary}"
+        is_baseline = expected.has_baseline(group[0].id)
+        seen = f"{_BASELINE if is_baseline else UNEXPLAINED} Seen: {group[0].summary}"
+        table["reason"] = known or reason or seen
+        accepted.unexplained |= not (known or reason or is_baseline)
         tables.append(table)
         accepted.recorded += len(group)
     if ENTRIES not in document and tables:
         document[ENTRIES] = tables
-    if changed or accepted.entries_removed:
+    # An empty baseline is one too: the next break needs a reason.
+    if changed or accepted.entries_removed or (before is None and matrix.expect_exact):
         edit_text(path, before, tomlkit.dumps(document))
     return accepted
 

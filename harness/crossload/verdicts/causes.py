@@ -7,6 +7,7 @@ from crossload.verdicts.classify import COLOUR_CODE, READING, Evidence, Judgemen
 
 FOREIGN_BYTECODE = "foreign bytecode"
 
+NOT_AS_FRESH = "not as a fresh fit"
 _LENGTH = 110
 #: What changes from one machine or run to the next.
 _INCIDENTAL = (
@@ -43,9 +44,10 @@ def cause_of(judgement: Judgement, evidence: Evidence, *, foreign_bytecode: bool
     elif judgement.ending:
         parts = [judgement.ending]
     parts += [*_differences(unexcused, "differ"), *map(_exception, exceptions)]
-    return "; ".join(
-        parts or _differences(judgement.differences, "lost") or ["fields not restored"]
-    )
+    # Last, so that a failure has the same cause in a reader that no fresh fit is made in.
+    stale = sorted(d.name for d in judgement.differences if d.kind == "attribute")
+    rest = f"{NOT_AS_FRESH}: {', '.join(stale)}" if stale else "fields not restored"
+    return "; ".join(parts or _differences(judgement.differences, "lost") or [rest])
 
 
 def _differences(differences: list[Difference], verb: str) -> list[str]:

@@ -11,6 +11,7 @@ from crossload.verdicts.coverage import listed
 from crossload.verdicts.evidence import missing_evidence
 from crossload.verdicts.mentions import is_clear_refusal
 from crossload.verdicts.snapshots import Rules, Snapshot
+from crossload.verdicts.state import differences_in
 from crossload.verdicts.uses import changed_parameters, lost_uses
 
 #: Stages before the file is touched: a failure in them says nothing about it.
@@ -97,6 +98,12 @@ def judge(
         changed = listed(changed_parameters(saved, loaded))
         options += [("wrong", f"parameter {changed}: other values")] if changed else []
         differences = [*differences, *lost]
+    if stale := differences_in(loaded.state):
+        made_up = [difference for difference in stale if not difference.excused]
+        options.append(
+            ("wrong" if made_up else "degraded", _describe_differences(made_up or stale))
+        )
+        differences = [*differences, *stale]
     if loaded.rules.weights_only:
         options.append(("degraded", "the weights match; the fields are those of a fresh model"))
     options.append(("exact", "everything matches"))

@@ -16,6 +16,7 @@ from crossload.portable.protocol import MIGRATED, NATIVE
 from crossload.results import ACCEPTABLE, VERDICTS, CellResult
 from crossload.storage import display, read_text
 from crossload.verdicts.causes import FOREIGN_BYTECODE
+from crossload.verdicts.state import is_named_in
 
 FORMAT = 1
 ENTRIES = "outcome"
@@ -44,14 +45,37 @@ class Entry:
             )
         if cell.verdict != "exact" and not any(_is_cause(c, cell.cause) for c in self.causes):
             return f"another cause than expected: {self.where} says {' or '.join(self.causes)}"
-        if further := self._further_losses(cell):
-            more = f" and {len(further) - 3} more" if len(further) > 3 else ""
-            return f"more differs than {self.where} lists: {', '.join(further[:3])}{more}"
+        return self._more_differs(further) if (further := self._further_losses(cell)) else ""
+
+    def worsening(self, cell: CellResult) -> str:
+        """As `disagreement`, for a baseline: what is the same or less is no finding."""
+        worst = min(map(VERDICTS.index, self.verdicts))
+        if cell.verdict == "exact" or not (found := self.disagreement(cell)):
+            return ""
+        if VERDICTS.index(cell.verdict) < worst:
+            return found
+        further = self._further_losses(cell)
+        if cell.verdict == "degraded" and "degraded" not in self.verdicts:
+            # The worse fault hid the lost uses; a failed load hid the attributes too.
+            has_loaded = "wrong" in self.verdicts
+            further = [part for part in further if has_loaded and part.startswith("attribute ")]
+        if further:
+            return self._more_differs(further)
+        known = (c for c in cell.state if f"attribute {c.name}" in (self.differs or ()))
+        is_known = any(is_named_in(change, cell) for change in known)
+        is_new = cell.exceptions or cell.verdict == "crashed" or self.differs is None
+        is_same = any(_is_cause(cause, cell.cause) for cause in self.causes)
+        if is_new and cell.verdict != "degraded" and not (is_known or is_same):
+            return f"another cause than expected: {self.where} says {' or '.join(self.causes)}"
         return ""
+
+    def _more_differs(self, further: list[str]) -> str:
+        more = f" and {len(further) - 3} more" if len(further) > 3 else ""
+        return f"more differs than {self.where} lists: {', '.join(further[:3])}{more}"
 
     def _further_losses(self, cell: CellResult) -> list[str]:
         if self.differs is None:
-            return []
+            return [part for part in differing_parts(cell) if part.startswith("attribute ")]
         patterns = [pattern for pattern in self.differs if "*" in pattern]
         unlisted = (part for part in differing_parts(cell) if part not in self.differs)
         return [part for part in unlisted if not any(_is_cause(p, part) for p in patterns)]
@@ -87,9 +111,13 @@ class Expected:
     def must_be_exact(self, cell_id: str) -> bool:
         return matches_outcome(cell_id, self._matrix.require_exact)
 
+    def has_baseline(self, cell_id: str) -> bool:
+        return matches_outcome(cell_id, self._matrix.expect_exact)
+
     def review(self, cell: CellResult) -> None:
         """Mark the cell as a finding, as known, or as neither."""
         cell.finding = cell.known = ""
+        cell.is_improved, cell.known_state = False, []
         if cell.verdict == "unverified" and (not cell.is_fallback or self.must_be_exact(cell.id)):
             cell.finding = "it is unverified; give the case `inputs` or `outputs` that call it"
         if not cell.is_judged:
@@ -101,16 +129,26 @@ class Expected:
             return
         elif (entry := self.entry_for(cell.id)) is not None:
             cell.finding = entry.disagreement(cell)
+            if self.has_baseline(cell.id):
+                has_less = len(entry.differs or ()) > len(differing_parts(cell))
+                has_changed, cell.finding = bool(cell.finding) or has_less, entry.worsening(cell)
+                cell.is_improved = has_changed and not cell.finding
             cell.known = "" if cell.finding else entry.reason
-        elif cell.verdict not in ACCEPTABLE:
-            cell.finding = f"not in {display(self._matrix.expected_path)}"
-        elif self.needs_entry(cell):
+            names = (change.name for change in cell.state)
+            cell.known_state = [n for n in names if f"attribute {n}" in (entry.differs or ())]
+        elif _is_refused_by_its_writer(cell):
             cell.finding = (
                 'its own writer refuses it; if the file is broken on purpose, set suite = "damaged"'
             )
+        elif self.needs_entry(cell):
+            cell.finding = f"not in {display(self._matrix.expected_path)}"
 
     def needs_entry(self, cell: CellResult) -> bool:
-        return cell.verdict not in ACCEPTABLE or _is_refused_by_its_writer(cell)
+        if cell.verdict not in ACCEPTABLE or _is_refused_by_its_writer(cell):
+            return True
+        is_stale = any(change.is_break for change in cell.state)
+        is_asked = self.has_baseline(cell.id) and cell.suite != "damaged"
+        return cell.verdict != "exact" and (is_stale or is_asked)
 
     def forbidden_skip(self, cell: CellResult) -> str:
         """A required reader must take every file that there is, but a writer need not have one."""
@@ -122,13 +160,15 @@ class Expected:
         for loader in loaders:
             if self._demands(cell, loader) and not self._may_be_skipped(cell, loader):
                 return (
-                    f"{cell.id}: require-exact in {display(self._matrix.path)} demands exact, but "
+                    f"{cell.id}: {'expect' if self.has_baseline(cell.id) else 'require'}-exact in "
+                    f"{display(self._matrix.path)} demands exact, but "
                     f"it was skipped ({cell.summary}). Fix that, or exclude it with a ! pattern."
                 )
         return ""
 
     def _demands(self, cell: CellResult, loader: str, writer: str = "") -> bool:
-        return self.must_be_exact("/".join((cell.case, writer or cell.writer, cell.reader, loader)))
+        cell_id = "/".join((cell.case, writer or cell.writer, cell.reader, loader))
+        return self.must_be_exact(cell_id) or self.has_baseline(cell_id)
 
     def _may_be_skipped(self, cell: CellResult, loader: str) -> bool:
         is_the_writers = cell.skipped_for == "build" or cell.reader not in cell.skipped_in
@@ -148,12 +188,11 @@ class Expected:
             f"{entry.where} counts for no cell ({', '.join(entry.cells)}); correct or remove it"
             for entry in self.unused(all_ids)
         ]
-        for pattern in self._matrix.require_exact:
+        demands = [("require-exact", pattern) for pattern in self._matrix.require_exact]
+        for key, pattern in (*demands, *(("expect-exact", p) for p in self._matrix.expect_exact)):
             if not any(matches_outcome(i, (pattern.removeprefix("!"),)) for i in all_ids):
                 where = display(self._matrix.path)
-                found.append(
-                    f"{where}: require-exact {pattern!r} matches no cell; correct or remove it"
-                )
+                found.append(f"{where}: {key} {pattern!r} matches no cell; correct or remove it")
         for loader in self._matrix.require_loaders:
             if not any(cell_id.endswith(f"/{loader}") for cell_id in all_ids):
                 where = display(self._matrix.path)

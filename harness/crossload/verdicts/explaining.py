@@ -20,6 +20,7 @@ from crossload.results import (
 from crossload.verdicts import advice
 from crossload.verdicts.advice import CheckedFile, Hint, LoaderAdvice
 from crossload.verdicts.known_causes import Known, read_causes
+from crossload.verdicts.state import cause_in_state
 from crossload.verdicts.suspects import FindModules, cause_by_kind, describe_unknown
 
 _OWN_FILE = Path(__file__).with_name("causes.toml")
@@ -79,7 +80,9 @@ class Causes:
             if not cell.is_judged or cell.verdict == "exact":
                 continue
             file = (files or {}).get(cell.case)
-            match = matcher.match(cell) or _unknown(cell, environments, file, find_modules)
+            own = cause_in_state(cell)
+            match = _Match(*own) if own else matcher.match(cell)
+            match = match or _unknown(cell, environments, file, find_modules)
             seen, offered = outcomes[cell.case, cell.writer, cell.reader], loaders(cell.reader)
             steps = [advice.workaround(cell.verdict, seen, offered, file)]
             if file:

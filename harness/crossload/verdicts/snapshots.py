@@ -10,7 +10,7 @@ from typing import Any, Literal
 import msgspec
 
 from crossload.errors import NewerFormat
-from crossload.portable.protocol import Change, Gap
+from crossload.portable.protocol import Change, Gap, StateChange
 from crossload.portable.snapshot.old_formats import converted, read_parts
 from crossload.portable.snapshot.writer import FORMAT, SNAPSHOT_FILE, TENSORS_FILE
 from crossload.storage import display
@@ -137,6 +137,8 @@ class Snapshot(msgspec.Struct):
     repeated: list[str] = []
     #: What the loader, or the migration of the file, says that it changed.
     changes: list[Change] = []
+    #: How the loaded model differs from a fresh fit of the reader.
+    state: list[StateChange] = []
     file: str = ""
     remembered: dict[str, Any] = {}
     folder: str = ""

@@ -52,12 +52,18 @@ def describe_unknown(
     if writer is None or reader is None or not writer.python:
         return "No known cause matches, and the versions that wrote the file are not known.", False
     changes = version_changes(writer, reader)
-    if not changes:
+    # A working tree's code changes while its version number stays.
+    trees = [name for name in reader.working_trees if name not in writer.working_trees]
+    if not (changes or trees):
         return "No known cause matches. The two environments have the same versions.", False
     owners = _distributions_by_module(changes.keys() - {"python"})
     modules = {*_modules_in_evidence(cell), *(find_modules(cell, owners) if owners else ())}
-    named = {"python", *(owners.get(module.partition(".")[0]) for module in modules)}
+    named = {"python", *(owners.get(module.partition(".")[0]) for module in modules)} - {*trees}
     listed = [f"{name} {old} -> {new}" for name, (old, new) in changes.items() if name in named]
+    if trees:
+        since = " and ".join(f"{name} {writer.packages.get(name, '')}".strip() for name in trees)
+        others = f" Also changed and involved: {', '.join(listed)}." if listed else ""
+        return f"The first suspect is the working tree's own change since {since}.{others}", True
     if not listed:
         return "No known cause matches. The file and the traceback name no changed package.", True
     return f"No known cause matches. Changed and involved: {', '.join(listed)}.", True

@@ -18,8 +18,9 @@ from crossload.golden.manifest import GoldenFolder, Provenance, read_folder
 from crossload.matrix.definition import Matrix
 from crossload.matrix.environment import Environment
 from crossload.matrix.patterns import matches
-from crossload.matrix.plan import Plan
+from crossload.matrix.plan import Plan, Selection
 from crossload.progress import Progress
+from crossload.running.discovery import discover_for
 from crossload.running.saving import NotSaved, Save
 from crossload.running.session import Options, open_session
 from crossload.storage import display
@@ -50,6 +51,7 @@ def add_golden_models(
 ) -> Added:
     matrix, root = plan.matrix, plan.matrix.golden_folder
     _check_is_one_writer(matrix, environment)
+    discover_for(plan, Selection(patterns=(f"*/{environment.name}/*/*",)), progress)
     cases, into = shared.cases_matching(plan, request.patterns), shared.destination(matrix)
     with (
         alone_with(root, progress, "adds golden models"),

@@ -15,10 +15,11 @@ from crossload.golden.manifest import Provenance, read_folder
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.environment import Environment
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches
-from crossload.matrix.plan import Cell, Plan
+from crossload.matrix.plan import Cell, Plan, Selection
 from crossload.portable.protocol import MODEL_FOLDER
 from crossload.progress import Progress
 from crossload.results import CellResult
+from crossload.running.discovery import discover_for
 from crossload.running.saving import NotSaved, Save, SavedModel
 from crossload.running.session import Options, Session, open_session
 from crossload.storage import display
@@ -64,6 +65,7 @@ class Imported:
 def import_files(
     plan: Plan, request: ImportRequest, options: Options, progress: Progress
 ) -> Imported:
+    discover_for(plan, Selection(), progress)
     matrix, into = plan.matrix, shared.destination(plan.matrix)
     request = replace(request, name=shared.checked_name(request.name, into.root))
     if request.source.resolve() in (into.root.resolve(), *into.root.resolve().parents):

@@ -21,10 +21,16 @@ def fill(template: str, **values: str) -> str:
 _IMPORT = re.compile(r"^(?:from|import)\s+(\w+)", re.MULTILINE)
 
 
+_FIT = re.compile(r"^\s+def fit\(\s*self,\s*X\b", re.MULTILINE)
+
+
 class FirstCase(NamedTuple):
     source: str
     #: What the user must know of it. It follows the file's name.
     remark: str
+    file: str = "example.py"
+    #: What it needs in every environment, besides the project.
+    packages: tuple[str, ...] = ()
 
 
 def first_case(project: Project) -> FirstCase:
@@ -33,12 +39,18 @@ def first_case(project: Project) -> FirstCase:
         others = library.distributions.keys() - {project.module}
         if project.module in library.distributions and others.isdisjoint(_IMPORT.findall(text)):
             return FirstCase(text, "checks one model. Add a case for each kind that you save.")
+    files = source_files(project.folder, project.module)
+    source = "\n".join(file.read_text("utf-8", errors="replace") for file in files)
+    if _FIT.search(source):
+        return FirstCase(
+            fill("estimators.py.txt", MODULE=project.module),
+            f"covers every public estimator of {project.module}. The run names any that needs "
+            "`arguments`.",
+            "estimators.py",
+            () if "pandas" in project.dependencies else ("pandas",),
+        )
     # Of the libraries that it depends on, the one that its source imports most often.
-    imports = [
-        module
-        for file in source_files(project.folder, project.module)
-        for module in _IMPORT.findall(file.read_text("utf-8", errors="replace"))
-    ]
+    imports = _IMPORT.findall(source)
     uses = {
         library: sum(map(imports.count, library.distributions))
         for library in examples

@@ -1,5 +1,6 @@
 """`init`: write the files that a project needs, and keep those that it has."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,13 +59,17 @@ def set_up(
 ) -> Iterator[str]:
     """Yield a line for each file, and then what the user must know."""
     changes = _Changes()
-    matrix = _add_matrix(changes, project, releases, packages, progress)
-    if any(matrix.cases_folder.glob("*.py")):
-        changes.keep(matrix.cases_folder)  # a project with cases of its own needs no example
+    cases_folder = (project.folder / DEFAULT_PATH).with_name("cases")
+    # A project with cases of its own needs no example.
+    case = None if any(cases_folder.glob("*.py")) else first_case(project)
+    named = {re.split(r"[^\w.-]", package)[0] for package in packages}
+    needed = [package for package in (case.packages if case else ()) if package not in named]
+    matrix = _add_matrix(changes, project, releases, [*packages, *needed], progress)
+    if case:
+        changes.create(cases_folder / case.file, case.source)
+        changes.notes.append(f"{display(cases_folder / case.file)} {case.remark}")
     else:
-        case, path = first_case(project), matrix.cases_folder / "example.py"
-        changes.create(path, case.source)
-        changes.notes.append(f"{display(path)} {case.remark}")
+        changes.keep(cases_folder)
     _add_workflows(changes, project, matrix, source)
     _add_to_tox(changes, project, source)
     yield from changes.make()

@@ -45,7 +45,7 @@ class Answer(msgspec.Struct, kw_only=True):
 def why(
     plan: Plan, pattern: str, options: Options, max_builds: int, max_disk: int, progress: Progress
 ) -> Answer:
-    cell = one_cell(plan, pattern)
+    cell = one_cell(plan, pattern, progress)
     with open_session(plan, options, progress) as session:
         (failure,) = session.judge([cell])
         if not failure.is_judged:

@@ -47,6 +47,13 @@ def given(callables: Mapping[str, Any], rows: Rows, has_calls: bool) -> dict[str
     return found
 
 
+def as_given(model: Any, rows: Any) -> Any:
+    """Return the inputs that call a model on these very rows; None if it has nothing to call."""
+    if is_model(model):
+        return _objects(model).own_inputs(model, rows)
+    return _wrapper_inputs(model, iter([lambda: (None, rows)])) if _methods_of(model) else None
+
+
 def derived(callables: Mapping[str, Any], served: Collection[str] = ()) -> dict[str, Any]:
     """Return inputs by path. To find none is no gap for one that is `served` with others."""
     found: dict[str, Any] = {}

@@ -18,13 +18,14 @@ from typing import Any, Callable, Iterator, Mapping
 
 from crossload.portable import tables
 from crossload.portable.repairs.stored import Stored, item, literal, parameters_of, signature_of
+from crossload.portable.saved_state.layout import plain_form
 from crossload.portable.snapshot import arrays
 from crossload.portable.third_party.membership import is_third_partys
 from crossload.portable.unknown_code import code_in, everything_in, is_own, package_of
 from crossload.portable.uses import TooSlow, time_limit
 
 _EXPORTED = "twins.json"
-_ROWS, _MOST_PER_CLASS, _SECONDS, _DEEPEST = 120, 4, 5.0, 6
+_ROWS, _MOST_PER_CLASS, _SECONDS = 120, 4, 5.0
 #: How an attribute may follow from an old one, the plainest first.
 _FORMS = (
     *("{}", "list({})", "len({})", "{}[0]", "{}[1]", "[{}]", "dict({})", "{}.to_dict()"),
@@ -143,27 +144,8 @@ def _expressions(twins: list[Mapping[str, Any]]) -> dict[str, list[str]]:
 
 
 def _digest(value: Any, any_order: bool = False) -> str:
-    text = ascii(_comparable(value, 0))
+    text = ascii(plain_form(value, "{:.6g}".format))
     return hashlib.sha256("".join(sorted(text) if any_order else text).encode()).hexdigest()[:16]
-
-
-def _comparable(value: Any, depth: int) -> Any:
-    def each(items: Any) -> list[Any]:
-        return [_comparable(one, depth + 1) for one in items] if depth < _DEEPEST else []
-
-    value = value.item() if arrays.is_numpy_scalar(value) else value
-    if value is None or isinstance(value, (bool, str)):
-        return value
-    if isinstance(value, (int, float)):
-        return f"{value:.6g}"
-    if isinstance(value, dict):
-        return "dict", sorted(map(ascii, each(value.items())))
-    if isinstance(value, (list, tuple)):
-        return each(value)
-    if hasattr(value, "__array__"):
-        kind = "Index" if type(value).__name__.endswith("Index") else type(value).__name__
-        return kind, each(getattr(value, "index", ())), each(value.__array__().ravel().tolist())
-    return type(value).__name__
 
 
 class Twins:

@@ -49,7 +49,7 @@ def choose_inputs(case: Case, model: Any) -> list[Inputs]:
         gaps.report_gap("the rows that were saved with it", str(error), Gap.LEFT_OUT)
     case.given_rows = None
     if not found:
-        source = GENERATED if is_adapters(case, "inputs") else "case"
+        source = GENERATED if is_adapters(case, "inputs") and not case.discover else "case"
         found.append(Inputs(source, first if given else case.inputs(model)))
     if found[0].source != GENERATED and is_adapters(case, "outputs"):
         found += [Inputs(GENERATED, one) for one in case.further_inputs(model, found[0].value)]

@@ -16,6 +16,7 @@ from typing import Any, Callable, Mapping, Optional, Sequence
 
 from crossload.portable.case import Case, variant_name
 from crossload.portable.errors import CaseError
+from crossload.portable.estimators.case import EstimatorCase
 from crossload.portable.protocol import EarlierCase, FolderCase
 
 #: Pickles refer to a case file's classes through this package, so its name never changes.
@@ -42,13 +43,27 @@ def import_case(where: FolderCase) -> Case:
 
 
 def instance_of(case_class: type[Case], variant: str | None) -> Case:
-    if variant is not None:
+    if case_class.discover:
+        _adopt_estimator_case(case_class)
+        case_class.variant = variant or ""
+    elif variant is not None:
         # On the class itself, which pickles may name. No other case ever runs in this process.
         name = variant_name(case_class.name, variant)
         settings = {**case_class.variants[variant], "name": name, "variant": variant}
         for attribute, value in settings.items():
             setattr(case_class, attribute, value)
     return case_class()
+
+
+def _adopt_estimator_case(case_class: type[Case]) -> None:
+    """It comes after the case's own classes, and before the adapter that they derive from."""
+    last = [base for base in case_class.__mro__ if _is_own_case(base)][-1]
+    if not issubclass(case_class, EstimatorCase):
+        last.__bases__ = (EstimatorCase, *last.__bases__)
+
+
+def _is_own_case(base: type) -> bool:
+    return issubclass(base, Case) and base.__module__.startswith(f"{PACKAGE}.")
 
 
 def new_package(folder: Path) -> None:

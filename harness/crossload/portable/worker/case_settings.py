@@ -8,6 +8,7 @@ from typing import Any
 from crossload.portable import protocol, registry
 from crossload.portable.case import Case, loaders_of, overrides
 from crossload.portable.errors import CaseError
+from crossload.portable.estimators.case import EstimatorCase
 from crossload.portable.gaps import report_gap
 from crossload.portable.objects import objects_for
 from crossload.portable.pickled.parts import is_model
@@ -49,7 +50,8 @@ def needs_evidence(case: Case) -> bool:
 
 
 def traits_of(case: Case) -> protocol.Traits:
-    return protocol.Traits(case.requires, loaders_of(type(case)), case.suite)
+    discovery = case.discovery() if isinstance(case, EstimatorCase) and not case.variant else None
+    return protocol.Traits(case.requires, loaders_of(type(case)), case.suite, discovery)
 
 
 def optional_parts(case: Case) -> list[str]:

@@ -8,8 +8,8 @@ import copy
 import dataclasses
 import fnmatch
 import functools
-import random
-import sys
+import warnings
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Callable, Iterable, Iterator
 
@@ -32,6 +32,7 @@ from crossload.portable.protocol import (
     Refusal,
     SaveJob,
 )
+from crossload.portable.saved_state.layout import layout_of
 from crossload.portable.snapshot import arrays, attributes
 from crossload.portable.snapshot.describe import Describer
 from crossload.portable.snapshot.old_formats import describer_for, read_parts
@@ -63,8 +64,8 @@ from crossload.portable.worker.case_settings import (
 from crossload.portable.worker.journal import Journal
 from crossload.portable.worker.relative_paths import short_file_names
 
-_SEED = 20_240_229
 _OTHER_USES = "its other uses"
+_NOT_LOADED: Any = object()
 
 
 class JobRunner:
@@ -116,7 +117,7 @@ class JobRunner:
     def _enter(self, stage: str) -> None:
         self._journal.enter(stage)
         self._journal.record_warnings()
-        _seed_everything()
+        registry.seed_everything()
 
     def _save(self, job: SaveJob) -> None:
         case = self._case = describing(self._case)
@@ -191,7 +192,7 @@ class JobRunner:
 
     def _caller(self, model: Any) -> Caller:
         if self._model_caller is None:
-            self._model_caller = Caller(self._case, model, _seed_everything)
+            self._model_caller = Caller(self._case, model, registry.seed_everything)
         return self._model_caller
 
     def _try_uses(self, model: Any, saved: list[str] | None = None) -> None:
@@ -220,6 +221,9 @@ class JobRunner:
         self._snapshot.put(inputs=stored[0].value, inputs_source=stored[0].source, file=path.name)
         self._describe(model)
         self._describe_components(model)
+        layout = {} if case.user_file else layout_of(model)
+        if layout:
+            self._snapshot.put(layout=layout)
         return stored
 
     def _describe_file(self, job: DescribeJob) -> None:
@@ -282,6 +286,7 @@ class JobRunner:
         inputs = stored_inputs(saved, saved_folder)
         self._offer_rehearsal(saved, saved_folder)
         self._journal.writers_warnings = saved.get("warnings")
+        model = _NOT_LOADED
         with self._recording_failure():
             self._enter("load")
             load = getattr(case, "load" if is_native else f"load_with_{self._loader}")
@@ -328,6 +333,27 @@ class JobRunner:
                 # this copy, so a crash here would be one that no user meets.
                 self._describer.leave_bytecode_uncalled(saved["fields"])
             self._call_functions("read")
+        is_old_file = not (user_file or job.is_own_file or job.described_by)
+        if is_old_file and is_native and (saved.get("layout") or job.case_changed):
+            self._compare_with_fresh_fit(saved, path, model, job.case_changed)
+
+    def _compare_with_fresh_fit(
+        self, saved: dict[str, Any], path: Path, model: Any, case_changed: bool
+    ) -> None:
+        from crossload.portable.saved_state.diff import StateDiff
+
+        case, parts = self._case, self._snapshot.parts
+        diff = StateDiff(case, saved.get("layout", {}), lambda: case.load(path))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if model is _NOT_LOADED:
+                self._snapshot.put(state=[asdict(change) for change in diff.moved_classes()])
+            elif diff.applies_to(model):
+                self._journal.enter(protocol.FRESH_FIT)
+                state = [asdict(change) for change in diff.changes(case_changed)]
+                change = diff.converted
+                converted = [vars(change)] if change.renames or change.converted else []
+                self._snapshot.put(state=state, changes=[*parts.get("changes", ()), *converted])
 
     def _declare_own_conversions(self, model: Any, saved: dict[str, Any]) -> None:
         parts = self._snapshot.parts
@@ -382,7 +408,7 @@ class JobRunner:
         def compare(load: Any) -> Any:
             from crossload.portable.worker.rehearsal import rehearse
 
-            return rehearse(case, saved, folder, _seed_everything, load)
+            return rehearse(case, saved, folder, registry.seed_everything, load)
 
         case.rehearse = compare
 
@@ -414,7 +440,7 @@ class JobRunner:
     def _call_functions(self, stage: str = "functions") -> None:
         def before_calling(field: str) -> None:
             self._journal.enter(stage, field)
-            _seed_everything()
+            registry.seed_everything()
 
         self._describer.call_functions(before_calling)
         self._snapshot.put()
@@ -468,11 +494,3 @@ class JobRunner:
             name: (arrays.to_raw(value, name).digest(), arrays.is_finite(value))
             for name, value in named_values(self._case.parameters(model))
         }
-
-
-def _seed_everything() -> None:
-    random.seed(_SEED)
-    if "numpy" in sys.modules:
-        sys.modules["numpy"].random.seed(_SEED)
-    for library in registry.active():
-        library.seed(_SEED)

@@ -25,6 +25,7 @@ from pathlib import Path
 from typing import Any, Callable, NoReturn
 
 from crossload.portable import protocol, registry
+from crossload.portable.estimators.finding import estimators_in
 from crossload.portable.unknown_code import is_own
 from crossload.portable.worker import journal
 from crossload.portable.worker.case_files import compiled
@@ -119,6 +120,9 @@ def _warm_up(plan: protocol.WarmUp) -> list[str]:
     for module in (*plan.modules, *third_parties):
         with contextlib.suppress(Exception):  # a case file may import what only others have
             importlib.import_module(module)
+    for module in plan.discover:
+        with contextlib.suppress(Exception):
+            estimators_in(module)
     attempt(lambda: list(registry.active()))
     attempt(registry.import_built_in)
     for file in plan.files:

@@ -27,6 +27,7 @@ function showAnswer() {
   const mark = report.passed ? "exact" : "wrong";
   fill("answer",
     make("h1", { class: mark }, `${MARKS[mark]} ${report.conclusion}`),
+    section("What changed in the saved state", report.state.length > 0 && make("pre", { id: "state" }, report.state.join("\n"))),
     report.changed && make("p", {}, report.changed),
     !report.isMatrix && make("p", {}, report.totals),
     report.isMatrix && make("ul", { class: "answers" }, report.grids.map(({ title, answer }) => make("li", {}, `${title} `, make("b", {}, `${answer}.`)))),

@@ -1,0 +1,1 @@
+"""`Case.discover`: a case for each public estimator of a module."""

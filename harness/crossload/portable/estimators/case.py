@@ -1,0 +1,222 @@
+"""`EstimatorCase`, the adapter of a case that has `discover`."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import importlib
+import inspect
+import itertools
+import math
+from typing import Any, Mapping, Sequence
+
+from crossload.portable import gaps
+from crossload.portable.case import SkipCase
+from crossload.portable.errors import CaseError, describe_error
+from crossload.portable.estimators import fitting
+from crossload.portable.estimators.finding import estimators_in
+from crossload.portable.estimators.settings import other_values
+from crossload.portable.pickled import calls
+from crossload.portable.pickled.case import BY_MODEL, ROUGH, PickleCase, is_by_model
+from crossload.portable.protocol import NONDEFAULT, Discovery
+from crossload.portable.repairs.stored import parameters_of
+from crossload.portable.saved_state.layout import digest_of
+from crossload.portable.unknown_code import is_own
+
+_PLAIN = (bool, int, float, str, type(None))
+_MOST_VALUES = 3
+
+
+class EstimatorCase(PickleCase):
+    """Its `variant` names the estimator. It remembers how that was fitted, as its `recipe`."""
+
+    load_with_migrated = None  # type: ignore[assignment]
+
+    @classmethod
+    def warm_up(cls) -> None:
+        importlib.import_module("crossload.portable.saved_state.diff")
+
+    def _modules(self) -> list[str]:
+        return [self.discover] if isinstance(self.discover, str) else list(self.discover)
+
+    def _estimators(self) -> dict[str, type]:
+        found = {}
+        for module in self._modules():
+            try:
+                found.update(estimators_in(module).classes)
+            except ModuleNotFoundError as error:  # a release may lack a module, but not the package
+                if "." not in str(error.name) or not f"{module}.".startswith(f"{error.name}."):
+                    raise
+        return found
+
+    def discovery(self) -> Discovery:
+        if isinstance(self.exclude, str) or not all(
+            isinstance(given, dict) for given in self.arguments.values()
+        ):
+            raise CaseError(
+                'write `exclude` as ["Name"], and `arguments` as {"Name": {"parameter": 1}}'
+            )
+        every = self._estimators()
+        kept = {name: one for name, one in every.items() if name not in self.exclude}
+        tops = {module.partition(".")[0] for module in self._modules()}
+        searched = [estimators_in(top) for top in sorted(tops) if is_own(top, True)]
+        failures = {name: error for found in searched for name, error in found.failures.items()}
+        others = {n for found in searched for n, one in found.classes.items() if n not in every}
+        given = {
+            f"{parameter!r} of {pattern!r} in `arguments`": any(
+                fnmatch.fnmatchcase(name, pattern) and parameter in _taken(one, settings)
+                for name, one in every.items()
+            )
+            for pattern, settings in self.arguments.items()
+            for parameter in settings
+        }
+        given.update(
+            {f"{n!r} in `exclude`": n in (*every, *others, *failures) for n in self.exclude}
+        )
+        return Discovery(
+            variants=[*kept, *(n + NONDEFAULT for n in kept if self._movable(n, kept[n]))],
+            covered=[*every, *self.exclude],
+            others=sorted(others),
+            failures=failures,
+            used=given,
+        )
+
+    @property
+    def _estimator(self) -> tuple[str, type]:
+        name, found = self.variant.partition(NONDEFAULT)[0], self._estimators()
+        if not name:
+            self.discovery()  # which raises for a mistake in the settings
+            raise CaseError(f"{', '.join(self._modules())} has no public class with a `fit` method")
+        if name not in found:
+            raise SkipCase("it has no such estimator")
+        return name, found[name]
+
+    def _given(self, name: str, estimator: type) -> dict[str, Any]:
+        """Those that this release takes. An entry with the name itself goes before a pattern's."""
+        given = {"random_state": 0} if "random_state" in parameters_of(estimator) else {}
+        for pattern in sorted(self.arguments, key=lambda pattern: pattern == name):
+            if fnmatch.fnmatchcase(name, pattern):
+                given.update(_taken(estimator, self.arguments[pattern]))
+        return given
+
+    def _movable(self, name: str, estimator: type) -> dict[str, list[Any]]:
+        given = self._given(name, estimator)
+        return {key: values for key, values in other_values(estimator).items() if key not in given}
+
+    def _data(self) -> tuple[Any, Any]:
+        data = self.data()
+        if not (isinstance(data, (tuple, list)) and len(data) == 2):
+            raise CaseError("`data` must return the pair (X, y); y may be None")
+        return data[0], data[1]
+
+    def build(self) -> Any:
+        name, estimator = self._estimator
+        given, (rows, target) = self._given(name, estimator), self._data()
+        movable = self._movable(name, estimator) if self.variant != name else {}
+        if self.variant != name and not movable:
+            raise SkipCase("it has no setting to move")
+        parameters = parameters_of(estimator)
+        advice = f'Give it arguments = {{"{name}": {{...}}}}, or write exclude = ["{name}"]'
+        needed = [n for n, one in parameters.items() if one.default is one.empty and n not in given]
+        if needed:
+            raise CaseError(f"{name} needs {', '.join(needed)}. {advice}")
+        errors = []
+        for kind, form in itertools.product(fitting.TARGETS, fitting.forms_of(rows)):
+            try:
+                data = fitting.rows_as(form, rows), fitting.target_as(kind, target)
+                model = fitting.fitted(estimator, given, *data)
+                break
+            except Exception as error:
+                errors.append(describe_error(error))
+        else:
+            said = "; ".join(list(dict.fromkeys(errors))[:3])
+            raise CaseError(f"{name} cannot be fitted on any part of `data` ({said}). {advice}")
+        moved: dict[str, Any] = {}
+        if movable:
+            model, moved = _off_the_defaults(model, given, movable, data)
+        defaults = {n: p.default for n, p in parameters.items() if type(p.default) in _PLAIN}
+        recipe = {
+            "rows": form,
+            "target": kind,
+            "parameters": list(parameters),
+            "defaults": {n: value for n, value in defaults.items() if _is_json(value)},
+            "moved": moved,
+            "digest": self._digest(rows, target),
+        }
+        self.remembered = {**self.remembered, "recipe": recipe}
+        return model
+
+    def _digest(self, rows: Any, target: Any) -> str:
+        name = self._estimator[0]
+        given = [v for pattern, v in self.arguments.items() if fnmatch.fnmatchcase(name, pattern)]
+        return digest_of([rows, target, repr(given)])
+
+    def has_same_data(self) -> bool:
+        """In the reader: whether the case still gives the writer's data and arguments."""
+        return bool(self.remembered["recipe"]["digest"] == self._digest(*self._data()))
+
+    def fitted_as_in_writer(self, settings: Mapping[str, Any]) -> Any:
+        """In the reader. It has the writer's defaults too, and then these `settings`."""
+        (name, estimator), recipe = self._estimator, self.remembered["recipe"]
+        rows, target = self._data()
+        data = fitting.rows_as(recipe["rows"], rows), fitting.target_as(recipe["target"], target)
+        parameters, given = parameters_of(estimator), self._given(name, estimator)
+        is_new = {n: n in parameters and n not in recipe["parameters"] for n in given}
+        given = {
+            n: value
+            for n, value in given.items()
+            if not is_new[n] or parameters[n].default is parameters[n].empty
+        }
+        before = {
+            n: v for n, v in {**recipe["defaults"], **recipe["moved"]}.items() if n in parameters
+        }
+        return fitting.fitted(estimator, {**before, **given, **settings}, *data)
+
+    def remember(self, model: Any) -> Mapping[str, Any]:
+        recipe = {name: value for name, value in self.remembered.items() if name == "recipe"}
+        return {**super().remember(model), **recipe}
+
+    def _rows(self) -> Any:
+        rows = self._data()[0]
+        return fitting.rows_as(self.remembered.get("recipe", {}).get("rows", "all columns"), rows)
+
+    def inputs(self, model: Any) -> Any:
+        if self.is_customized():
+            return self._rows()
+        found = calls.as_given(model, self._rows())
+        return {BY_MODEL: {"": found}} if found else super().inputs(model)
+
+    def further_inputs(self, model: Any, inputs: Any) -> Sequence[Any]:
+        found = []
+        for how, rows in fitting.changed_rows(self._rows()) if is_by_model(inputs) else ():
+            with gaps.discarded(), contextlib.suppress(Exception):
+                found.append({ROUGH: [how, {"": calls.as_given(model, rows)}]})
+        others = {path: one for path, one in self.callables(model).items() if path}
+        return [*found, *({path: one} for path, one in calls.derived(others).items())]
+
+
+def _is_json(value: Any) -> bool:
+    return not isinstance(value, float) or math.isfinite(value)
+
+
+def _taken(estimator: type, settings: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(estimator).parameters
+    takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
+    return {name: value for name, value in settings.items() if takes_any or name in parameters}
+
+
+def _off_the_defaults(
+    model: Any, given: Mapping[str, Any], movable: Mapping[str, list[Any]], data: tuple[Any, Any]
+) -> tuple[Any, dict[str, Any]]:
+    """All at once if that works, and else each that works with those before it."""
+    estimator, moved = type(model), {name: values[0] for name, values in movable.items()}
+    with contextlib.suppress(Exception):
+        return fitting.fitted(estimator, {**given, **moved}, *data), moved
+    moved = {}
+    for name, values in movable.items():
+        for value in values[:_MOST_VALUES]:
+            with contextlib.suppress(Exception):
+                model = fitting.fitted(estimator, {**given, **moved, name: value}, *data)
+                moved[name] = value
+                break
+    return model, moved

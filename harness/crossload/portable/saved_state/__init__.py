@@ -1,0 +1,1 @@
+"""Compare an old file with a fresh fit of the working tree, class by class."""

@@ -1,0 +1,75 @@
+"""Fit a model in the reader as the writer fitted its own."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from typing import Any, Callable, Mapping
+
+from crossload.portable import registry
+from crossload.portable.case import Case
+from crossload.portable.estimators.case import EstimatorCase
+from crossload.portable.estimators.settings import other_values
+from crossload.portable.repairs.stored import parameters_of
+from crossload.portable.snapshot.attributes import attributes_of
+
+_PLAIN = (bool, int, float, str, type(None))
+_MOST_FITS = 6
+
+
+class FreshFit:
+    def __init__(self, case: Case, case_changed: bool) -> None:
+        self._case = case
+        #: How the writer fitted a discovered estimator.
+        self.recipe: Mapping[str, Any] = case.remembered.get("recipe", {})
+        #: The new parameters for which an old model needs another value than the default.
+        self.settings: dict[str, Any] = {}
+        #: Why the two models need not hold the same values, if they need not.
+        self.unlike = "its case has changed since it was saved" if case_changed else ""
+        if self.recipe and isinstance(case, EstimatorCase):
+            with contextlib.suppress(Exception):
+                self.unlike = "" if not case_changed or case.has_same_data() else self.unlike
+                self.model = case.fitted_as_in_writer({})
+                return
+            self.unlike = "the reader cannot fit it with the writer's settings"
+        self.model = self._built()
+
+    def _built(self) -> Any:
+        registry.seed_everything()
+        return copy.copy(self._case).build()
+
+    def another(self) -> Any:
+        is_like = self.recipe and not self.unlike and isinstance(self._case, EstimatorCase)
+        return self._with(self.settings) if is_like else self._built()
+
+    def _with(self, settings: Mapping[str, Any]) -> Any:
+        assert isinstance(self._case, EstimatorCase)
+        return self._case.fitted_as_in_writer(settings)
+
+    def settle_new_parameters(self, loaded: Any, distance: Callable[[Any], int]) -> None:
+        """Choose for each the value with which a fresh fit comes nearest to the old model.
+
+        That is its default, unless it took an old parameter's place or its default is a new way.
+        """
+        if not self.recipe or self.unlike:
+            return
+        estimator, defaults = type(self.model), self.recipe["defaults"]
+        parameters, held = parameters_of(estimator), attributes_of(loaded)
+        before = {**defaults, **self.recipe["moved"]}
+        dropped = {name: value for name, value in before.items() if name not in parameters}
+        for name in (name for name in parameters if name not in self.recipe["parameters"]):
+            default = parameters[name].default
+            own = [held[name]] if name in held and type(held[name]) in _PLAIN else []
+            renamed = [
+                v for old, v in dropped.items() if defaults[old] == default and own in ([], [v])
+            ]
+            nearest = distance(self.model)
+            options = other_values(estimator).get(name, []) if type(default) in (bool, str) else []
+            others = [*own, *dropped.values(), *options] if nearest else []
+            for place, value in enumerate([*renamed, *others][:_MOST_FITS]):
+                with contextlib.suppress(Exception):
+                    if value != self.settings.get(name, default):
+                        trial = self._with({**self.settings, name: value})
+                        found = distance(trial)
+                        if found < nearest or (found == nearest and place < len(renamed)):
+                            self.model, self.settings[name], nearest = trial, value, found

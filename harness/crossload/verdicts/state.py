@@ -1,0 +1,53 @@
+"""What it means that a loaded model is not as a fresh fit of the reader."""
+
+import re
+
+from crossload.portable.protocol import StateChange
+from crossload.results import NOTHING, CellResult, Difference
+
+SAVED_STATE = "saved-state"
+_DETAILS = {
+    StateChange.MISSING: "a fresh fit has it, and the loaded model does not",
+    StateChange.OTHER_VALUE: "the file has another value than a fresh fit",
+    StateChange.WRONG_VALUE: "loading gives it another value than a fresh fit has",
+    StateChange.DEFAULT: "a new model gets another value than the saved one did",
+    StateChange.MOVED: "the class is not where the file names it",
+}
+
+
+def differences_in(state: list[StateChange]) -> list[Difference]:
+    """Only a value that the load made up is a wrong one. With the rest, the model is as it was."""
+    breaks = {change.name: change for change in state if change.is_break}
+    return [
+        Difference(
+            "attribute",
+            name,
+            change.after or NOTHING,
+            NOTHING if change.kind == StateChange.MISSING else change.before,
+            _DETAILS[change.kind],
+            excused=change.kind != StateChange.WRONG_VALUE,
+        )
+        for name, change in breaks.items()
+    ]
+
+
+def is_named_in(change: StateChange, cell: CellResult) -> bool:
+    """Whether an error of the cell's is about that attribute."""
+    errors = [raised.message for raised in cell.exceptions]
+    errors += [d.loaded for d in cell.differences if d.kind == "use"]
+    name = re.escape(change.attribute)
+    return bool(name) and any(re.search(rf"\b{name}\b", text) for text in errors)
+
+
+def cause_in_state(cell: CellResult) -> tuple[str, str, str] | None:
+    """Return an id, a cause and a remedy, unless an error shows that the cause lies elsewhere."""
+    is_moved = any(change.kind == StateChange.MOVED for change in cell.state)
+    is_named = any(is_named_in(change, cell) for change in cell.state)
+    is_silent = not cell.exceptions and any(change.is_break for change in cell.state)
+    if cell.verdict == "crashed" or not (is_moved or is_named or is_silent):
+        return None
+    return (
+        SAVED_STATE,
+        "The library's own code has changed what it saves, and does not convert old files.",
+        "`crossload fix` prints the code that they need.",
+    )
