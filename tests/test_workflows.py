@@ -21,16 +21,21 @@ from support import (
     publish,
     write_library,
 )
-from workflow_runner import Hub
+from workflow_runner import Hub, holds
 
 OWN = REPOSITORY / ".github/workflows"
 TEMPLATES = REPOSITORY / "harness/crossload/commands/init/templates"
+ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 ALL = pytest.mark.parametrize(
     "document",
     [
-        pytest.param(yaml.safe_load(path.read_text()), id=f"{path.parent.name}/{path.name}")
+        pytest.param(
+            yaml.safe_load(re.sub("@(INPUTS|DEPTH)@", "", path.read_text())),
+            id=f"{path.parent.name}/{path.name}",
+        )
         for folder in (OWN, TEMPLATES)
         for path in sorted(folder.glob("*.yml"))
+        if path.name != "action.yml"
     ],
 )
 
@@ -69,6 +74,7 @@ def test_the_scheduled_workflow_keeps_one_issue(project):
     (issue,) = hub.state["issues"]
     assert issue["body"].startswith("The run did not finish.")
     assert "sweep" not in issue["body"]
+    assert hub.state["enabled"] == ["scheduled.yml"] * 2
 
 
 @pytest.mark.integration
@@ -103,13 +109,36 @@ def test_a_job_that_may_write_runs_no_code_under_test(document):
     assert document["permissions"] == {"contents": "read"}
     for job in document["jobs"].values():
         if "write" in job.get("permissions", {}).values():
-            commands = "\n".join(step.get("run", "") for step in job["steps"])
+            tasks = [
+                step["with"]["task"] for step in job["steps"] if step.get("uses") == "@ACTION@"
+            ]
+            steps = [
+                step
+                for task in tasks
+                for step in ACTION["runs"]["steps"]
+                if holds(step["if"], {"inputs": {"task": task}, "steps": {}}, is_sound=True)
+            ]
+            commands = "\n".join(step.get("run", "") for step in (*job["steps"], *steps))
+            assert "gh " in commands
             assert not re.search(r"(^\s*|\$\()(crossload|uvx?|tox|python) ", commands, re.M)
 
 
+def test_every_job_takes_the_cpu_build_of_torch():
+    steps = [
+        s for s in ACTION["runs"]["steps"] if re.search(r"^crossload ", s.get("run", ""), re.M)
+    ]
+    assert len(steps) == 3
+    for holder in (*steps, *(yaml.safe_load(path.read_text()) for path in OWN.glob("*.yml"))):
+        assert holder["env"]["UV_TORCH_BACKEND"] == "cpu"
+
+
 @ALL
-def test_every_job_takes_the_cpu_build_of_torch(document):
-    assert document["env"]["UV_TORCH_BACKEND"] == "cpu"
+def test_every_job_has_a_time_limit(document):
+    assert all("timeout-minutes" in job for job in document["jobs"].values())
+
+
+def test_init_copies_the_action_that_the_repository_offers():
+    assert (TEMPLATES / "action.yml").read_text() == (REPOSITORY / "action.yml").read_text()
 
 
 def test_each_action_has_one_version_everywhere():
@@ -139,5 +168,7 @@ def test_actionlint_and_zizmor_find_nothing(project):
     project.crossload("init", "--releases", "0", "--source", "git+file:///sources/crossload@v1")
     files = [*OWN.glob("*.yml"), *project.folder.glob(".github/workflows/*.yml")]
     assert len(files) == 6
+    project.git("init")  # actionlint checks the inputs of an action that it finds in the repository
     assert project.execute("actionlint", *files) == ""
+    files.append(REPOSITORY / "action.yml")
     assert "No findings" in project.execute("zizmor", "--offline", "--pedantic", *files)

@@ -96,23 +96,27 @@ def test_a_librarys_year(project, tmp_path):
         assert not run.failed, run.log
         return run
 
-    def release(version):
+    def release(version, *trigger):
         project.git("tag", f"v{version}")
-        passes(RELEASE, "push", f"v{version}")
-        project.git("merge", "--ff-only", hub.state["pulls"][-1]["branch"])
+        passes(RELEASE, *trigger)
+        branch = hub.state["pulls"][-1]["branch"]
+        assert hub.state["started"][-1] == [GATE, branch]
+        project.git("merge", "--ff-only", branch)
         assert (project.folder / f"golden_models/crossload-toy-ruler_{version}/ruler").is_dir()
 
     # January: crossload is adopted, and 1.0 is released.
     release_units("1.0")
     project.write("pyproject.toml", PYPROJECT)
     project.write("ruler/__init__.py", RULER)
+    project.write(".gitattributes", "*.pkl filter=lfs\n")
     project.git("init", "-b", "main")
     commit("Start")
     project.crossload("init", "--source", "git+file:///sources/crossload@v1")
     project.write("matrix/cases/example.py", CASE)
     project.crossload("run")
     commit("Adopt crossload")
-    release("1.0")
+    release("1.0", "push", "v1.0")
+    assert project.git("check-attr", "filter", "golden_models/a/b/files/c.pkl").endswith("unset\n")
 
     # March: the case grows. The old model is asked for its outputs in its own environment.
     project.write("matrix/cases/example.py", CASE + GROWN)
@@ -121,7 +125,9 @@ def test_a_librarys_year(project, tmp_path):
     project.crossload("golden", "refresh")
     assert saved.read_bytes() == before
     commit("Check the outputs too")
-    release("1.1")
+    # A robot pushes this tag, which starts nothing. The weekly run looks for it, once.
+    release("1.1", "workflow_dispatch")
+    assert passes(RELEASE, "workflow_dispatch").results["pull-request"] == "skipped"
 
     # May: a file from before crossload is found among the tests' fixtures.
     fixture = project.write("tests/old_ruler.pkl", "")
@@ -141,6 +147,7 @@ def test_a_librarys_year(project, tmp_path):
     assert {(c["verdict"], c["checked"]["outputs"]) for c in cells.values()} == {("exact", 1)}
     assert (run.artifacts / "report/report.html").is_file()
     assert hub.state["issues"] == []
+    assert (hub.state["enabled"], hub.state["started"][-1]) == ([WEEKLY], [RELEASE, None])
 
     # July: of seven commits, the fifth changes what old models answer. New ones agree with it.
     for number in range(1, 8):
@@ -150,7 +157,7 @@ def test_a_librarys_year(project, tmp_path):
             culprit = commit("Count whole steps")
         else:
             commit(f"Tidy up {number}")
-    assert hub.run(GATE, "pull_request").failed == ["cells", "report"]
+    assert hub.run(GATE, "pull_request").failed == ["gate"]
     hub.run(WEEKLY, "schedule")
     (issue,) = hub.state["issues"]
     assert f"first bad commit: {culprit[:7]}" in issue["body"]
@@ -158,6 +165,16 @@ def test_a_librarys_year(project, tmp_path):
     assert "9 worse" in issue["body"]
     project.edit("ruler/__init__.py", "length // self.step", "length / self.step")
     commit("Count parts of steps again")
+
+    # August: a pull request renames an attribute. The gate has July's store, and marks the line.
+    project.edit("ruler/__init__.py", "self.unit", "self.scale")
+    commit("Rename the unit")
+    run = hub.run(GATE, "pull_request")
+    assert "building dev" in run.log
+    assert "unit -> scale (same value)" in run.summary
+    assert "::error file=ruler/__init__.py,line=11,title=The saved state of Ruler" in run.log
+    assert len(list(hub.folder.glob("*.tar"))) == 1
+    project.git("revert", "--no-edit", "HEAD")
 
     # October: a dependency's new release breaks every saved model. The gate's lock hides it.
     release_units("1.1")

@@ -1,7 +1,8 @@
 """Run a workflow file on this machine, as GitHub would: each job in a checkout of its own.
 
-Every `run` step is the file's own, apart from the one that installs crossload. The checkout and the
-artifacts are real clones and copies, and `gh` is tests/scripts/gh.py.
+Every `run` step is the file's own or the action's, apart from the one that installs crossload. The
+checkout, the cache and the artifacts are real clones, archives and copies, and `gh` is
+tests/scripts/gh.py.
 """
 
 import copy
@@ -45,7 +46,9 @@ class Hub:
             f'#!/bin/sh\nexec "{sys.executable}" "{REPOSITORY}/tests/scripts/gh.py" "$@"\n',
         )
         gh.chmod(0o755)
-        self._store({"runs": [], "labels": [], "issues": [], "pulls": []})
+        self._store(
+            {"runs": [], "labels": [], "issues": [], "pulls": [], "started": [], "enabled": []}
+        )
 
     @property
     def state(self):
@@ -64,6 +67,7 @@ class Hub:
         github = {
             "event_name": event,
             "ref_name": ref,
+            "ref_type": "tag" if self.project.git("tag", "--list", ref) else "branch",
             "run_id": number,
             "repository": "a/b",
             "server_url": "hub:",
@@ -86,7 +90,7 @@ class Hub:
         names = [job["needs"]] if isinstance(job.get("needs"), str) else job.get("needs", [])
         context["needs"] = {name: context["needs"][name] for name in names}
         is_sound = all(need["result"] == "success" for need in context["needs"].values())
-        if not _holds(job.get("if"), context, is_sound):
+        if not holds(job.get("if"), context, is_sound):
             return {"result": "skipped"}
         entries = _fill(job.get("strategy", {}).get("matrix", {}).get("include", [{}]), context)
         runners = [_Runner(self, document, {**context, "matrix": entry}, run) for entry in entries]
@@ -101,20 +105,39 @@ class _Runner:
         self.machine = copy.copy(hub.project)
         self.workspace, self.temp = hub.folder / "runner/work", hub.folder / "runner/temp"
         self.context = {**context, "steps": {}, "runner": {"temp": str(self.temp)}}
+        self.action_folder = ""
 
     def run(self, steps):
         shutil.rmtree(self.workspace.parent, ignore_errors=True)
         self.workspace.mkdir(parents=True)
         self.temp.mkdir()
+        return self._steps(steps)
+
+    def _steps(self, steps):
         is_sound = True
         for step in steps:
-            if step.get("id") == "install" or not _holds(step.get("if"), self.context, is_sound):
+            if step.get("id") == "install" or not holds(step.get("if"), self.context, is_sound):
                 continue
+            settings = {k: _fill(v, self.context) for k, v in step.get("with", {}).items()}
             if "run" in step:
                 is_sound &= self._shell(step)
+            elif step["uses"].startswith("./"):
+                is_sound &= self._composite(step, settings)
             else:
-                settings = {k: _fill(v, self.context) for k, v in step.get("with", {}).items()}
-                self._action(step["uses"].partition("@")[0], settings)
+                outputs = self._action(step["uses"].partition("@")[0], settings)
+                self.context["steps"][step.get("id")] = {"outputs": outputs}
+        return is_sound
+
+    def _composite(self, step, settings):
+        outer, self.action_folder = self.context, self.workspace / step["uses"]
+        action = yaml.safe_load((self.action_folder / "action.yml").read_text())
+        assert settings.keys() <= action["inputs"].keys()
+        inputs = {name: one["default"] for name, one in action["inputs"].items()} | settings
+        self.context = {**outer, "inputs": inputs, "steps": {}, "needs": None}
+        is_sound = self._steps(action["runs"]["steps"])
+        outputs = {k: _fill(one["value"], self.context) for k, one in action["outputs"].items()}
+        self.context = outer
+        outer["steps"][step.get("id")] = {"outputs": outputs}
         return is_sound
 
     def _shell(self, step):
@@ -122,7 +145,7 @@ class _Runner:
         output, summary = self.temp / "output", self.temp / "summary"
         for file in (output, summary):
             file.write_text("")
-        given = {**self.document["env"], **step.get("env", {})}
+        given = {**self.document.get("env", {}), **step.get("env", {})}
         folders = [self.hub.folder / "bin", Path(sys.executable).parent, os.environ["PATH"]]
         variables = {
             **{name: str(_fill(value, self.context)) for name, value in given.items()},
@@ -130,12 +153,23 @@ class _Runner:
             "GITHUB_STEP_SUMMARY": summary,
             "RUNNER_TEMP": self.temp,
             "GITHUB_REF_NAME": self.context["github"]["ref_name"],
+            "GITHUB_REF_TYPE": self.context["github"]["ref_type"],
+            "GITHUB_ACTION_PATH": self.action_folder,
             "PATH": os.pathsep.join(map(str, folders)),
         }
         settings = {**self.document.get("defaults", {}).get("run", {}), **step}
-        self.machine.folder = self.workspace / settings.get("working-directory", "")
+        self.machine.folder = self.workspace / _fill(
+            settings.get("working-directory", ""), self.context
+        )
         process = self.machine.start(
-            "bash", "-e", "-c", step["run"], CI="true", HUB=self.hub.folder, **variables
+            "bash",
+            "-e",
+            *(["-o", "pipefail"] if "shell" in step else []),
+            "-c",
+            step["run"],
+            CI="true",
+            HUB=self.hub.folder,
+            **variables,
         )
         self.record.log += f"$ {step['run']}\n{process.communicate()[0]}\n"
         self.record.summary += summary.read_text()
@@ -159,11 +193,19 @@ class _Runner:
             pattern = settings.get("pattern")
             for artifact in artifacts.glob(pattern) if pattern else [artifacts / settings["name"]]:
                 shutil.copytree(artifact, path, dirs_exist_ok=True)
+        elif action.startswith("actions/cache/"):
+            archive = self.hub.folder / f"{settings['key']}.tar"
+            if action.endswith("save"):
+                self.hub.project.execute("tar", "--posix", "-Pcf", archive, path)
+            elif archive.exists():
+                self.hub.project.execute("tar", "-Pxf", archive)
+                return {"cache-hit": "true"}
         else:
             assert "/setup-" in action
+        return {}
 
 
-def _holds(condition, context, is_sound):
+def holds(condition, context, is_sound):
     """Without a status function, a condition counts only while nothing has failed."""
     if condition is None:
         return is_sound

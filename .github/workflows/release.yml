@@ -21,6 +21,7 @@ jobs:
   golden:
     name: save golden models
     runs-on: ubuntu-latest
+    timeout-minutes: 30
     outputs:
       added: ${{ steps.add.outputs.added }}
     steps:
@@ -57,7 +58,9 @@ jobs:
     needs: golden
     if: ${{ needs.golden.outputs.added }}
     runs-on: ubuntu-latest
+    timeout-minutes: 30
     permissions:
+      actions: write # to start the tests on it
       contents: write # to push a branch
       pull-requests: write # to open the pull request
     steps:
@@ -81,6 +84,8 @@ jobs:
           git push --force --set-upstream origin HEAD
           gh pr create --title "Add golden models of $RELEASE" \
             --body "Run tox on this branch, and explain any new outcome in matrix/expected.toml."
+          # A pull request that is opened with GITHUB_TOKEN runs no workflow by itself.
+          gh workflow run tests.yml --ref "golden/${RELEASE/==/-}"
         env:
           GH_TOKEN: ${{ github.token }}
           RELEASE: ${{ inputs.release }}

@@ -20,6 +20,7 @@ jobs:
   plan:
     name: plan
     runs-on: ubuntu-latest
+    timeout-minutes: 120
     outputs:
       jobs: ${{ steps.list.outputs.jobs }}
     steps:
@@ -28,6 +29,8 @@ jobs:
           fetch-depth: 0 # with the tags, which a version may come from
           persist-credentials: false
       - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
+        with:
+          prune-cache: true
       - id: install
         run: uv tool install .
       - id: list
@@ -40,6 +43,7 @@ jobs:
     name: ${{ matrix.shard }} ${{ matrix.environments }}
     needs: plan
     runs-on: ubuntu-latest
+    timeout-minutes: 120
     strategy:
       fail-fast: false
       matrix:
@@ -57,6 +61,7 @@ jobs:
       - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
         with:
           enable-cache: true
+          prune-cache: true
           cache-dependency-glob: "**/matrix/**/*.t*"
           cache-suffix: ${{ matrix.index }}
       - id: install
@@ -75,6 +80,7 @@ jobs:
   sweep-plan:
     name: list the sweeps
     runs-on: ubuntu-latest
+    timeout-minutes: 120
     outputs:
       files: ${{ steps.list.outputs.files }}
     steps:
@@ -83,6 +89,8 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
+        with:
+          prune-cache: true
       - id: list
         run: |
           uvx --python 3.11 tox -e sweep -- --collect-only -q > "$RUNNER_TEMP/tests.txt"
@@ -110,6 +118,8 @@ jobs:
           init-shell: none
           generate-run-shell: false
       - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
+        with:
+          prune-cache: true
       - run: uvx --python 3.11 tox -e sweep -- "$FILE"
         env:
           FILE: ${{ matrix.file }}
@@ -123,6 +133,8 @@ jobs:
         with:
           persist-credentials: false
       - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
+        with:
+          prune-cache: true
       - run: uvx --python 3.13 tox -e newest
 
   report:
@@ -130,6 +142,7 @@ jobs:
     needs: cells
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
+    timeout-minutes: 120
     permissions:
       contents: read
       actions: read # to download the last result
@@ -144,6 +157,8 @@ jobs:
           init-shell: none
           generate-run-shell: false
       - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
+        with:
+          prune-cache: true
       - id: install
         run: uv tool install .
       - uses: actions/download-artifact@9000827ccba6bdab643e8b6fd33ac0654aef8333 # v8.0.2
@@ -190,8 +205,10 @@ jobs:
     needs: [report, sweep, newest]
     if: ${{ !cancelled() && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch) }}
     runs-on: ubuntu-latest
+    timeout-minutes: 120
     permissions:
       contents: read
+      actions: write # to keep the schedule on
       issues: write # to open, update and close the issue
     steps:
       - uses: actions/download-artifact@9000827ccba6bdab643e8b6fd33ac0654aef8333 # v8.0.2
@@ -199,6 +216,8 @@ jobs:
           pattern: report
           merge-multiple: true
       - run: |
+          # GitHub turns a schedule off after 60 days without activity. This counts as some.
+          gh api --method PUT "repos/$GH_REPO/actions/workflows/scheduled.yml/enable"
           number=$(gh issue list --app github-actions --label "$LABEL" --json number --jq '.[0].number // empty')
           if [ "$RESULT" = success ] && [ "$SWEEP" = success ] && [ "$NEWEST" = success ]; then
             if [ -n "$number" ]; then gh issue close "$number" --comment "It passes again: $RUN"; fi

@@ -47,6 +47,11 @@ def workflow(project, name="crossload.yml"):
     return yaml.safe_load(project.read(f".github/workflows/{name}"))
 
 
+def install_step(project):
+    action = yaml.safe_load(project.read(".github/actions/crossload/action.yml"))
+    return next(step for step in action["runs"]["steps"] if step.get("id") == "install")
+
+
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory):
     """crossload as its users get it, from outside the checkout."""
@@ -159,12 +164,11 @@ def test_a_source_that_ci_cannot_reach_is_left_out_until_it_is_given(project):
     write_library(project, "1.0")
     project.write("tox.ini", mine := "[tox]\nenv_list = py\n")
     assert "crossload init --source" in init(project)  # the tests' crossload is a local one
-    assert [workflow(project, name)["env"]["CROSSLOAD"] for name in WORKFLOWS] == [""] * 3
+    assert install_step(project)["env"]["CROSSLOAD"] == ""
     assert project.read("tox.ini") == mine
     for source in (SOURCE, f"{SOURCE}.1"):
         assert "FAIL" not in init(project, "--source", source)
-        found = {workflow(project, name)["env"]["CROSSLOAD"] for name in WORKFLOWS}
-        assert found == {f"crossload @ {source}"}
+        assert install_step(project)["env"]["CROSSLOAD"] == f"crossload @ {source}"
         assert project.read("tox.ini").count("crossload @") == 1
         assert f"{source} ;" in project.read("tox.ini")
 
@@ -175,11 +179,10 @@ def test_the_workflows_install_a_wheel_from_the_project_and_never_a_name(
     project, sources, tmp_path
 ):
     def install(**options):
-        document = workflow(project)
-        (step,) = (s for s in document["jobs"]["plan"]["steps"] if s.get("id") == "install")
+        step = install_step(project)
         folders = {"UV_TOOL_DIR": tmp_path / "tools", "UV_TOOL_BIN_DIR": tmp_path / "bin"}
         path = os.pathsep.join([str(Path(find_uv_bin()).parent), os.environ["PATH"]])
-        variables = {**document["env"], **folders, "PATH": path, "UV_PYTHON": sys.executable}
+        variables = {**step["env"], **folders, "PATH": path, "UV_PYTHON": sys.executable}
         return project.execute("bash", "-e", "-c", step["run"], **variables, **options)
 
     write_library(project, "1.0")
@@ -187,7 +190,7 @@ def test_the_workflows_install_a_wheel_from_the_project_and_never_a_name(
     assert "Run crossload init --source URL" in install(status=None)
     assert not (tmp_path / "bin").exists()
     init(project, "--source", shutil.copy(sources["wheel"], project.folder))
-    assert str(project.folder) not in project.read("tox.ini") + str(workflow(project))
+    assert str(project.folder) not in project.read("tox.ini") + str(install_step(project))
     install()
     assert "example/dev/dev" in project.execute(tmp_path / "bin/crossload", "list")
 
@@ -212,13 +215,24 @@ def test_a_project_below_the_top_of_its_repository(project):
     project.git("add", ".")
     init(inner)
     document = workflow(project, f"crossload-{LIBRARY}-weekly.yml")
-    assert document["defaults"]["run"]["working-directory"] == "python"
+    assert document["jobs"]["weekly"]["steps"][-1]["with"]["working-directory"] == "python"
+
+
+def test_a_crossload_from_github_is_used_as_an_action_in_one_short_job(project):
+    write_library(project, "1.0")
+    for commit in ("1a2b", "3c4d"):
+        init(project, "--source", f"git+https://github.com/someone/crossload.git@{commit}")
+        jobs = [job for name in WORKFLOWS for job in workflow(project, name)["jobs"].values()]
+        assert {job["steps"][-1]["uses"] for job in jobs} == {f"someone/crossload@{commit}"}
+    assert not (project.folder / ".github/actions").exists()
+    assert len(project.read(".github/workflows/crossload.yml").splitlines()) == 15
+    assert {"push", "pull_request", "merge_group"} <= {*workflow(project)[True]}
 
 
 def test_a_matrix_of_the_users_own_gets_only_the_workflows_that_it_can_run(project):
     write_library(project, "1.0")
     assert "There is no weekly workflow" in init(project.with_cases(sound=""))
-    assert [path.name for path in project.folder.glob(".github/*/*")] == ["crossload.yml"]
+    assert [path.name for path in project.folder.glob(".github/workflows/*")] == ["crossload.yml"]
 
 
 @pytest.mark.integration

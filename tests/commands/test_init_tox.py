@@ -81,7 +81,7 @@ def test_the_projects_own_checks_still_run_on_an_older_python(project, tmp_path)
     project.write("tox.ini", f"[testenv]\n{own.format('6*7')}[testenv:dev]\n{own.format('7*7')}")
     output = project.crossload("init", "--releases", "0", "--source", REPOSITORY.as_uri())
     assert "The working tree is `tree`" in output
-    assert "golden add tree" in project.read(".github/workflows/crossload-release.yml")
+    assert 'environment: "tree"' in project.read(".github/workflows/crossload-release.yml")
 
     project.uv("venv", "--python", real_python("py_3.10"), tmp_path / "old")
     project.uv("pip", "install", "--python", tmp_path / "old", "tox==4.65.0")

@@ -29,7 +29,8 @@ for flag in [
     "title",
 ]:
     parser.add_argument(f"--{flag}")
-parser.add_argument("--workflow")
+for flag in ("--workflow", "--method", "--ref"):
+    parser.add_argument(flag)
 parser.add_argument("--force", action="store_true")
 given = parser.parse_args()
 command, target = " ".join(given.words[:2]), "".join(given.words[2:])
@@ -38,6 +39,7 @@ hub = Path(os.environ["HUB"])
 state = json.loads((hub / "state.json").read_text())
 scope = {"issue": "issues: write", "label": "issues: write", "pr": "pull-requests: write"}
 scope.update(run="actions: read", auth="contents: write")
+scope.update(api="actions: write", workflow="actions: write")
 if scope[given.words[0]] not in os.environ.get("GH_TOKEN", ""):
     sys.exit(f"{command}: the token lacks {scope[given.words[0]]}")
 
@@ -68,6 +70,10 @@ elif command == "issue close":
 elif command == "pr create":
     branch = subprocess.check_output(["git", "branch", "--show-current"]).decode().strip()
     state["pulls"].append({"branch": branch, "title": given.title})
+elif command == "workflow run":
+    state["started"].append([target, given.ref])
+elif given.words[0] == "api" and given.method == "PUT" and command.endswith("/enable"):
+    state["enabled"].append(command.split("/")[-2])
 elif command != "auth setup-git":
     sys.exit(f"unknown command: {command}")
 (hub / "state.json").write_text(json.dumps(state))

@@ -52,4 +52,7 @@ def init(
     origin = find_source(source, project.folder)
     for line in set_up(project, origin, releases, packages, ShownProgress()):
         click.echo(line)
-    click.echo("\nNext: run `crossload run`, and commit these files with the locks that it writes.")
+    click.echo(
+        "\nNext: run `crossload run`, then `crossload accept` to take what is already broken as "
+        "the baseline. Commit these files with the locks and the expected.toml that those write."
+    )

@@ -29,14 +29,22 @@ from crossload.golden.manifest import (
 )
 from crossload.golden.verify import LEFT_BY_FILE_MANAGERS, WITHIN_BUDGET, over_budget
 from crossload.portable.protocol import MODEL_FOLDER
-from crossload.storage import display, file_digest, files_below, named_files_below
+from crossload.storage import display, file_digest, files_below, named_files_below, read_text
 from crossload.storage.own_folders import make_own_folder, remove_own_folder
 from crossload.storage.permissions import keep_access, limit_access
-from crossload.storage.writing import copy_folder, create_if_missing, staged, write_atomically
+from crossload.storage.writing import (
+    copy_folder,
+    create_if_missing,
+    edit_text,
+    staged,
+    write_atomically,
+)
 
+_NO_FILTER = "# Nor may a rule for Git LFS put a pointer in a file's place.\n* -filter\n"
 _GIT_FILES = {
     ".gitattributes": (
         "# Checksums cover every byte: git must not convert line ends.\n* -text\n*/*/** -diff\n"
+        + _NO_FILTER
     ),
     ".gitignore": (
         "# Whatever the project ignores elsewhere, such as *.pkl, belongs here.\n"
@@ -95,6 +103,9 @@ def put(
     check_budget(into, name, models)
     for file, content in _GIT_FILES.items():
         create_if_missing(root / file, content)
+    rules = read_text(root / ".gitattributes")
+    if rules + _NO_FILTER == _GIT_FILES[".gitattributes"]:  # crossload's own, without that rule
+        edit_text(root / ".gitattributes", rules, rules + _NO_FILTER)
     with edited(root, name, environment) as (new, manifest):
         manifest.format = FORMAT
         manifest.oldest_reader = oldest_reader or manifest.oldest_reader

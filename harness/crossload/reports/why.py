@@ -26,11 +26,6 @@ def render(answer: "Answer", folder: str | None = None) -> str:
 
 
 def _lines(answer: "Answer", folder: str | None) -> Iterator[str]:
-    yield f"{answer.cell} is {answer.verdict}: {answer.summary}"
-    if answer.experiments:
-        disk = format_size(answer.disk)
-        yield f"{len(answer.experiments)} experiments; {answer.builds} builds, about {disk}.\n"
-    yield from answer.notes
     for culprit in answer.culprits:
         name = "Python" if culprit.package == PYTHON else culprit.package
         yield f"{name}: last good {shown(culprit.last_good)}, first bad {shown(culprit.first_bad)}"
@@ -40,6 +35,14 @@ def _lines(answer: "Answer", folder: str | None) -> Iterator[str]:
             yield "  a suspect only: the releases in between were not tried"
         elif culprit.undecided:
             yield f"  or one of these, which could not be tested: {', '.join(culprit.undecided)}"
+    yield from answer.notes
+    yield (
+        "\n" * bool(answer.culprits or answer.notes)
+        + f"{answer.cell} is {answer.verdict}: {answer.summary}"
+    )
+    if answer.experiments:
+        disk = format_size(answer.disk)
+        yield f"{len(answer.experiments)} experiments; {answer.builds} builds, about {disk}."
     if answer.reproduction and folder:
         yield f"\nA reproduction is in {folder}:\n  {', '.join(answer.reproduction)}"
         if answer.reproduction_confirmed:

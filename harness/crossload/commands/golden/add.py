@@ -8,7 +8,12 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from crossload.commands.golden import shared
-from crossload.commands.golden.provenance import Tree, provenance_of, trees_of
+from crossload.commands.golden.provenance import (
+    Tree,
+    differences_from_release,
+    provenance_of,
+    trees_of,
+)
 from crossload.environments.git import ask_git
 from crossload.environments.installed import ReadyEnvironment
 from crossload.environments.waiting import alone_with
@@ -133,6 +138,7 @@ def _filing(
         refuse_dirty(trees)
     if not (request.name or request.allow_dirty):
         refuse_other_version(trees)
+        refuse_patched_release(trees, ready, matrix)
     for tree in trees:
         if Version(tree.version).is_devrelease and not request.name:
             progress.note(
@@ -180,6 +186,18 @@ def refuse_other_version(trees: list[Tree]) -> None:
                 f"The commit is tagged {', '.join(tags)}, but {tree.name} builds as version "
                 f"{tree.version}. Nothing was added.",
                 f"{cause} Or name the folder yourself, with --as NAME.",
+            )
+
+
+def refuse_patched_release(trees: list[Tree], ready: ReadyEnvironment, matrix: Matrix) -> None:
+    """After a release, the version stays for a while, and the code does not."""
+    for tree in (tree for tree in trees if tree.commit and not _release_tags(tree)):
+        if differing := differences_from_release(tree, ready, matrix):
+            raise BadInput(
+                f"{tree.name} {tree.version} is published, and the untagged commit "
+                f"{tree.commit[:10]} differs from it in {differing[0]}. Nothing was added.",
+                f"Use `crossload golden add --release {tree.name}=={tree.version}` for that "
+                "release's models, or name another folder with --as NAME.",
             )
 
 

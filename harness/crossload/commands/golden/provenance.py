@@ -21,11 +21,13 @@ from crossload.environments.git import ask_git, commit_named
 from crossload.environments.installed import ReadyEnvironment
 from crossload.environments.interpreters import probe
 from crossload.environments.local_trees import tree_digest
-from crossload.errors import BadInput
+from crossload.environments.uv import UvFailed, run_uv
+from crossload.errors import BadInput, CrossloadError
 from crossload.golden.manifest import Provenance, Source
 from crossload.matrix.definition import Matrix
 from crossload.matrix.environment import Environment
 from crossload.storage import digest
+from crossload.storage.temporary import temporary_folder
 
 #: What setuptools-scm and its kin write into a package while it is built.
 _GENERATED = ("_version.py",)
@@ -86,6 +88,36 @@ def _changes(folder: Path, own_folders: list[Path], endings: tuple[str, ...]) ->
         is_own = any((top / name).is_relative_to(path) for path in own)
         if not is_own and (is_packaged or not entry.startswith("??")):
             yield name
+
+
+def differences_from_release(tree: Tree, ready: ReadyEnvironment, matrix: Matrix) -> list[str]:
+    """Its modules that are not those of the published version. None are if there is no such one."""
+    built = _unpublished(ready).get(tree.name)
+    with temporary_folder() as folder:
+        options = ("--no-deps", "--python", ready.executable, "--target", folder / "release")
+        try:
+            run_uv("pip", "install", *options, f"{tree.name}=={tree.version}", cwd=matrix.folder)
+        except UvFailed as failure:
+            if "No solution found" in str(failure):
+                return []
+            raise CrossloadError(
+                f"It is not known whether {tree.name} {tree.version} is published: {failure}",
+                "Tag the commit, or name the folder with --as NAME.",
+            ) from None
+        released = {
+            path.relative_to(folder / "release").as_posix(): path.read_bytes().splitlines()
+            for path in (folder / "release").rglob("*.py")
+        }
+    roots = [Path(str(built.locate_file("")))] if built else []
+    roots += [tree.folder, tree.folder / "src"]  # for an editable install
+    names = {*released, *(name for name, _ in (_files_of(built) if built else ()) if "/" in name)}
+
+    def own(name: str) -> list[bytes] | None:
+        found = (root / name for root in roots if (root / name).is_file())
+        return next((path.read_bytes().splitlines() for path in found), None)
+
+    modules = (n for n in names if n.endswith(".py") and Path(n).name not in _GENERATED)
+    return sorted(name for name in modules if own(name) != released.get(name))
 
 
 def provenance_of(matrix: Matrix, ready: ReadyEnvironment, trees: list[Tree]) -> Provenance:

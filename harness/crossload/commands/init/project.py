@@ -51,6 +51,12 @@ def would_ship_matrix(project: Project) -> bool:
     )
 
 
+def takes_version_from_git(project: Project) -> bool:
+    """Only then does a build need the history and the tags."""
+    text = f"{read_pyproject(project.folder)} {_setup_files(project)}"
+    return bool(re.search(r"scm|vcs|versioneer|versioningit|versioning|\bpbr\b|dunamai", text))
+
+
 def _setup_files(project: Project) -> str:
     files = (project.folder / name for name in ("setup.py", "setup.cfg"))
     return "\n".join(read_text(file) for file in files if file.is_file())

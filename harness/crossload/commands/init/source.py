@@ -12,6 +12,9 @@ from crossload.errors import BadInput
 EXAMPLE = "git+https://HOST/PATH/crossload@COMMIT"
 #: Nothing that YAML, a workflow's expressions, tox or a requirement would read as its own syntax.
 _URL = re.compile(r"[a-z][a-z+]*://[\w.~:/?#@!&*+,=%-]+", re.ASCII)
+_ON_GITHUB = re.compile(
+    r"crossload @ git\+https://github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?@([\w./-]+)"
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,12 @@ class InstallSource:
     for_tox: str = ""
     #: Whether the user named it, so that it replaces an earlier one.
     is_given: bool = False
+
+    @property
+    def action(self) -> str:
+        """As `uses` names it, if crossload comes from a commit or a tag on GitHub."""
+        found = _ON_GITHUB.fullmatch(self.for_workflows)
+        return f"{found[1]}@{found[2]}" if found else ""
 
 
 def find_source(given: str | None, project_folder: Path) -> InstallSource:

@@ -1,17 +1,20 @@
 """The GitHub workflows of a project: for each change, each week and each release."""
 
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from crossload.commands.init.first_case import fill
-from crossload.commands.init.project import Project
+from crossload.commands.init.project import Project, takes_version_from_git
 from crossload.commands.init.source import InstallSource
 from crossload.environments.git import ask_git
 from crossload.matrix.definition import Matrix
 from crossload.matrix.environment import Environment
 
 WEEKLY_LABEL = "scheduled"
+_COPY = "./.github/actions/crossload"
+_ACTION_LINE = re.compile(r"uses: \S+(?= # crossload$)", re.MULTILINE)
 _SOURCE_LINE = re.compile(r'^(\s*CROSSLOAD: )"(.*)"$', re.MULTILINE)
 
 
@@ -21,14 +24,17 @@ def workflows_for(
     """Leave out one that the matrix gives nothing to do, which may be the user's own."""
     top = _repository(project.folder)
     stem = "crossload" if top == project.folder else f"crossload-{project.name}"
-    tree = working_tree(matrix)
+    tree, below = working_tree(matrix), json.dumps(project.folder.relative_to(top).as_posix())
     values = {
         "STEM": stem,
-        "CROSSLOAD": source.for_workflows,
-        "FOLDER": project.folder.relative_to(top).as_posix(),
+        "ACTION": source.action or _COPY,
+        "INPUTS": "" if top == project.folder else f", name: {stem}, working-directory: {below}",
+        "DEPTH": ", fetch-depth: 0" if takes_version_from_git(project) else "",
         "LABEL": WEEKLY_LABEL,
         "TREE": tree.name if tree else "",
     }
+    if not source.action:  # GitHub takes an action only from itself, or from the checkout
+        yield top / _COPY / "action.yml", with_source(fill("action.yml"), source)
     folder = top / ".github" / "workflows"
     yield folder / f"{stem}.yml", fill("workflow.yml", **values)
     if has_weekly_readers(matrix):
@@ -46,8 +52,10 @@ def has_weekly_readers(matrix: Matrix) -> bool:
     return any(not e.is_locked and WEEKLY_LABEL in e.labels for e in matrix.environments)
 
 
-def with_source(workflow: str, source: InstallSource) -> str:
-    return _SOURCE_LINE.sub(lambda line: f'{line[1]}"{source.for_workflows}"', workflow)
+def with_source(text: str, source: InstallSource) -> str:
+    """For a workflow, or the copy of the action."""
+    text = _ACTION_LINE.sub(lambda line: f'uses: "{source.action or _COPY}"', text)
+    return _SOURCE_LINE.sub(lambda line: f'{line[1]}"{source.for_workflows}"', text)
 
 
 def lacks_source(workflow: str) -> bool:

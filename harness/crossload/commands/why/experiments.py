@@ -40,6 +40,7 @@ from crossload.results import CellResult
 from crossload.running.saving import SavedModel
 from crossload.running.session import Session
 from crossload.storage import digest
+from crossload.verdicts.causes import NOT_AS_FRESH
 
 _LARGE = 300 * 10**6
 
@@ -169,7 +170,13 @@ class Experiments:
             old, new, flavor, new_flavor = first, last, "", ""
             known = self._published(name, python)
             if is_from_source(last):
-                new = "9999" if last == WORKING_TREE else self.numbers[1][name]
+                # The tree may come after the release of its own version, but not after a later one.
+                new = Version(self.numbers[1][name]).public
+                return [
+                    first,
+                    *(str(v) for v in sorted(known) if Version(old) < v <= Version(new)),
+                    last,
+                ]
         low, high = sorted([Version(old), Version(new)])
         between = [join_python(str(v), flavor) for v in sorted(known) if low < v < high]
         if low != Version(old):
@@ -180,9 +187,15 @@ class Experiments:
 
     def _judge(self, result: CellResult) -> tuple[Outcome, str]:
         text = f"{result.verdict}: {result.cause or result.summary}"
-        if result.is_judged and result.cause == self._failure.cause:
+        # Changes of the saved state add up over time, so only the failure's own count.
+        own, seen = (_state_breaks(one) for one in (self._failure, result))
+        is_state_alone = self._failure.cause.startswith(NOT_AS_FRESH)
+        if result.is_judged and (
+            own <= seen if is_state_alone else result.cause == self._failure.cause
+        ):
             return "bad", text
-        return "good" if result.verdict == "exact" or text == self._baseline else "other", text
+        is_sound = result.verdict == "exact" or result.cause.startswith(NOT_AS_FRESH)
+        return "good" if is_sound or text == self._baseline else "other", text
 
     def _build(self, moves: Moves) -> ReadyEnvironment:
         environments = self._session.environments
@@ -238,6 +251,11 @@ class Experiments:
             return name
         low, high = sorted([Version(self.start[name]), Version(self.end[name])])
         return f"{name}>={low},<={high}"
+
+
+def _state_breaks(result: CellResult) -> set[str]:
+    """By the object's class, as an attribute may have moved to a base since."""
+    return {f"{c.holder.short_name}.{c.attribute} {c.kind}" for c in result.state if c.is_break}
 
 
 def _name(requirement: str) -> str:

@@ -13,6 +13,8 @@ from crossload.environments.installed import ReadyEnvironment
 from crossload.matrix.environment import Environment, GitPackage, LocalPackage
 from crossload.progress import Progress
 
+_VERSION_FILES = ("pyproject.toml", "setup.*", "*version*", "*__init__.py", "*__about__.py")
+
 
 @dataclass(frozen=True)
 class History:
@@ -36,6 +38,20 @@ class History:
         tags = ask_git(self.repository, "for-each-ref", "--format=%(refname)", "refs/tags").split()
         named = [tag for tag in tags if self._names(tag.removeprefix("refs/tags/"), version)]
         return self.commit(max(named, key=len)) if named else ""  # mylib-1.0 before v1.0
+
+    def commits_stating(self, version: str) -> tuple[str, str] | None:
+        """Where there is no tag: the first and the last commit whose source gives this version."""
+        number = re.escape(version)
+        named = """_*[Vv][Ee][Rr][Ss][Ii][Oo][Nn]_*[^=]*= *["']?"""
+        line = f"""^[[:space:]]*({named})?{number}["',]*[[:space:]]*$"""
+        folder = f"{self.package.subdirectory}/".lstrip("/")
+        files = [f":(icase){folder}{pattern}" for pattern in _VERSION_FILES]
+        options = ["--first-parent", "--reverse", "--format=%H", "--no-patch", f"-G{line}"]
+        edits = ask_git(self.repository, "log", *options, self.head, "--", *files).split()
+        if not edits:
+            return None
+        is_current = ask_git(self.repository, "grep", "-lE", line, self.head, "--", *files)
+        return edits[0], self.head if is_current else self.commit(f"{edits[-1]}^")
 
     def _names(self, tag: str, version: str) -> bool:
         found = re.fullmatch(r"(.*?)[-_/@=]*v?(\d+[._]\d.*)", tag, re.IGNORECASE)

@@ -102,15 +102,29 @@ def _bisect_commits(
 ) -> None:
     name, history = culprit.package, experiments.histories[culprit.package]
 
-    def commit_of(version: str) -> str:
+    def commit_of(version: str, *, is_last: bool) -> str:
         if is_from_source(version):
             return history.commit(version.removeprefix(COMMIT).replace(WORKING_TREE, "HEAD"))
-        return history.commit_of_version(version)
+        if version in (ABSENT, _UNKNOWN):
+            return ""
+        if tagged := history.commit_of_version(version):
+            return tagged
+        stating = history.commits_stating(version)
+        if not stating:
+            found.notes.append(
+                f"No tag names {name} {version}, and no commit states that version. Run `git fetch "
+                "--tags`, or tag the release's commit, and ask again."
+            )
+        # Each end is tested, so the widest range that it may lie in is safe.
+        return stating[is_last] if stating else ""
 
     def attempt(commit: str) -> Trial:
         return experiments.run({**others, name: COMMIT + commit}, saves_too=found.is_round_trip)
 
-    tip, start = commit_of(culprit.first_bad), commit_of(culprit.last_good)
+    tip, start = (
+        commit_of(culprit.first_bad, is_last=True),
+        commit_of(culprit.last_good, is_last=False),
+    )
     is_below_tree = culprit.first_bad == WORKING_TREE
     # Where the reader is the older one, the first bad commit is not among its ancestors.
     is_backwards = start and start != tip and history.common_ancestor(start, tip) == tip
@@ -198,6 +212,7 @@ def _minimise(experiments: Experiments, suspects: list[str], found: Findings) ->
     accept(bad)
     # One move can force others. Undo each in turn, the most expensive first.
     kept_back: dict[str, str] = {}
+    forced, asked = [], bad.moves
     for name in reversed(suspects):
         moved = moved_in(bad)
         if name in moved and len(moved) > 1:
@@ -205,6 +220,11 @@ def _minimise(experiments: Experiments, suspects: list[str], found: Findings) ->
             if trial.outcome == "bad" and name not in moved_in(trial):
                 kept_back[name] = start.get(name, ABSENT)
                 accept(bad := trial)
+            elif trial.outcome == "untried" and name not in asked:
+                forced.append(name)
+    # Had one of those been enough, the others would have been undone.
+    needing = [culprit for culprit in found.culprits if culprit.package not in forced]
+    found.culprits = needing or found.culprits
 
 
 def _bisect(experiments: Experiments, culprit: Culprit, found: Findings) -> None:

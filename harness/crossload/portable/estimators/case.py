@@ -7,7 +7,6 @@ import fnmatch
 import importlib
 import inspect
 import itertools
-import math
 from typing import Any, Mapping, Sequence
 
 from crossload.portable import gaps
@@ -15,7 +14,7 @@ from crossload.portable.case import SkipCase
 from crossload.portable.errors import CaseError, describe_error
 from crossload.portable.estimators import fitting
 from crossload.portable.estimators.finding import estimators_in
-from crossload.portable.estimators.settings import other_values
+from crossload.portable.estimators.settings import is_plain, other_values
 from crossload.portable.pickled import calls
 from crossload.portable.pickled.case import BY_MODEL, ROUGH, PickleCase, is_by_model
 from crossload.portable.protocol import NONDEFAULT, Discovery
@@ -23,7 +22,6 @@ from crossload.portable.repairs.stored import parameters_of
 from crossload.portable.saved_state.layout import digest_of
 from crossload.portable.unknown_code import is_own
 
-_PLAIN = (bool, int, float, str, type(None))
 _MOST_VALUES = 3
 
 
@@ -64,7 +62,8 @@ class EstimatorCase(PickleCase):
         others = {n for found in searched for n, one in found.classes.items() if n not in every}
         given = {
             f"{parameter!r} of {pattern!r} in `arguments`": any(
-                fnmatch.fnmatchcase(name, pattern) and parameter in _taken(one, settings)
+                fnmatch.fnmatchcase(name, pattern)
+                and parameter in _taken(one, settings, name == pattern)
                 for name, one in every.items()
             )
             for pattern, settings in self.arguments.items()
@@ -96,7 +95,7 @@ class EstimatorCase(PickleCase):
         given = {"random_state": 0} if "random_state" in parameters_of(estimator) else {}
         for pattern in sorted(self.arguments, key=lambda pattern: pattern == name):
             if fnmatch.fnmatchcase(name, pattern):
-                given.update(_taken(estimator, self.arguments[pattern]))
+                given.update(_taken(estimator, self.arguments[pattern], name == pattern))
         return given
 
     def _movable(self, name: str, estimator: type) -> dict[str, list[Any]]:
@@ -134,12 +133,11 @@ class EstimatorCase(PickleCase):
         moved: dict[str, Any] = {}
         if movable:
             model, moved = _off_the_defaults(model, given, movable, data)
-        defaults = {n: p.default for n, p in parameters.items() if type(p.default) in _PLAIN}
         recipe = {
             "rows": form,
             "target": kind,
             "parameters": list(parameters),
-            "defaults": {n: value for n, value in defaults.items() if _is_json(value)},
+            "defaults": {n: p.default for n, p in parameters.items() if is_plain(p.default)},
             "moved": moved,
             "digest": self._digest(rows, target),
         }
@@ -195,13 +193,10 @@ class EstimatorCase(PickleCase):
         return [*found, *({path: one} for path, one in calls.derived(others).items())]
 
 
-def _is_json(value: Any) -> bool:
-    return not isinstance(value, float) or math.isfinite(value)
-
-
-def _taken(estimator: type, settings: Mapping[str, Any]) -> dict[str, Any]:
-    parameters = inspect.signature(estimator).parameters
-    takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
+def _taken(estimator: Any, settings: Mapping[str, Any], is_named: bool) -> dict[str, Any]:
+    """`**kwargs` takes only what is meant for that estimator by name."""
+    parameters = inspect.signature(estimator.__init__).parameters
+    takes_any = is_named and any(one.kind == one.VAR_KEYWORD for one in parameters.values())
     return {name: value for name, value in settings.items() if takes_any or name in parameters}
 
 

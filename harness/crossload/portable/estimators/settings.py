@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import re
 from typing import Any, Iterator
 
@@ -17,6 +18,15 @@ _AVOIDED = ("error", "raise", "precomputed", "prefit", "deprecated", "warn")
 _QUOTED = re.compile(r"""['"]([\w.-]+)['"]""")
 
 
+def is_plain(value: Any) -> bool:
+    """Whether JSON holds it."""
+    return (
+        math.isfinite(value)
+        if type(value) is float
+        else type(value) in (bool, int, str, type(None))
+    )
+
+
 def other_values(estimator: type) -> dict[str, list[Any]]:
     """Return them by parameter, leaving out those that have none."""
     found = {
@@ -24,7 +34,7 @@ def other_values(estimator: type) -> dict[str, list[Any]]:
             v for v in dict.fromkeys(_valid(estimator, one)) if v not in (one.default, *_AVOIDED)
         ]
         for name, one in parameters_of(estimator).items()
-        if type(one.default) in (bool, int, float, str) and not _NOT_MOVED.fullmatch(name)
+        if is_plain(one.default) and one.default is not None and not _NOT_MOVED.fullmatch(name)
     }
     return {name: values for name, values in found.items() if values}
 

@@ -19,7 +19,7 @@ from crossload.portable import gaps, user_code
 from crossload.portable.case import Case, SkipCase
 from crossload.portable.errors import describe_error
 from crossload.portable.estimators.finding import estimators_in
-from crossload.portable.protocol import Change, ClassSource, Gap, StateChange
+from crossload.portable.protocol import ClassSource, Gap, StateChange
 from crossload.portable.repairs.stored import literal, parameters_of
 from crossload.portable.saved_state.fresh import FreshFit
 from crossload.portable.saved_state.layout import (
@@ -51,7 +51,8 @@ class StateDiff:
         self._second_fit = functools.lru_cache(maxsize=None)(self._fit_again)
         self._reloaded = functools.lru_cache(maxsize=None)(self._reload_fresh)
         #: What the library's own `__setstate__` changed, and a fresh fit bears out.
-        self.converted = Change("", renames={}, converted=[])
+        self.renames: dict[str, str] = {}
+        self.converted: list[str] = []
 
     def _is_compared(self, package: str) -> bool:
         return package in self._discovered or (is_a_library(package) and is_own(package, True))
@@ -72,11 +73,11 @@ class StateDiff:
                 if self._is_compared(package) and "<" not in short:
                     yield _moved(name, package, short)
 
-    def changes(self, case_changed: bool) -> list[StateChange]:
+    def changes(self, was_built: bool, case_changed: bool) -> list[StateChange]:
         """The model is loaded anew, and first: a fit may set up what it needs."""
         loaded = self._load()
         try:
-            self._fresh = fresh = FreshFit(self._case, case_changed)
+            self._fresh = fresh = FreshFit(self._case, was_built, case_changed)
         except Exception as error:
             is_needed = self._discovered and not isinstance(error, SkipCase)
             reason = f"the reader cannot build one ({describe_error(error)})"
@@ -94,8 +95,11 @@ class StateDiff:
         old, new = (objects_of(one, self._is_compared) for one in (loaded, fresh))
         return ((p, old[p], new[p]) for p in new if type(old.get(p)) is type(new[p]))
 
-    def _is_same(self, one: Any, other: Any) -> bool:
-        return is_close(plain_form(one), plain_form(other), self._case.rtol, self._case.atol)
+    def _is_same(self, one: Any, other: Any, is_learned: bool = False) -> bool:
+        """Two fits may stop at slightly different places, on other machines or releases."""
+        rtol, atol = self._case.rtol, self._case.atol
+        limits = (max(rtol, 1e-3), max(atol, 1e-4)) if is_learned else (rtol, 0)
+        return is_close(plain_form(one), plain_form(other), *limits)
 
     def _answers_as_before(self, load: Callable[[], Any]) -> bool:
         assert self._case.rehearse
@@ -105,7 +109,7 @@ class StateDiff:
     def _distance(self, loaded: Any, fresh: Any) -> int:
         """By what the file stored, which no `__setstate__` has chosen."""
         others = sum(
-            not self._is_same(attributes_of(old)[name], value)
+            not self._is_same(attributes_of(old)[name], value, is_learned=True)
             for path, old, new in self._pairs(loaded, fresh)
             for name, value in state_of(new).items()
             if name in attributes_of(old) and name in self._stored(path, [name])
@@ -130,27 +134,39 @@ class StateDiff:
         spare = {name: value for name, value in held.items() if name not in wanted}
         values = {name: _attribute(old, name) for name in wanted}
         missing = {name: wanted[name] for name in wanted if values[name] is _ABSENT}
+        renames = _renames(stored, held, wanted)
         for name, value in wanted.items():
             has = values[name]
-            if name not in missing and (self._fresh.unlike or self._is_same(has, value)):
+            default = getattr(parameters_of(type(new)).get(name), "default", _ABSENT)
+            is_default = default is not _ABSENT and self._is_same(default, value)
+            # A new parameter's default does not depend on what the model was fitted on.
+            is_new_parameter = is_default and name not in (*stored, *renames.values())
+            is_comparable = is_new_parameter or not self._fresh.unlike
+            is_as_saved = name in renames.values() or stored.get(name) == digest_of(has)
+            is_learned = name not in parameters_of(type(new)) and (is_as_saved or _is_large(value))
+            if name not in missing and (not is_comparable or self._is_same(has, value, is_learned)):
                 continue
             if self._is_by_design(path, name, has, value):
                 continue
             if name in missing:
                 yield self._missing(path, old, new, name, spare, {**held, **missing})
                 continue
-            is_as_saved = stored.get(name) == digest_of(has)
-            default = getattr(parameters_of(type(new)).get(name), "default", _ABSENT)
-            is_default = default is not _ABSENT and self._is_same(default, value)
-            if name not in stored and is_default and self._is_needed(path, name, value):
+            if is_new_parameter and self._is_needed(path, name, value):
                 continue
             kind = StateChange.OTHER_VALUE if is_as_saved else StateChange.WRONG_VALUE
             kind = StateChange.DEFAULT if is_as_saved and is_default else kind
             yield _change(kind, path, type(new), name, _shown(has), _shown(value))
         for name in (name for name in spare if name in stored):
             yield _change(StateChange.DROPPED, path, type(new), name, "", "")
-        if not self._fresh.unlike:
-            self._note_conversions(path, stored, held, wanted)
+        # Only a value that is a fresh fit's to the last digit may differ from the file's.
+        converted = [
+            name
+            for name in held.keys() & wanted.keys() - {*renames.values()}
+            if stored.get(name) != digest_of(held[name]) == digest_of(wanted[name])
+        ]
+        converted += [name for name in stored if name not in (*held, *wanted, *renames)]
+        self.renames.update({join(path, was): join(path, now) for was, now in renames.items()})
+        self.converted += [join(path, name) for name in sorted(converted)]
 
     def _is_by_design(self, path: str, name: str, has: Any, value: Any) -> bool:
         """Whether two fits differ in it, or the reader's own files lose it too."""
@@ -158,7 +174,12 @@ class StateDiff:
             again = _attribute(self._reloaded().get(path), name)
             if path in self._reloaded() and (again is _ABSENT or again is None):
                 return True
-        if has is _ABSENT or self._is_same(value, _attribute(self._second_fit().get(path), name)):
+        if has is _ABSENT:
+            return False
+        again = _attribute(self._second_fit().get(path), name)
+        forms = [plain_form(one, lambda number: 0.0) for one in (has, value, again)]
+        # Numbers that vary from fit to fit do not excuse another shape.
+        if digest_of(value) == digest_of(again) or forms[0] != forms[1] == forms[2]:
             return False
         gaps.report_gap(
             f"{join(path, name)} beside a fresh fit", "each fit gives another value", Gap.LEFT_OUT
@@ -190,7 +211,10 @@ class StateDiff:
     ) -> StateChange:
         """A rename takes the old name out of `spare`."""
         holder, value = type(new), state[name]
-        gives = functools.partial(self._is_same, value)
+        is_learned = name not in parameters_of(holder) and (
+            isinstance(value, float) or _is_large(value)
+        )
+        gives = functools.partial(self._is_same, value, is_learned=is_learned)
         parameter = parameters_of(holder).get(name)
         alike = sorted(spare, key=lambda other: -_likeness(other, name))
         # A flag or a count may equal another by chance.
@@ -226,24 +250,22 @@ class StateDiff:
             fitted_marks=sorted(marks),
         )
 
-    def _note_conversions(
-        self,
-        path: str,
-        stored: Mapping[str, str],
-        held: Mapping[str, Any],
-        wanted: Mapping[str, Any],
-    ) -> None:
-        """Only a value that is a fresh fit's to the last digit may differ from the file's."""
-        renames: Any = self.converted.renames
-        converted: Any = self.converted.converted
-        now = {name: digest_of(value) for name, value in held.items() if name in wanted}
-        gone = {digest: name for name, digest in stored.items() if name not in {**held, **wanted}}
-        for name, digest in now.items():
-            if name not in stored and digest in gone:
-                renames[join(path, gone.pop(digest))] = join(path, name)
-            elif stored.get(name) != digest and digest == digest_of(wanted[name]):
-                converted.append(join(path, name))
-        converted += [join(path, name) for name in gone.values()]
+
+def _renames(
+    stored: Mapping[str, str], held: Mapping[str, Any], wanted: Mapping[str, Any]
+) -> dict[str, str]:
+    """The file's attributes whose values the load put under names that a fresh fit has."""
+    gone = [name for name in stored if name not in held and name not in wanted]
+    found = {}
+    for name in (name for name in held if gone and name in wanted and name not in stored):
+        same = [old for old in gone if old not in found and stored[old] == digest_of(held[name])]
+        if same:
+            found[max(same, key=functools.partial(_likeness, name))] = name
+    return found
+
+
+def _is_large(value: Any) -> bool:
+    return isinstance(plain_form(value), list)
 
 
 def _attribute(value: Any, name: str) -> Any:

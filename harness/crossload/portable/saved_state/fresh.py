@@ -9,29 +9,32 @@ from typing import Any, Callable, Mapping
 from crossload.portable import registry
 from crossload.portable.case import Case
 from crossload.portable.estimators.case import EstimatorCase
-from crossload.portable.estimators.settings import other_values
+from crossload.portable.estimators.settings import is_plain, other_values
 from crossload.portable.repairs.stored import parameters_of
 from crossload.portable.snapshot.attributes import attributes_of
 
-_PLAIN = (bool, int, float, str, type(None))
 _MOST_FITS = 6
 
 
 class FreshFit:
-    def __init__(self, case: Case, case_changed: bool) -> None:
+    def __init__(self, case: Case, was_built: bool, case_changed: bool) -> None:
         self._case = case
         #: How the writer fitted a discovered estimator.
         self.recipe: Mapping[str, Any] = case.remembered.get("recipe", {})
         #: The new parameters for which an old model needs another value than the default.
         self.settings: dict[str, Any] = {}
         #: Why the two models need not hold the same values, if they need not.
-        self.unlike = "its case has changed since it was saved" if case_changed else ""
+        self.unlike = "" if was_built else "it may have been fitted otherwise than the case does"
+        changed = "its case has changed since it was saved" if case_changed else ""
         if self.recipe and isinstance(case, EstimatorCase):
             with contextlib.suppress(Exception):
-                self.unlike = "" if not case_changed or case.has_same_data() else self.unlike
                 self.model = case.fitted_as_in_writer({})
+                self.unlike = self.unlike or (
+                    "" if not changed or case.has_same_data() else changed
+                )
                 return
-            self.unlike = "the reader cannot fit it with the writer's settings"
+            changed = "the reader cannot fit it with the writer's settings"
+        self.unlike = self.unlike or changed
         self.model = self._built()
 
     def _built(self) -> Any:
@@ -59,7 +62,7 @@ class FreshFit:
         dropped = {name: value for name, value in before.items() if name not in parameters}
         for name in (name for name in parameters if name not in self.recipe["parameters"]):
             default = parameters[name].default
-            own = [held[name]] if name in held and type(held[name]) in _PLAIN else []
+            own = [held[name]] if name in held and is_plain(held[name]) else []
             renamed = [
                 v for old, v in dropped.items() if defaults[old] == default and own in ([], [v])
             ]

@@ -221,9 +221,8 @@ class JobRunner:
         self._snapshot.put(inputs=stored[0].value, inputs_source=stored[0].source, file=path.name)
         self._describe(model)
         self._describe_components(model)
-        layout = {} if case.user_file else layout_of(model)
-        if layout:
-            self._snapshot.put(layout=layout)
+        if not case.user_file:
+            self._snapshot.put(layout=layout_of(model))
         return stored
 
     def _describe_file(self, job: DescribeJob) -> None:
@@ -234,6 +233,7 @@ class JobRunner:
         self._enter("load")
         model = case.load(path)
         inputs = self._describe_reference(model, path, keeps_memory=job.is_same)
+        self._snapshot.put(was_built=False)
         self._enter("read")
         stored = case.read_fields(path) if "stored_fields" in parts["described"] else {}
         repeated = like.get("repeated", []) if job.is_same else []
@@ -334,7 +334,7 @@ class JobRunner:
                 self._describer.leave_bytecode_uncalled(saved["fields"])
             self._call_functions("read")
         is_old_file = not (user_file or job.is_own_file or job.described_by)
-        if is_old_file and is_native and (saved.get("layout") or job.case_changed):
+        if is_old_file and is_native and saved.get("layout", "not recorded"):
             self._compare_with_fresh_fit(saved, path, model, job.case_changed)
 
     def _compare_with_fresh_fit(
@@ -350,8 +350,9 @@ class JobRunner:
                 self._snapshot.put(state=[asdict(change) for change in diff.moved_classes()])
             elif diff.applies_to(model):
                 self._journal.enter(protocol.FRESH_FIT)
-                state = [asdict(change) for change in diff.changes(case_changed)]
-                change = diff.converted
+                was_built = "layout" in saved and saved.get("was_built", True)
+                state = [asdict(change) for change in diff.changes(was_built, case_changed)]
+                change = protocol.Change("", renames=diff.renames, converted=diff.converted)
                 converted = [vars(change)] if change.renames or change.converted else []
                 self._snapshot.put(state=state, changes=[*parts.get("changes", ()), *converted])
 

@@ -1,68 +1,33 @@
-# Saves golden models from each release's tag, and opens a pull request that adds them. In the
-# repository's settings, allow GitHub Actions to create pull requests.
+# Adds each release's golden models. In the repository's settings, let Actions create pull requests.
 name: "@STEM@-release"
-
 on:
   push:
     tags: ["v?[0-9]+.[0-9]+", "v?[0-9]+.[0-9]+.[0-9]+"]
-  workflow_dispatch: # choose the tag
-
+  workflow_dispatch: # on a tag, or on a branch for the newest one
 permissions:
   contents: read
-
-concurrency:
-  group: "@STEM@-release-${{ github.ref }}"
-
-env:
-  # PyPI's build of torch for Linux brings 5 GB of CUDA libraries, and a runner has 14 GB of disk.
-  UV_TORCH_BACKEND: cpu
-  # Where to install crossload from: `crossload init --source URL` sets it. Never give the bare
-  # name, which on PyPI is not that project's.
-  CROSSLOAD: "@CROSSLOAD@"
-
-defaults:
-  run:
-    working-directory: "@FOLDER@"
-
+concurrency: "@STEM@-release-${{ github.ref }}"
 jobs:
   golden:
     name: save golden models
     runs-on: ubuntu-latest
+    timeout-minutes: 30
     outputs:
-      added: ${{ steps.add.outputs.added }}
+      release: ${{ steps.golden.outputs.release }}
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          fetch-depth: 0 # with the tags, which a version may come from
-          persist-credentials: false
-      - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
-        with:
-          enable-cache: false
-      - id: install
-        run: uv tool install "${CROSSLOAD:?is empty. Run crossload init --source URL}"
-      - id: add
-        run: |
-          crossload golden add @TREE@
-          crossload golden verify
-          mkdir "$RUNNER_TEMP/new"
-          git ls-files -z --others --modified --exclude-standard golden_models |
-            xargs -0 -r cp --parents -t "$RUNNER_TEMP/new"
-          if [ -d "$RUNNER_TEMP/new/golden_models" ]; then echo "added=true" >> "$GITHUB_OUTPUT"; fi
-      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
-        if: ${{ steps.add.outputs.added }}
-        with:
-          name: golden-models
-          path: ${{ runner.temp }}/new
-          include-hidden-files: true
-          overwrite: true
-
-  # The only job that may write. It runs none of the release's code.
+        with: { persist-credentials: false, fetch-depth: 0 }
+      - uses: "@ACTION@" # crossload
+        id: golden
+        with: { task: golden, environment: "@TREE@"@INPUTS@ }
   pull-request:
     name: open a pull request
     needs: golden
-    if: ${{ needs.golden.outputs.added }}
+    if: ${{ needs.golden.outputs.release }}
     runs-on: ubuntu-latest
+    timeout-minutes: 10
     permissions:
+      actions: write # to start the gate on it
       contents: write # to push a branch
       pull-requests: write # to open the pull request
     steps:
@@ -71,22 +36,5 @@ jobs:
           ref: ${{ github.event.repository.default_branch }}
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/download-artifact@9000827ccba6bdab643e8b6fd33ac0654aef8333 # v8.0.2
-        with:
-          name: golden-models
-          path: ${{ runner.temp }}/new
-      - run: |
-          cp -R "$RUNNER_TEMP/new/golden_models" .
-          git switch --create "@STEM@-golden/$RELEASE"
-          git add golden_models
-          if git diff --cached --quiet; then exit 0; fi
-          git -c user.name="github-actions[bot]" \
-            -c user.email="41898282+github-actions[bot]@users.noreply.github.com" \
-            commit --message "Add golden models of $RELEASE"
-          gh auth setup-git
-          git push --force --set-upstream origin HEAD
-          gh pr create --title "Add golden models of $RELEASE" \
-            --body "Once this is merged, every change must load the files that $RELEASE saves."
-        env:
-          GH_TOKEN: ${{ github.token }}
-          RELEASE: ${{ github.ref_name }}
+      - uses: "@ACTION@" # crossload
+        with: { task: pull-request, release: "${{ needs.golden.outputs.release }}"@INPUTS@ }

@@ -1,165 +1,36 @@
-# Loads every model with the newest releases and pre-releases of the dependencies. One issue is
-# open for as long as that fails.
+# Loads every model with the newest dependencies. One issue is open for as long as that fails.
 name: "@STEM@-weekly"
-
 on:
-  schedule:
-    - cron: "23 4 * * 1"
+  schedule: [cron: "23 4 * * 1"]
   workflow_dispatch:
-
 permissions:
   contents: read
-
-concurrency:
-  group: "@STEM@-weekly"
-
-env:
-  # PyPI's build of torch for Linux brings 5 GB of CUDA libraries, and a runner has 14 GB of disk.
-  UV_TORCH_BACKEND: cpu
-  # Where to install crossload from: `crossload init --source URL` sets it. Never give the bare
-  # name, which on PyPI is not that project's.
-  CROSSLOAD: "@CROSSLOAD@"
-
-defaults:
-  run:
-    working-directory: "@FOLDER@"
-
+concurrency: "@STEM@-weekly"
 jobs:
-  plan:
-    name: plan
+  weekly:
+    name: saved models
     runs-on: ubuntu-latest
-    outputs:
-      jobs: ${{ steps.list.outputs.jobs }}
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          fetch-depth: 0 # with the tags, which a version may come from
-          persist-credentials: false
-      - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
-      - id: install
-        run: uv tool install "${CROSSLOAD:?is empty. Run crossload init --source URL}"
-      - id: list
-        run: |
-          jobs=$(crossload list -m @LABEL@ --shards 3)
-          echo "jobs=$jobs" >> "$GITHUB_OUTPUT"
-
-  cells:
-    name: ${{ matrix.shard }} ${{ matrix.environments }}
-    needs: plan
-    runs-on: ubuntu-latest
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.jobs) }}
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          fetch-depth: 0
-          persist-credentials: false
-      - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
-        with:
-          enable-cache: true
-          cache-dependency-glob: "**/matrix/**/*.t*"
-          cache-suffix: ${{ matrix.index }}
-      - id: install
-        run: uv tool install "${CROSSLOAD:?is empty. Run crossload init --source URL}"
-      - run: crossload run -m @LABEL@ --shard "$SHARD" --json "$RUNNER_TEMP/shards/$INDEX.json"
-        env:
-          SHARD: ${{ matrix.shard }}
-          INDEX: ${{ matrix.index }}
-      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
-        if: ${{ !cancelled() }}
-        with:
-          name: shard-${{ matrix.index }}
-          path: ${{ runner.temp }}/shards
-          overwrite: true
-
-  report:
-    name: report
-    needs: cells
-    if: ${{ !cancelled() }}
-    runs-on: ubuntu-latest
+    timeout-minutes: 120
     permissions:
       contents: read
       actions: read # to download the last result
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          fetch-depth: 0 # `why` bisects the commits
-          persist-credentials: false
-      - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
-      - id: install
-        run: uv tool install "${CROSSLOAD:?is empty. Run crossload init --source URL}"
-      - uses: actions/download-artifact@9000827ccba6bdab643e8b6fd33ac0654aef8333 # v8.0.2
-        with:
-          pattern: shard-*
-          merge-multiple: true
-          path: ${{ runner.temp }}/shards
-      - name: Fetch the last result
-        id: last
-        run: |
-          runs=$(gh run list --workflow @STEM@-weekly.yml --branch "$GITHUB_REF_NAME" \
-            --status completed --limit 5 --json databaseId --jq '.[].databaseId')
-          for run in $runs; do
-            if gh run download "$run" --name report --dir "$RUNNER_TEMP/last"; then
-              echo "results=$RUNNER_TEMP/last/results.json" >> "$GITHUB_OUTPUT"
-              break
-            fi
-          done
-        env:
-          GH_TOKEN: ${{ github.token }}
-      - run: |
-          crossload report "$RUNNER_TEMP"/shards/*.json ${LAST:+--against "$LAST"} \
-            --json "$RUNNER_TEMP/report/results.json" --html "$RUNNER_TEMP/report/report.html" \
-            --markdown "$GITHUB_STEP_SUMMARY"
-        env:
-          LAST: ${{ steps.last.outputs.results }}
-      - name: Find what broke it
-        if: ${{ failure() }}
-        run: |
-          crossload triage "$RUNNER_TEMP/report/results.json" ${LAST:+--against "$LAST"} \
-            --max-disk 6GB --output "$RUNNER_TEMP/report/issue.md"
-        env:
-          LAST: ${{ steps.last.outputs.results }}
-      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
-        if: ${{ !cancelled() }}
-        with:
-          name: report
-          path: ${{ runner.temp }}/report
-          overwrite: true
-
-  # The only job that may write. It runs none of the code under test.
+        with: { persist-credentials: false, fetch-depth: 0 }
+      - uses: "@ACTION@" # crossload
+        with: { task: weekly, arguments: -m @LABEL@@INPUTS@ }
   issue:
     name: issue
-    needs: report
-    if: ${{ !cancelled() && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch) }}
+    needs: weekly
+    if: ${{ !cancelled() && github.ref_name == (github.event.repository.default_branch || github.ref_name) }}
     runs-on: ubuntu-latest
+    timeout-minutes: 5
     permissions:
       contents: read
+      actions: write # to keep the schedule on, and to look for a release
       issues: write # to open, update and close the issue
     steps:
-      - uses: actions/download-artifact@9000827ccba6bdab643e8b6fd33ac0654aef8333 # v8.0.2
-        with:
-          pattern: report
-          merge-multiple: true
-      - working-directory: .
-        run: |
-          number=$(gh issue list --app github-actions --label "$LABEL" --json number --jq '.[0].number // empty')
-          if [ "$RESULT" = success ]; then
-            if [ -n "$number" ]; then gh issue close "$number" --comment "It passes again: $RUN"; fi
-            exit 0
-          fi
-          if [ ! -f issue.md ]; then echo "The run did not finish. Its log says why." > issue.md; fi
-          printf '\nThe log, and the full report as an artifact: %s\n' "$RUN" >> issue.md
-          if [ -n "$number" ]; then
-            gh issue edit "$number" --body-file issue.md
-          else
-            gh label create "$LABEL" --force
-            gh issue create --label "$LABEL" --title "The weekly check of saved models fails" --body-file issue.md
-          fi
-        env:
-          GH_TOKEN: ${{ github.token }}
-          GH_REPO: ${{ github.repository }}
-          LABEL: "@STEM@-weekly"
-          RESULT: ${{ needs.report.result }}
-          RUN: ${{ github.server_url }}/${{ github.repository }}/actions/runs/${{ github.run_id }}
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with: { persist-credentials: false }
+      - uses: "@ACTION@" # crossload
+        with: { task: issue, result: "${{ needs.weekly.result }}"@INPUTS@ }
