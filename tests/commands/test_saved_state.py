@@ -72,6 +72,7 @@ REPAIRABLE = {
     "RenamedParameter": ("weight -> factor", [("weight", "factor")]),
     "AddedParameter": ("+ offset", [*parameter("offset", 0), (CALL, f"{CALL} + self.offset")]),
     "AddedParameterUnread": ("+ start", parameter("start", 1)),
+    "AddedNone": ("+ fill   new parameter, default None", parameter("fill", None)),
     "AddedBehaviour": (
         "old files need False",
         [*parameter("centre", True), (CALL, f"{CALL} - self.centre * self._mean")],

@@ -15,8 +15,11 @@ _QUERY = """
 import sys
 sys.path[:] = filter(None, sys.path)
 import json
-from pip._internal.commands import create_command
-options = create_command("install").parse_args([])[0]
+from pip._internal.cli import cmdoptions, parser
+install = parser.ConfigOptionParser(name="install", add_help_option=False)
+for group in (cmdoptions.general_group, cmdoptions.index_group):
+    install.add_option_group(cmdoptions.make_option_group(group, install))
+options = install.parse_args([])[0]
 print("\\n" + json.dumps(vars(options), default=repr))
 """
 

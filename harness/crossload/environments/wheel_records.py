@@ -9,7 +9,7 @@ import csv
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
@@ -28,26 +28,32 @@ _LARGE_FILE = 10**6
 
 def install_verified(folder: Path, install: Callable[..., T], progress: Progress) -> T:
     """`install` fills the environment, and passes any arguments on to `uv pip install`."""
+    # What an environment already has was verified when it came, and is watched by its own listing.
+    kept = {record: record.stat().st_ctime_ns for record in _records(folder)}
     installed = install()
-    if damaged := damaged_packages(folder):
+    if damaged := damaged_packages(folder, kept):
         progress.note(f"{', '.join(damaged)}: files do not match their hashes; downloading again")
         # What then still differs was published so, since uv checks each download.
         installed = install("--no-cache", *(f"--reinstall-package={name}" for name in damaged))
-        if mended := set(damaged).difference(damaged_packages(folder)):
+        if mended := set(damaged).difference(damaged_packages(folder, kept)):
             clean_downloads(mended)
     return installed
 
 
-def damaged_packages(folder: Path) -> list[str]:
+def _records(folder: Path) -> list[Path]:
+    return [record for site in site_packages(folder) for record in site.glob("*.dist-info/RECORD")]
+
+
+def damaged_packages(folder: Path, kept: Mapping[Path, int]) -> list[str]:
     # Several packages may ship one file, and any of them may have been installed last.
     hashes: dict[str, dict[str, str]] = defaultdict(dict)
-    for site in site_packages(folder):
-        for record in site.glob("*.dist-info/RECORD"):
-            package = record.parent.name.partition("-")[0]
-            for name, expected, *_ in _rows(record):
-                # Some releases edited METADATA after they had hashed it, and Python rewrites .pyc.
-                if "=" in expected and not name.endswith((".dist-info/METADATA", ".pyc")):
-                    hashes[os.path.join(site, name)][package] = expected
+    for record in _records(folder):
+        package, site = record.parent.name.partition("-")[0], record.parent.parent
+        is_new = kept.get(record) != record.stat().st_ctime_ns
+        for name, expected, *_ in _rows(record) if is_new else ():
+            # Some releases edited METADATA after they had hashed it, and Python rewrites .pyc.
+            if "=" in expected and not name.endswith((".dist-info/METADATA", ".pyc")):
+                hashes[os.path.join(site, name)][package] = expected
     verified = cache_folder() / "verified"
     verified.mkdir(parents=True, exist_ok=True)
 

@@ -193,6 +193,8 @@ class LoadJob:
     described_by: EarlierCase | None = None
     #: Whether the reader saved the file itself, so that it is a fresh fit.
     is_own_file: bool = False
+    #: The folder with what the reader saved for this case, if it has: that spares a fit.
+    fresh: str = ""
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from crossload.results import CellResult, Outcome, Unchecked
 from crossload.running.job_records import JobRecord, failure_of
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task, WorkerKey
-from crossload.running.saving import TIME_FACTOR, SavedModel
+from crossload.running.saving import TIME_FACTOR, Save, SavedModel, Saver
 from crossload.storage import text_digest
 from crossload.verdicts.causes import cause_of
 from crossload.verdicts.classify import judge
@@ -52,8 +52,8 @@ def result_of(cell: Cell, verdict: Outcome, stage: str, summary: str, **more: An
 
 
 class Loader:
-    def __init__(self, jobs: Jobs) -> None:
-        self._jobs = jobs
+    def __init__(self, jobs: Jobs, saver: Saver) -> None:
+        self._jobs, self._saver = jobs, saver
         self._evidence = SharedEvidence()
 
     def cached(self, cell: Cell, saved: SavedModel) -> CellResult | None:
@@ -96,6 +96,7 @@ class Loader:
                 cell.loader,
                 saved.predates(cell.case),
                 is_own_file=cell.writer == cell.reader,
+                fresh=self._saver.folder_of(Save(cell.case, cell.reader)),
             )
             return self._task(cell, saved, job, finish)
 

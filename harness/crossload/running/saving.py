@@ -195,6 +195,11 @@ class Saver:
                 self._jobs.run(title, lacking, self._task, needed_later)
         return {save: self._known[save] for save in saves}
 
+    def folder_of(self, save: Save) -> str:
+        """Empty unless this run has made that model, or has seen that it is whole."""
+        saved = self._known.get(save) if save in self._checked else None
+        return saved.folder if isinstance(saved, SavedModel) else ""
+
     def forget(self) -> None:
         self._known.clear()
         self._checked.clear()

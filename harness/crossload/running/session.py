@@ -98,7 +98,7 @@ class Session:
         self.saver = Saver(jobs, scratch, jobs.progress)
         self.jobs = jobs
         self.scratch = scratch
-        self._loader = Loader(jobs)
+        self._loader = Loader(jobs, self.saver)
         self._golden = functools.cache(lambda name, case: from_golden(golden[name], case))
         self._golden_folders = golden
         self.traits = TraitFinder(jobs)

@@ -195,7 +195,7 @@ class _Refresher:
                 doubtful.append(cell)
 
         kept = {c: saved for c in doubtful if (saved := self._saved[c.case]).described_by}
-        rechecks = Loader(session.jobs).recheck(kept)
+        rechecks = Loader(session.jobs, session.saver).recheck(kept)
         doubtful = [c for c in doubtful if not (c in kept and rechecks[c][0].is_exact)]
         # Where the earlier case cannot say, the writer's load must at least keep a new model whole.
         trials = {

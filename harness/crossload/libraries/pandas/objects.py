@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Callable, Iterator, Mapping, Sequence
 from crossload.libraries.pandas.normalizers import labelled_data
 from crossload.plugin import Gap, Objects, PickleCase, arrays, report_gap
 from crossload.portable.errors import describe_error
+from crossload.portable.snapshot.attributes import stored_names
+from crossload.portable.unknown_code import everything_in
 from crossload.portable.uses import Use, doing
 
 if TYPE_CHECKING:
@@ -19,6 +21,23 @@ if TYPE_CHECKING:
 
 
 class PandasObjects(Objects):
+    def warm_up(self) -> None:
+        from crossload.libraries.pandas.frames import as_table, from_table
+
+        pandas = sys.modules["pandas"]
+        times = pandas.date_range("2020-01-01", periods=2)
+        table = as_table(pandas.DataFrame({"text": ["a", None], "number": [0.5, 1], "time": times}))
+        for _ in range(8):  # Python specializes code that has run a few times, once for all forks
+            frame = from_table(table or {}).copy().ffill()
+            means = frame.groupby("text").number.agg(["sum", "count"])["sum"]
+            frame["number"] = frame.text.astype(object).map(means).fillna(0).astype(float)
+            frame.loc[frame.text.isin(frame.text.unique()), "number"] = frame.isna().any().sum()
+            pandas.concat([frame.dropna(), frame.drop(columns="time")], axis=1).to_numpy()
+        # The first look at each of its classes reads all their methods.
+        for part in everything_in([frame, means]):
+            for base in type(part).__mro__:
+                stored_names(base)
+
     def stored_tensors(self, node: pickle_graph.Call) -> Mapping[str, tensors.StoredTensor] | None:
         from crossload.libraries.pandas.stored import numeric_columns
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import fnmatch
-import importlib
 import inspect
 import itertools
 from typing import Any, Mapping, Sequence
 
-from crossload.portable import gaps
+from crossload.portable import gaps, registry
 from crossload.portable.case import SkipCase
 from crossload.portable.errors import CaseError, describe_error
 from crossload.portable.estimators import fitting
@@ -29,10 +29,7 @@ class EstimatorCase(PickleCase):
     """Its `variant` names the estimator. It remembers how that was fitted, as its `recipe`."""
 
     load_with_migrated = None  # type: ignore[assignment]
-
-    @classmethod
-    def warm_up(cls) -> None:
-        importlib.import_module("crossload.portable.saved_state.diff")
+    _pair: tuple[Any, Any] | None = None
 
     def _modules(self) -> list[str]:
         return [self.discover] if isinstance(self.discover, str) else list(self.discover)
@@ -103,10 +100,13 @@ class EstimatorCase(PickleCase):
         return {key: values for key, values in other_values(estimator).items() if key not in given}
 
     def _data(self) -> tuple[Any, Any]:
-        data = self.data()
-        if not (isinstance(data, (tuple, list)) and len(data) == 2):
-            raise CaseError("`data` must return the pair (X, y); y may be None")
-        return data[0], data[1]
+        if self._pair is None:
+            registry.seed_everything()
+            data = self.data()
+            if not (isinstance(data, (tuple, list)) and len(data) == 2):
+                raise CaseError("`data` must return the pair (X, y); y may be None")
+            self._pair = data[0], data[1]
+        return self._pair
 
     def build(self) -> Any:
         name, estimator = self._estimator
@@ -123,7 +123,7 @@ class EstimatorCase(PickleCase):
         for kind, form in itertools.product(fitting.TARGETS, fitting.forms_of(rows)):
             try:
                 data = fitting.rows_as(form, rows), fitting.target_as(kind, target)
-                model = fitting.fitted(estimator, given, *data)
+                model = fitting.answering(fitting.fitted(estimator, given, *data), data[0])
                 break
             except Exception as error:
                 errors.append(describe_error(error))
@@ -138,6 +138,7 @@ class EstimatorCase(PickleCase):
             "target": kind,
             "parameters": list(parameters),
             "defaults": {n: p.default for n, p in parameters.items() if is_plain(p.default)},
+            "given": sorted(given),
             "moved": moved,
             "digest": self._digest(rows, target),
         }
@@ -175,7 +176,7 @@ class EstimatorCase(PickleCase):
         return {**super().remember(model), **recipe}
 
     def _rows(self) -> Any:
-        rows = self._data()[0]
+        rows = copy.deepcopy(self._data()[0])
         return fitting.rows_as(self.remembered.get("recipe", {}).get("rows", "all columns"), rows)
 
     def inputs(self, model: Any) -> Any:
@@ -186,9 +187,13 @@ class EstimatorCase(PickleCase):
 
     def further_inputs(self, model: Any, inputs: Any) -> Sequence[Any]:
         found = []
-        for how, rows in fitting.changed_rows(self._rows()) if is_by_model(inputs) else ():
+        for place, (how, rows) in enumerate(fitting.changed_rows(self._rows())):
             with gaps.discarded(), contextlib.suppress(Exception):
-                found.append({ROUGH: [how, {"": calls.as_given(model, rows)}]})
+                if is_by_model(inputs):
+                    given = calls.as_given(fitting.answering(model, rows), rows)
+                    found.append({ROUGH: [how, {"": given}]})
+                    if not place:
+                        break
         others = {path: one for path, one in self.callables(model).items() if path}
         return [*found, *({path: one} for path, one in calls.derived(others).items())]
 
@@ -205,13 +210,17 @@ def _off_the_defaults(
 ) -> tuple[Any, dict[str, Any]]:
     """All at once if that works, and else each that works with those before it."""
     estimator, moved = type(model), {name: values[0] for name, values in movable.items()}
+
+    def fit(settings: Mapping[str, Any]) -> Any:
+        return fitting.answering(fitting.fitted(estimator, {**given, **settings}, *data), data[0])
+
     with contextlib.suppress(Exception):
-        return fitting.fitted(estimator, {**given, **moved}, *data), moved
+        return fit(moved), moved
     moved = {}
     for name, values in movable.items():
         for value in values[:_MOST_VALUES]:
             with contextlib.suppress(Exception):
-                model = fitting.fitted(estimator, {**given, **moved, name: value}, *data)
+                model = fit({**moved, name: value})
                 moved[name] = value
                 break
     return model, moved

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
 import inspect
 import warnings
@@ -11,7 +10,7 @@ from typing import Any, Callable, Iterator, Mapping
 from crossload.portable import registry
 
 _MAIN_METHODS = ("predict", "transform")
-#: For the attempts at one estimator, besides the first.
+_CHANGED_ROWS = 40
 TARGETS = ("as given", "numbers", "classes")
 
 
@@ -43,12 +42,12 @@ def forms_of(rows: Any) -> list[str]:
 
 def rows_as(form: str, rows: Any) -> Any:
     name, is_filled, _ = form.partition(_FILLED)
-    return _COLUMNS[name](rows.ffill().bfill() if is_filled else copy.deepcopy(rows))
+    return _COLUMNS[name](rows.ffill().bfill() if is_filled else rows)
 
 
 def target_as(kind: str, target: Any) -> Any:
     if kind == TARGETS[0]:
-        return copy.deepcopy(target)
+        return target
     import numpy
 
     ranks = numpy.unique(numpy.asarray(target), return_inverse=True)[1]
@@ -58,34 +57,56 @@ def target_as(kind: str, target: Any) -> Any:
 
 
 def fitted(estimator: type, arguments: Mapping[str, Any], rows: Any, target: Any) -> Any:
-    """Raise unless it also answers for these rows."""
     registry.seed_everything()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         model = estimator(**copy.deepcopy(dict(arguments)))
         takes_target = target is not None and len(inspect.signature(model.fit).parameters) > 1
-        model.fit(copy.deepcopy(rows), *([target] if takes_target else []))
+        model.fit(copy.deepcopy(rows), *([copy.deepcopy(target)] if takes_target else []))
+    return model
+
+
+def answering(model: Any, rows: Any) -> Any:
+    """Return the model, or raise if it does not take these rows."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         for name in [name for name in _MAIN_METHODS if hasattr(model, name)][:1]:
             getattr(copy.deepcopy(model), name)(copy.deepcopy(rows))  # a call may fill a cache
     return model
 
 
 def changed_rows(rows: Any) -> Iterator[tuple[str, Any]]:
-    """Yield rows that `fit` did not see, for the look-ups that those it saw never miss."""
-    if not hasattr(rows, "iloc"):
-        with contextlib.suppress(TypeError):
-            yield "with other numbers", rows * 1.37
+    """Yield rows that `fit` did not see, for the look-ups that those it saw never miss.
+
+    The first table has all the changes, and each of the others one.
+    """
+    if not hasattr(rows, "columns"):
+        is_numbers = getattr(getattr(rows, "dtype", None), "kind", "") == "f"
+        yield from [("with other numbers", rows * 1.37)] if is_numbers else []
         return
-    other, unseen, gaps = rows.copy(), rows.copy(), rows.copy()
-    for at, (name, dtype) in enumerate(rows.dtypes.items()):
-        is_chosen = [row % 5 == at % 5 for row in range(len(rows))]
-        if dtype.kind == "f":
-            other[name] = (rows[name] * 1.37).mask(is_chosen, rows[name] * 0.37)
-        elif dtype.kind == "O":
-            column = rows[name]
-            column = column.cat.add_categories("(unseen)") if hasattr(column, "cat") else column
-            unseen[name] = column.mask(is_chosen, "(unseen)")
-        if dtype.kind in "fOM":
-            gaps[name] = rows[name].mask(is_chosen)
-    named = {"with other numbers": other, "with unseen text": unseen, "with more gaps": gaps}
-    yield from ((how, one) for how, one in named.items() if not one.equals(rows))
+    rows = rows.iloc[:_CHANGED_ROWS]
+    changes = {"other numbers": _other_numbers, "unseen text": _unseen, "more gaps": _more_gaps}
+
+    def changed(*hows: str) -> tuple[str, Any]:
+        table = rows.copy()
+        for turn, how in enumerate(hows):
+            for at, name in enumerate(rows.columns):
+                is_chosen = [(row + at) % 5 == turn for row in range(len(rows))]
+                table[name] = changes[how](table[name], is_chosen)
+        return f"with {'other values' if hows[1:] else hows[0]}", table
+
+    yield changed(*changes)
+    yield from map(changed, changes)
+
+
+def _other_numbers(column: Any, is_chosen: list[bool]) -> Any:
+    return (column * 1.37).mask(is_chosen, column * 0.37) if column.dtype.kind == "f" else column
+
+
+def _unseen(column: Any, is_chosen: list[bool]) -> Any:
+    column = column.cat.add_categories("(unseen)") if hasattr(column, "cat") else column
+    return column.mask(is_chosen, "(unseen)") if column.dtype.kind == "O" else column
+
+
+def _more_gaps(column: Any, is_chosen: list[bool]) -> Any:
+    return column.mask(is_chosen) if column.dtype.kind in "fOM" else column

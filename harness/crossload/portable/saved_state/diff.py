@@ -19,7 +19,7 @@ from crossload.portable import gaps, user_code
 from crossload.portable.case import Case, SkipCase
 from crossload.portable.errors import describe_error
 from crossload.portable.estimators.finding import estimators_in
-from crossload.portable.protocol import ClassSource, Gap, StateChange
+from crossload.portable.protocol import ClassSource, Gap, LoadJob, StateChange
 from crossload.portable.repairs.stored import literal, parameters_of
 from crossload.portable.saved_state.fresh import FreshFit
 from crossload.portable.saved_state.layout import (
@@ -73,11 +73,11 @@ class StateDiff:
                 if self._is_compared(package) and "<" not in short:
                     yield _moved(name, package, short)
 
-    def changes(self, was_built: bool, case_changed: bool) -> list[StateChange]:
+    def changes(self, was_built: bool, job: LoadJob) -> list[StateChange]:
         """The model is loaded anew, and first: a fit may set up what it needs."""
         loaded = self._load()
         try:
-            self._fresh = fresh = FreshFit(self._case, was_built, case_changed)
+            self._fresh = fresh = FreshFit(self._case, was_built, job)
         except Exception as error:
             is_needed = self._discovered and not isinstance(error, SkipCase)
             reason = f"the reader cannot build one ({describe_error(error)})"
@@ -170,9 +170,9 @@ class StateDiff:
 
     def _is_by_design(self, path: str, name: str, has: Any, value: Any) -> bool:
         """Whether two fits differ in it, or the reader's own files lose it too."""
-        if has is _ABSENT or has is None:
-            again = _attribute(self._reloaded().get(path), name)
-            if path in self._reloaded() and (again is _ABSENT or again is None):
+        if (has is _ABSENT or has is None) and path in self._reloaded():
+            again = _attribute(self._reloaded()[path], name)
+            if again is _ABSENT or (again is None and value is not None):
                 return True
         if has is _ABSENT:
             return False
@@ -190,6 +190,8 @@ class StateDiff:
         return objects_of(self._fresh.another(), self._is_compared)
 
     def _reload_fresh(self) -> dict[str, Any]:
+        if self._fresh.model is self._fresh.reloaded:
+            return objects_of(self._fresh.model, self._is_compared)
         with contextlib.suppress(Exception):  # the reader's own cell tells of that
             path = Path(tempfile.mkdtemp(), f"model{self._case.suffix}")
             self._case.save(self._fresh.model, path)

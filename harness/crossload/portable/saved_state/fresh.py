@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import shutil
+import tempfile
+from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from crossload.portable import registry
 from crossload.portable.case import Case
 from crossload.portable.estimators.case import EstimatorCase
 from crossload.portable.estimators.settings import is_plain, other_values
+from crossload.portable.protocol import MODEL_FOLDER, LoadJob
 from crossload.portable.repairs.stored import parameters_of
+from crossload.portable.saved_state.layout import layout_of
 from crossload.portable.snapshot.attributes import attributes_of
+from crossload.portable.snapshot.old_formats import read_parts
 
 _MOST_FITS = 6
 
 
 class FreshFit:
-    def __init__(self, case: Case, was_built: bool, case_changed: bool) -> None:
+    def __init__(self, case: Case, was_built: bool, job: LoadJob) -> None:
         self._case = case
         #: How the writer fitted a discovered estimator.
         self.recipe: Mapping[str, Any] = case.remembered.get("recipe", {})
@@ -25,17 +31,30 @@ class FreshFit:
         self.settings: dict[str, Any] = {}
         #: Why the two models need not hold the same values, if they need not.
         self.unlike = "" if was_built else "it may have been fitted otherwise than the case does"
-        changed = "its case has changed since it was saved" if case_changed else ""
+        changed = "its case has changed since it was saved" if job.case_changed else ""
+        self.reloaded = self._saved_by_reader(Path(job.fresh)) if job.fresh else None
+        has_file = self.reloaded is not None
         if self.recipe and isinstance(case, EstimatorCase):
             with contextlib.suppress(Exception):
-                self.model = case.fitted_as_in_writer({})
+                self.model = self.reloaded if has_file else case.fitted_as_in_writer({})
                 self.unlike = self.unlike or (
                     "" if not changed or case.has_same_data() else changed
                 )
                 return
             changed = "the reader cannot fit it with the writer's settings"
         self.unlike = self.unlike or changed
-        self.model = self._built()
+        self.model = self.reloaded if has_file else self._built()
+
+    def _saved_by_reader(self, folder: Path) -> Any:
+        """Return its own model, if that was fitted as the writer's and comes back as it was."""
+        with contextlib.suppress(Exception):
+            own, case = read_parts(folder), copy.copy(self._case)
+            recipe, case.remembered = own["remembered"].get("recipe", {}), own["remembered"]
+            if _is_alike(self.recipe, recipe):
+                files = shutil.copytree(folder / MODEL_FOLDER, Path(tempfile.mkdtemp(), "files"))
+                model = case.load(Path(files, own["file"]))
+                return model if layout_of(model) == own["layout"] else None
+        return None
 
     def _built(self) -> Any:
         registry.seed_everything()
@@ -76,3 +95,10 @@ class FreshFit:
                         found = distance(trial)
                         if found < nearest or (found == nearest and place < len(renamed)):
                             self.model, self.settings[name], nearest = trial, value, found
+
+
+def _is_alike(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    if not (old and new):
+        return not (old or new)
+    is_same = all(old[key] == new[key] for key in ("rows", "target", "moved", "given"))
+    return is_same and all(new["defaults"].get(n, ...) == v for n, v in old["defaults"].items())

@@ -41,13 +41,25 @@ def file_of(value_class: type) -> str:
 
 
 @functools.lru_cache(maxsize=None)
-def _methods(value_class: type, naming: str) -> list[ast.FunctionDef]:
+def _methods(value_class: type) -> list[ast.FunctionDef]:
     with contextlib.suppress(OSError, SyntaxError, ValueError, TypeError):
-        text = Path(inspect.getfile(value_class)).read_bytes()
-        for node in ast.walk(_parsed(text)) if naming.encode() in text else ():
+        waiting = list(_parsed(Path(inspect.getfile(value_class)).read_bytes()).body)
+        for node in waiting:
             if isinstance(node, ast.ClassDef) and node.name == value_class.__name__:
                 return [one for one in node.body if isinstance(one, ast.FunctionDef)]
+            waiting += [*getattr(node, "body", ()), *getattr(node, "orelse", ())]
     return []
+
+
+@functools.lru_cache(maxsize=None)
+def index_of(value_class: type) -> dict[str, list[_Mention]]:
+    """Return where the class's own methods name each attribute."""
+    found: dict[str, list[_Mention]] = {}
+    for method in _methods(value_class):
+        nodes = (node for node in ast.walk(method) if isinstance(node, ast.Attribute))
+        for node in sorted(nodes, key=lambda node: node.lineno):
+            found.setdefault(node.attr, []).append(_Mention(value_class, method, node))
+    return found
 
 
 _parsed = functools.lru_cache(maxsize=None)(ast.parse)
@@ -58,14 +70,8 @@ class Attribute:
 
     def __init__(self, holder: type, name: str) -> None:
         self._holder, self._name = holder, name
-        mentions = [
-            _Mention(base, method, node)
-            for base in holder.__mro__
-            if package_of(base) == package_of(holder)
-            for method in _methods(base, name)
-            for node in ast.walk(method)
-            if isinstance(node, ast.Attribute) and node.attr == name
-        ]
+        own = (base for base in holder.__mro__ if package_of(base) == package_of(holder))
+        mentions = [one for base in own for one in index_of(base).get(name, ())]
         stores = (one for one in mentions if isinstance(one.node.ctx, ast.Store))
         self._stores = [one for one in stores if one.method.name != "__setstate__"]
         reads = (one for one in mentions if isinstance(one.node.ctx, ast.Load))
@@ -127,7 +133,7 @@ def default_of(holder: type, name: str) -> str:
     """Return the source of a parameter's default, or ""."""
     text = literal(parameters_of(holder)[name].default)
     owner = next(base for base in holder.__mro__ if "__init__" in vars(base))
-    for method in _methods(owner, name) if not text and hasattr(ast, "unparse") else ():
+    for method in _methods(owner) if not text and hasattr(ast, "unparse") else ():
         given = method.args
         pairs = (
             *zip(given.args[::-1], given.defaults[::-1]),

@@ -79,7 +79,7 @@ def describer_for(
     """A reader describes as the writer did, so that like is compared with like."""
     return {1: Format1Describer, 2: Format2Describer}.get(saved["format"], Describer)(
         function_arguments,
-        normalizers.names_in(saved),
+        normalizers.names_in([part for name, part in saved.items() if "inputs" not in name]),
         schedule_fields=schedule_fields,
         saved_thresholds={n: functions.thresholds_in(v) for n, v in saved["fields"].items()},
     )

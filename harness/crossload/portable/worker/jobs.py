@@ -335,10 +335,10 @@ class JobRunner:
             self._call_functions("read")
         is_old_file = not (user_file or job.is_own_file or job.described_by)
         if is_old_file and is_native and saved.get("layout", "not recorded"):
-            self._compare_with_fresh_fit(saved, path, model, job.case_changed)
+            self._compare_with_fresh_fit(job, saved, path, model)
 
     def _compare_with_fresh_fit(
-        self, saved: dict[str, Any], path: Path, model: Any, case_changed: bool
+        self, job: LoadJob, saved: dict[str, Any], path: Path, model: Any
     ) -> None:
         from crossload.portable.saved_state.diff import StateDiff
 
@@ -351,7 +351,7 @@ class JobRunner:
             elif diff.applies_to(model):
                 self._journal.enter(protocol.FRESH_FIT)
                 was_built = "layout" in saved and saved.get("was_built", True)
-                state = [asdict(change) for change in diff.changes(was_built, case_changed)]
+                state = [asdict(change) for change in diff.changes(was_built, job)]
                 change = protocol.Change("", renames=diff.renames, converted=diff.converted)
                 converted = [vars(change)] if change.renames or change.converted else []
                 self._snapshot.put(state=state, changes=[*parts.get("changes", ()), *converted])

@@ -25,7 +25,6 @@ from pathlib import Path
 from typing import Any, Callable, NoReturn
 
 from crossload.portable import protocol, registry
-from crossload.portable.estimators.finding import estimators_in
 from crossload.portable.unknown_code import is_own
 from crossload.portable.worker import journal
 from crossload.portable.worker.case_files import compiled
@@ -122,7 +121,7 @@ def _warm_up(plan: protocol.WarmUp) -> list[str]:
             importlib.import_module(module)
     for module in plan.discover:
         with contextlib.suppress(Exception):
-            estimators_in(module)
+            importlib.import_module("crossload.portable.estimators.warming").warm_up(module)
     attempt(lambda: list(registry.active()))
     attempt(registry.import_built_in)
     for file in plan.files:

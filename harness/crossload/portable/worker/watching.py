@@ -64,6 +64,11 @@ class CodeWatch:
     def has_own_code(self) -> bool:
         return bool(self._own)
 
+    @property
+    def _is_needed(self) -> bool:
+        """In a matrix the versions are given, so only the user's own code raises a question."""
+        return self.has_own_code or self._is_users_file
+
     def has_run(self, value: Any) -> bool:
         """Whether this function, or any method of this object, has run on the user's rows."""
         if is_third_partys(value):  # compiled code has no frames to show it
@@ -81,7 +86,7 @@ class CodeWatch:
     def watching(self, *, is_given: bool) -> Iterator[None]:
         self._is_given, before = is_given, sys.getprofile()
         with contextlib.ExitStack() as stack:
-            if self._unknown:
+            if self._unknown and self._is_needed:
                 if "joblib" in sys.modules:  # another process would not be watched
                     stack.enter_context(sys.modules["joblib"].parallel_backend("sequential"))
                 for set_profile in (threading.setprofile, sys.setprofile):
@@ -107,7 +112,7 @@ class CodeWatch:
 
     def record(self) -> dict[str, Any]:
         """Return it as `verdicts.snapshots.Code` reads it."""
-        packages = {*self._unknown, *self._called}
+        packages = {*self._unknown, *self._called} if self._is_needed else set()
         for code in self._ran:  # nor does a call of compiled code
             for value in unknown_code.named_by(self._own[code][1]):
                 is_ufunc = type(value).__name__ == "ufunc"
