@@ -15,14 +15,15 @@ def test_the_tutorial(project):
     for block in blocks("tutorial.md"):
         if block["added"]:
             added = textwrap.indent(block["text"], "    ")
-            project.edit(block["file"], 'name = "scaler"\n', f'name = "scaler"\n{added}')
+            assert added in project.crossload("fix")
+            project.write(block["file"], f"{project.read(block['file'])}\n{added}")
         elif block["file"]:
             project.write(block["file"], block["text"])
         else:
             for session in re.split(r"^\$ ", block["text"], flags=re.M)[1:]:
                 check_session(project, *session.splitlines())
                 commands += 1
-    assert commands == 19
+    assert commands == 17
 
 
 @pytest.mark.integration

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from crossload.storage import folder_digest
+from package_index import write_wheel
 from support import LIBRARY, LIBRARY_CASE, ONE_ENVIRONMENT, PYTHON, Project, write_library
 
 pytestmark = pytest.mark.integration
@@ -206,3 +207,37 @@ def test_env_reaches_the_workers_the_cache_why_and_the_reproduction(project):
     repro = Project(project.folder.parent / "repro", None)
     repro.execute(sys.executable, "save.py")
     assert "but loaded [('rate', '0.2')]" in repro.execute(sys.executable, "load.py", status=1)
+
+
+def test_with_no_tags_the_source_gives_the_commit_and_only_the_library_is_blamed(library, tmp_path):
+    """The bad release needs a newer helper, and a still later one is on the index."""
+    index, project = tmp_path / "index", "python/pyproject.toml"
+    library.variables["UV_FIND_LINKS"] = str(index)
+
+    def release(old, new):
+        library.edit(project, f'version = "{old}"', f'version = "{new}"')
+        library.commit(f"Release {new}")
+        library.uv("build", "--wheel", "-o", index, "python")
+
+    write_wheel(index, "crossload_toy_helper", "1.0")
+    library.edit(project, "description", 'dependencies = ["crossload-toy-helper"]\ndescription')
+    release("1.0", "2.0")
+    old = DEV.replace("dev", "old").replace("../python", f"{LIBRARY}==2.0")
+    library.write("matrix/matrix.toml", old + DEV)
+    library.crossload("lock")
+    write_wheel(index, "crossload_toy_helper", "2.0")
+    library.edit(project, "-helper", "-helper>=2")
+    library.commit("Need the new helper")
+    library.rename()
+    bad = library.commit("Rename the attribute")
+    release("2.0", "2.1")
+    library.git("switch", "-c", "later")
+    release("2.1", "3.0")
+    library.git("switch", "main")
+    library.crossload("lock", "-e", "dev")
+
+    output, answer = why(library, "line/old/dev")
+    assert first_bad(answer)["hash"] == bad
+    assert f"\n\n{LIBRARY}: last good 2.0, first bad 2.1\n  first bad commit" in output
+    assert output.index("first bad commit") < output.index("line/old/dev/native is wrong")
+    assert "3.0" not in [one["moves"].get(LIBRARY) for one in answer["experiments"]]

@@ -12,6 +12,7 @@ from support import (
     ONE_ENVIRONMENT,
     PYTHON,
     existing,
+    publish,
     write_library,
 )
 
@@ -146,3 +147,16 @@ def test_an_editable_install_is_a_working_tree_too(library, tmp_path):
     assert str(tmp_path) not in library.read("golden_models/v1.0/manifest.json")
     library.edit("matrix/cases/line.py", "return vars(model)", "return {}")
     assert "1 model refreshed" in library.crossload("golden", "refresh")
+
+
+def test_a_patched_commit_is_not_filed_under_a_published_version(library):
+    publish(library, "7.0")
+    library.edit("toy/__init__.py", "* x", "* x * 1")
+    commit(library)
+    output = library.crossload("golden", "add", "dev", status=2)
+    assert "7.0 is published" in output
+    assert "toy/__init__.py" in output
+    assert not (library.folder / "golden_models" / f"{LIBRARY}_7.0").exists()
+    library.edit("toy/__init__.py", "* x * 1", "* x")
+    commit(library)
+    assert "_7.0: 1 model added" in library.crossload("golden", "add", "dev")
