@@ -170,5 +170,6 @@ def test_actionlint_and_zizmor_find_nothing(project):
     assert len(files) == 6
     project.git("init")  # actionlint checks the inputs of an action that it finds in the repository
     assert project.execute("actionlint", *files) == ""
+    project.crossload("init", "--source", f"git+https://github.com/a/crossload@{'1a' * 20}")
     files.append(REPOSITORY / "action.yml")
     assert "No findings" in project.execute("zizmor", "--offline", "--pedantic", *files)

@@ -32,7 +32,7 @@ for flag in [
 for flag in ("--workflow", "--method", "--ref"):
     parser.add_argument(flag)
 parser.add_argument("--force", action="store_true")
-given = parser.parse_args()
+given = parser.parse_intermixed_args()
 command, target = " ".join(given.words[:2]), "".join(given.words[2:])
 
 hub = Path(os.environ["HUB"])

@@ -142,7 +142,8 @@ def _answered_rows(saved: Snapshot) -> int:
     """For inputs in a plugin's own form: the length that all of the arrays of outputs have."""
     main = (output for output in saved.outputs or () if not output.rows)
     lengths = {t.shape[0] for t in main if t.shape and t.library != "bytes"}
-    return lengths.pop() if len(lengths) == 1 and saved.inputs_source != "case" else 0
+    is_rows = saved.inputs_source != "case" or "recipe" in saved.remembered
+    return lengths.pop() if len(lengths) == 1 and is_rows else 0
 
 
 def _rows(inputs: Any) -> int:

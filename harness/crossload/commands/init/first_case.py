@@ -42,12 +42,15 @@ def first_case(project: Project) -> FirstCase:
     files = source_files(project.folder, project.module)
     source = "\n".join(file.read_text("utf-8", errors="replace") for file in files)
     if _FIT.search(source):
+        text = fill("estimators.py.txt", MODULE=project.module)
         return FirstCase(
-            fill("estimators.py.txt", MODULE=project.module),
+            text,
             f"covers every public estimator of {project.module}. The run names any that needs "
             "`arguments`.",
             "estimators.py",
-            () if "pandas" in project.dependencies else ("pandas",),
+            tuple(
+                n for n in _IMPORT.findall(text) if n not in {"crossload", *project.dependencies}
+            ),
         )
     # Of the libraries that it depends on, the one that its source imports most often.
     imports = _IMPORT.findall(source)

@@ -5,7 +5,7 @@ import copy
 import importlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import cast
 
@@ -44,6 +44,10 @@ class Bundle:
     def needs_plugins(self) -> bool:
         """Whether it would look for the plugins of an installed crossload."""
         return any(file == Path(registry.__file__) for file, _ in self._names)
+
+    def include(self, function: Callable[..., object]) -> str:
+        """Add a function of crossload's, and return the name that it has here."""
+        return self._include((Path(inspect.getfile(function)), function.__name__))
 
     def _tree(self, file: Path) -> ast.Module:
         if file not in self._trees:

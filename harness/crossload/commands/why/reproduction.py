@@ -23,6 +23,7 @@ from crossload.environments.executable_stack import (
 )
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.plan import Cell
+from crossload.portable.estimators.fitting import rows_as, target_as
 from crossload.portable.protocol import NATIVE
 from crossload.portable.snapshot.writer import decode_inputs
 from crossload.reaper import marked
@@ -102,6 +103,37 @@ _PARAMETERS = """    for name in {names!r}:
 _OUTPUTS = """    for name, value in case.outputs(model, {inputs}).items():
         seen.append((name, str(value)))
 """
+_ESTIMATOR = """
+
+
+import fnmatch
+import pickle
+
+
+class {case}({case}):
+    def inputs(self, model):
+        return {rows}
+
+    def build(self):
+        from {module} import {name}
+
+        given = {{"random_state": 0}}
+        for pattern in sorted(self.arguments, key=lambda pattern: pattern == "{name}"):
+            if fnmatch.fnmatchcase("{name}", pattern):
+                given.update(self.arguments[pattern])
+        model = {name}(**{{name: given[name] for name in {given!r}}}, **{moved!r})
+        model.fit(self.inputs(model), {target})
+        return model
+
+    def save(self, model, path):
+        path.write_bytes(pickle.dumps(model))
+
+    def load(self, path):
+        return pickle.loads(path.read_bytes())
+
+    def outputs(self, model, rows):
+        names = [name for name in ("predict", "predict_proba", "transform") if hasattr(model, name)]
+        return {{name: getattr(model, name)(rows) for name in names}}"""
 _RECORDED = "    from inputs import INPUTS\n\n"
 
 
@@ -123,7 +155,12 @@ def write_reproduction(
     files: dict[str, str] = {}
     inputs = inputs_source(snapshot)
     for looking, methods in _probes(failure, snapshot, has_inputs=inputs is not None):
-        bundle = Bundle(cell.case, {"build", "save", method, *methods})
+        recipe = snapshot.remembered.get("recipe") if cell.case.discover else None
+        if recipe and methods - {"inputs", "outputs"}:
+            continue
+        wanted = {"data", "arguments"} if recipe else {"build", "save", method, *methods}
+        bundle = Bundle(cell.case, wanted)
+        variant = _estimator(bundle, recipe) if recipe else _variant(cell.case, bundle.class_name)
         if bundle.needs_plugins and methods != {"resume"}:  # the last is kept in any case
             continue
         source = bundle.source
@@ -142,7 +179,7 @@ def write_reproduction(
                     python=(writer or reader).versions[PYTHON],
                     prelude=_variables(writer or reader) + (_RESTART if must_restart else ""),
                     source=source,
-                    variant=_variant(cell.case, bundle.class_name),
+                    variant=variant,
                     class_name=bundle.class_name,
                     remembered=f"\n    case.remembered = {used!r}" if used else "",
                     looking=looking,
@@ -170,6 +207,20 @@ def write_reproduction(
 def _variables(trial: Trial) -> str:
     variables = variables_in(trial.versions)
     return _VARIABLES.format(variables=variables) if variables else ""
+
+
+def _estimator(bundle: Bundle, recipe: dict[str, Any]) -> str:
+    """What the adapter of `discover` does for this one estimator."""
+    module, _, name = recipe["class"].partition(":")
+    return _ESTIMATOR.format(
+        case=bundle.class_name,
+        module=module,
+        name=name,
+        rows=f"{bundle.include(rows_as)}({recipe['rows']!r}, self.data()[0])",
+        target=f"{bundle.include(target_as)}({recipe['target']!r}, self.data()[1])",
+        given=recipe["given"],
+        moved=recipe["moved"],
+    )
 
 
 def _variant(case: CaseSource, class_name: str) -> str:
@@ -245,9 +296,9 @@ _MOST_BYTES = 1_000_000
 
 
 def inputs_source(snapshot: Snapshot) -> str | None:
-    """A module that defines `INPUTS`. None if there are none, or they are tensors or large."""
+    """A module that defines `INPUTS`. None if there are none, or they are no small arrays."""
     arrays = _arrays_in(snapshot.inputs)
-    is_plain = all(node["library"] in ("numpy", "bytes") for node in arrays)
+    is_plain = all(node.get("library") in ("numpy", "bytes") for node in arrays)
     if snapshot.inputs is None or not is_plain or sum(a["size"] for a in arrays) > _MOST_BYTES:
         return None
     value = decode_inputs(snapshot.inputs, Path(snapshot.folder))
@@ -259,7 +310,7 @@ def _arrays_in(node: Any) -> list[dict[str, Any]]:
     if not isinstance(node, dict):
         return []
     inside = [array for item in node.get("items", ()) for array in _arrays_in(item)]
-    return [node] if node["type"] == "array" else inside
+    return [node] if node["type"] in ("array", "table", "objects") else inside
 
 
 def _literal(value: Any) -> str:

@@ -19,7 +19,7 @@ from crossload.portable.pickled import calls
 from crossload.portable.pickled.case import BY_MODEL, ROUGH, PickleCase, is_by_model
 from crossload.portable.protocol import NONDEFAULT, Discovery
 from crossload.portable.repairs.stored import parameters_of
-from crossload.portable.saved_state.layout import digest_of
+from crossload.portable.saved_state.layout import digest_of, name_of
 from crossload.portable.unknown_code import is_own
 
 _MOST_VALUES = 3
@@ -134,6 +134,7 @@ class EstimatorCase(PickleCase):
         if movable:
             model, moved = _off_the_defaults(model, given, movable, data)
         recipe = {
+            "class": name_of(estimator),
             "rows": form,
             "target": kind,
             "parameters": list(parameters),

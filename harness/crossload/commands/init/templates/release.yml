@@ -6,7 +6,7 @@ on:
   workflow_dispatch: # on a tag, or on a branch for the newest one
 permissions:
   contents: read
-concurrency: "@STEM@-release-${{ github.ref }}"
+concurrency: { group: "@STEM@-release-${{ github.ref }}" }
 jobs:
   golden:
     name: save golden models

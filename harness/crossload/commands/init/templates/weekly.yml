@@ -5,7 +5,7 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
-concurrency: "@STEM@-weekly"
+concurrency: { group: "@STEM@-weekly" }
 jobs:
   weekly:
     name: saved models
