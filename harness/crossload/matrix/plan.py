@@ -58,6 +58,7 @@ class Plan:
         self.declared = self.cases
         #: What was wrong with the search for those.
         self.discovery_findings: list[str] = []
+        self.discovery_notes: list[str] = []
         self._names = [environment.name for environment in matrix.environments]
         folders = sorted(read_all(matrix.golden_folder), key=self._age)
         #: By the name that each has as a writer.

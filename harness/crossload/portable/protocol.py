@@ -248,7 +248,8 @@ class Discovery:
     #: The names that it has cases for or excludes, and the working tree's other estimators.
     covered: Sequence[str]
     others: Sequence[str]
-    #: The error of each of the working tree's modules that does not import.
+    is_tree: bool
+    #: The error of each module that does not import.
     failures: Mapping[str, str]
     #: For each entry of `arguments` and `exclude`: whether it applies to anything here.
     used: Mapping[str, bool]

@@ -10,6 +10,7 @@ import importlib.util
 import inspect
 import sys
 import sysconfig
+import weakref
 from pathlib import Path
 from types import FrameType
 from typing import Any, Iterable, Iterator
@@ -101,7 +102,7 @@ def everything_in(root: Any) -> Iterator[Any]:
     seen, waiting = set(), [root]
     while waiting:
         value = waiting.pop()
-        if id(value) in seen:
+        if id(value) in seen or type(value) in weakref.ProxyTypes:  # a dead one raises at a touch
             continue
         seen.add(id(value))
         yield value

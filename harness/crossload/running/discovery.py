@@ -31,6 +31,7 @@ def discover(plan: Plan, session: Session, writers: Iterable[Environment]) -> No
         for (case, _), one in found.items()
         for variant in one.variants
     )
+    plan.discovery_notes = []
     plan.discovery_findings = list(dict.fromkeys(_findings(plan, found)))
 
 
@@ -47,11 +48,14 @@ def _findings(plan: Plan, found: dict[tuple[CaseSource, str], Discovery]) -> Ite
     covered = {name for one in found.values() for name in one.covered}
     for (case, writer), one in found.items():
         for module in sorted(one.failures.keys() - covered):
-            yield (
+            text = (
                 f"{case.where}: {module} does not import in {writer} ({one.failures[module]}), so "
-                "its estimators are not checked. Add what it needs to `packages`, or name the "
-                "module in `exclude`."
+                "its estimators are not checked there. Add what it needs to `packages`"
             )
+            if one.is_tree:
+                yield f"{text}, or name the module in `exclude`."
+            else:  # a published release cannot be mended
+                plan.discovery_notes.append(f"{text}.")
         if others := [name for name in one.others if name not in covered]:
             yield (
                 f"{case.where}: no case covers {', '.join(others)}. Widen `discover`, or name "

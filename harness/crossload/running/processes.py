@@ -181,6 +181,7 @@ def worker_variables(environment: ReadyEnvironment, inherited: dict[str, str]) -
     variables = {"CUDA_VISIBLE_DEVICES": "", **inherited, **dict(environment.search_variables)}
     variables.update(stack_variables(environment, inherited))
     variables.update({f"{name}_NUM_THREADS": "1" for name in _ONE_THREAD})
+    variables.setdefault("NUMBA_THREADING_LAYER", "workqueue")  # with OpenMP, it ends a fork
     variables.update(PYTHONUNBUFFERED="1", PYTHONUTF8="1")
     variables.update(environment.variables)  # the matrix's `env`
     variables["PATH"] = os.pathsep.join([str(environment.executable.parent), *os.get_exec_path()])

@@ -37,7 +37,7 @@ class Review:
         return self.selection.all_fallbacks or is_listed or self.expected.must_be_exact(cell.id)
 
     def notes(self, cells: list[CellResult]) -> list[str]:
-        notes = list(refresh_notes(cells))
+        notes = [*self.plan.discovery_notes, *refresh_notes(cells)]
         if improved := [cell for cell in cells if cell.is_improved]:
             notes.append(
                 f"Better than expected.toml says: {_cases(improved)}. Run `crossload accept`, so "

@@ -43,14 +43,14 @@ def first_case(project: Project) -> FirstCase:
     source = "\n".join(file.read_text("utf-8", errors="replace") for file in files)
     if _FIT.search(source):
         text = fill("estimators.py.txt", MODULE=project.module)
+        # numpy comes with the table's library. Named, it would be resolved first, and too new.
+        present = {"crossload", "numpy", *project.dependencies}
         return FirstCase(
             text,
             f"covers every public estimator of {project.module}. The run names any that needs "
             "`arguments`.",
             "estimators.py",
-            tuple(
-                n for n in _IMPORT.findall(text) if n not in {"crossload", *project.dependencies}
-            ),
+            tuple(n for n in _IMPORT.findall(text) if n not in present),
         )
     # Of the libraries that it depends on, the one that its source imports most often.
     imports = _IMPORT.findall(source)

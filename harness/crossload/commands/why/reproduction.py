@@ -119,7 +119,7 @@ class {case}({case}):
 
         given = {{"random_state": 0}}
         for pattern in sorted(self.arguments, key=lambda pattern: pattern == "{name}"):
-            if fnmatch.fnmatchcase("{name}", pattern):
+            if fnmatch.fnmatchcase("{name}", pattern) or pattern.endswith(".{name}"):
                 given.update(self.arguments[pattern])
         model = {name}(**{{name: given[name] for name in {given!r}}}, **{moved!r})
         model.fit(self.inputs(model), {target})

@@ -7,20 +7,22 @@ import copy
 import fnmatch
 import inspect
 import itertools
+import tempfile
+from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from crossload.portable import gaps, registry
+from crossload.portable import gaps, registry, user_code
 from crossload.portable.case import SkipCase
 from crossload.portable.errors import CaseError, describe_error
 from crossload.portable.estimators import fitting
-from crossload.portable.estimators.finding import estimators_in
+from crossload.portable.estimators.finding import Found, estimators_in
 from crossload.portable.estimators.settings import is_plain, other_values
 from crossload.portable.pickled import calls
 from crossload.portable.pickled.case import BY_MODEL, ROUGH, PickleCase, is_by_model
 from crossload.portable.protocol import NONDEFAULT, Discovery
 from crossload.portable.repairs.stored import parameters_of
 from crossload.portable.saved_state.layout import digest_of, name_of
-from crossload.portable.unknown_code import is_own
+from crossload.portable.unknown_code import is_own, package_of
 
 _MOST_VALUES = 3
 
@@ -34,15 +36,22 @@ class EstimatorCase(PickleCase):
     def _modules(self) -> list[str]:
         return [self.discover] if isinstance(self.discover, str) else list(self.discover)
 
-    def _estimators(self) -> dict[str, type]:
-        found = {}
+    def _found(self) -> Found:
+        found = Found({}, {})
         for module in self._modules():
             try:
-                found.update(estimators_in(module).classes)
+                classes, failures = estimators_in(module)
             except ModuleNotFoundError as error:  # a release may lack a module, but not the package
                 if "." not in str(error.name) or not f"{module}.".startswith(f"{error.name}."):
                     raise
+                continue
+            found.classes.update(classes)
+            found.failures.update(failures)
         return found
+
+    def _excluding(self, name: str, module: str) -> list[str]:
+        """Return the entries of `exclude` that take in this estimator or this module."""
+        return [e for e in self.exclude if _matches(name, e) or f"{module}.".startswith(f"{e}.")]
 
     def discovery(self) -> Discovery:
         if isinstance(self.exclude, str) or not all(
@@ -51,35 +60,40 @@ class EstimatorCase(PickleCase):
             raise CaseError(
                 'write `exclude` as ["Name"], and `arguments` as {"Name": {"parameter": 1}}'
             )
-        every = self._estimators()
-        kept = {name: one for name, one in every.items() if name not in self.exclude}
+        every, failures = self._found()
         tops = {module.partition(".")[0] for module in self._modules()}
-        searched = [estimators_in(top) for top in sorted(tops) if is_own(top, True)]
-        failures = {name: error for found in searched for name, error in found.failures.items()}
-        others = {n for found in searched for n, one in found.classes.items() if n not in every}
+        trees = [estimators_in(top) for top in sorted(tops) if is_own(top, True)]
+        failures.update({name: error for found in trees for name, error in found.failures.items()})
+        public = {**{n: one for found in trees for n, one in found.classes.items()}, **every}
+        excluded = {n: self._excluding(n, one.__module__) for n, one in public.items()}
+        excluded.update({module: self._excluding(module, module) for module in failures})
+        kept = {name: one for name, one in every.items() if not excluded[name]}
         given = {
             f"{parameter!r} of {pattern!r} in `arguments`": any(
-                fnmatch.fnmatchcase(name, pattern)
-                and parameter in _taken(one, settings, name == pattern)
+                _matches(name, pattern) and parameter in _taken(one, settings, name == pattern)
                 for name, one in every.items()
             )
             for pattern, settings in self.arguments.items()
             for parameter in settings
         }
-        given.update(
-            {f"{n!r} in `exclude`": n in (*every, *others, *failures) for n in self.exclude}
-        )
+        in_use = {entry for entries in excluded.values() for entry in entries}
+        given.update({f"{entry!r} in `exclude`": entry in in_use for entry in self.exclude})
         return Discovery(
             variants=[*kept, *(n + NONDEFAULT for n in kept if self._movable(n, kept[n]))],
-            covered=[*every, *self.exclude],
-            others=sorted(others),
+            covered=[*every, *(name for name in excluded if excluded[name])],
+            others=sorted(public.keys() - every.keys()),
+            is_tree=bool(trees),
             failures=failures,
             used=given,
         )
 
     @property
+    def _name(self) -> str:
+        return self.variant.partition(NONDEFAULT)[0]
+
+    @property
     def _estimator(self) -> tuple[str, type]:
-        name, found = self.variant.partition(NONDEFAULT)[0], self._estimators()
+        name, found = self._name, self._found().classes
         if not name:
             self.discovery()  # which raises for a mistake in the settings
             raise CaseError(f"{', '.join(self._modules())} has no public class with a `fit` method")
@@ -91,7 +105,7 @@ class EstimatorCase(PickleCase):
         """Those that this release takes. An entry with the name itself goes before a pattern's."""
         given = {"random_state": 0} if "random_state" in parameters_of(estimator) else {}
         for pattern in sorted(self.arguments, key=lambda pattern: pattern == name):
-            if fnmatch.fnmatchcase(name, pattern):
+            if _matches(name, pattern):
                 given.update(_taken(estimator, self.arguments[pattern], name == pattern))
         return given
 
@@ -119,16 +133,18 @@ class EstimatorCase(PickleCase):
         needed = [n for n, one in parameters.items() if one.default is one.empty and n not in given]
         if needed:
             raise CaseError(f"{name} needs {', '.join(needed)}. {advice}")
-        errors = []
+        errors: dict[str, str] = {}
         for kind, form in itertools.product(fitting.TARGETS, fitting.forms_of(rows)):
             try:
                 data = fitting.rows_as(form, rows), fitting.target_as(kind, target)
                 model = fitting.answering(fitting.fitted(estimator, given, *data), data[0])
                 break
             except Exception as error:
-                errors.append(describe_error(error))
+                errors.setdefault(form, describe_error(error))
         else:
-            said = "; ".join(list(dict.fromkeys(errors))[:3])
+            said = "; ".join(
+                f"on {form}: {errors[form]}" for form in fitting.TELLING if form in errors
+            )
             raise CaseError(f"{name} cannot be fitted on any part of `data` ({said}). {advice}")
         moved: dict[str, Any] = {}
         if movable:
@@ -144,11 +160,21 @@ class EstimatorCase(PickleCase):
             "digest": self._digest(rows, target),
         }
         self.remembered = {**self.remembered, "recipe": recipe}
+        if not is_own(package_of(estimator), True):
+            self._skip_unless_saved(model)
         return model
 
+    def _skip_unless_saved(self, model: Any) -> None:
+        """Nobody has a file that a published release cannot write. In a working tree it is a fault."""
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                self.save(model, Path(folder, f"model{self.suffix}"))
+            except Exception as error:
+                raise SkipCase(f"it cannot save this estimator ({describe_error(error)})") from None
+
     def _digest(self, rows: Any, target: Any) -> str:
-        name = self._estimator[0]
-        given = [v for pattern, v in self.arguments.items() if fnmatch.fnmatchcase(name, pattern)]
+        name = self._name
+        given = [v for pattern, v in self.arguments.items() if _matches(name, pattern)]
         return digest_of([rows, target, repr(given)])
 
     def has_same_data(self) -> bool:
@@ -157,7 +183,8 @@ class EstimatorCase(PickleCase):
 
     def fitted_as_in_writer(self, settings: Mapping[str, Any]) -> Any:
         """In the reader. It has the writer's defaults too, and then these `settings`."""
-        (name, estimator), recipe = self._estimator, self.remembered["recipe"]
+        name, recipe = self._name, self.remembered["recipe"]
+        estimator = user_code.look_up(recipe["class"])  # as the file does, if it was renamed
         rows, target = self._data()
         data = fitting.rows_as(recipe["rows"], rows), fitting.target_as(recipe["target"], target)
         parameters, given = parameters_of(estimator), self._given(name, estimator)
@@ -197,6 +224,11 @@ class EstimatorCase(PickleCase):
                         break
         others = {path: one for path, one in self.callables(model).items() if path}
         return [*found, *({path: one} for path, one in calls.derived(others).items())]
+
+
+def _matches(name: str, pattern: str) -> bool:
+    """A name has its module in front where another class shares it."""
+    return any(fnmatch.fnmatchcase(one, pattern) for one in (name, name.rpartition(".")[2]))
 
 
 def _taken(estimator: Any, settings: Mapping[str, Any], is_named: bool) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import warnings
 from typing import Any, Callable, Iterator, Mapping
 
 from crossload.portable import registry
+from crossload.portable.third_party.trials import copy_of
 
 _MAIN_METHODS = ("predict", "transform")
 _CHANGED_ROWS = 40
@@ -32,6 +33,8 @@ _COLUMNS: dict[str, Callable[[Any], Any]] = {
     "a list of texts": lambda rows: _of_kinds(rows, "O").iloc[:, -1].tolist(),
 }
 _FILLED = ", with no gaps"
+#: The forms whose errors say most about an estimator that takes none.
+TELLING = ("all columns", f"numbers{_FILLED}")
 
 
 def forms_of(rows: Any) -> list[str]:
@@ -71,7 +74,7 @@ def answering(model: Any, rows: Any) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name in [name for name in _MAIN_METHODS if hasattr(model, name)][:1]:
-            getattr(copy.deepcopy(model), name)(copy.deepcopy(rows))  # a call may fill a cache
+            getattr(copy_of(model), name)(copy.deepcopy(rows))
     return model
 
 

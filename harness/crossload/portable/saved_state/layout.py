@@ -7,6 +7,7 @@ import enum
 import hashlib
 import inspect
 import math
+import weakref
 from typing import Any, Callable
 
 from crossload.portable.snapshot import arrays
@@ -28,8 +29,9 @@ def objects_of(model: Any, is_wanted: Callable[[str], bool]) -> dict[str, Any]:
     times: dict[type, int] = {}
     seen, waiting = set(), [("", model)]
     for path, value in waiting:
-        is_definition = isinstance(value, type) or inspect.isroutine(value)
-        if id(value) in seen or is_definition or inspect.ismodule(value):
+        if id(value) in seen or type(value) in weakref.ProxyTypes:
+            continue
+        if isinstance(value, type) or inspect.isroutine(value) or inspect.ismodule(value):
             continue
         seen.add(id(value))
         inside = dict(sorted(attributes_of(value).items()))
@@ -87,6 +89,8 @@ def plain_form(value: Any, number: Callable[[float], Any] = float, depth: int = 
         return [plain_form(one, number, depth + 1) for one in listed[::step]]
 
     kind = type(value).__name__
+    if type(value) in weakref.ProxyTypes:
+        return kind
     if arrays.is_numpy_scalar(value):
         value = (
             value.astype(f"{value.dtype.kind}8[us]") if value.dtype.kind in "Mm" else value

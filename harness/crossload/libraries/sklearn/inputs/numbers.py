@@ -66,8 +66,9 @@ def width_of(model: Any) -> int | None:
             return int(state[name])
     if "shape_fit_" in state:
         return int(state["shape_fit_"][-1])
-    if "coefs_" in state or "random_weights_" in state:
-        return int(state.get("coefs_", [state.get("random_weights_")])[0].shape[0])
+    layers = state.get("coefs_", [state.get("random_weights_")])
+    if isinstance(layers, list) and layers and np.ndim(layers[0]) == 2:
+        return int(layers[0].shape[0])
     if "KernelDensity" in lineage(model) and "tree_" in state:
         return int(state["tree_"].data.shape[1])
     names = (*_EXAMPLES, *_CENTRES, *_SPREADS, *_PER_FEATURE)
