@@ -165,7 +165,7 @@ class EstimatorCase(PickleCase):
         return model
 
     def _skip_unless_saved(self, model: Any) -> None:
-        """Nobody has a file that a published release cannot write. In a working tree it is a fault."""
+        """Nobody has a file that a release cannot write. In a working tree it is a fault."""
         with tempfile.TemporaryDirectory() as folder:
             try:
                 self.save(model, Path(folder, f"model{self.suffix}"))

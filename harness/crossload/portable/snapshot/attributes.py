@@ -8,7 +8,7 @@ import functools
 import inspect
 import re
 import struct
-from types import CodeType
+from types import CodeType, MappingProxyType
 from typing import Any, Iterable, Iterator, Mapping, NamedTuple
 
 from crossload.portable.snapshot.flatten import join
@@ -23,7 +23,10 @@ _IMMUTABLE_TYPE, _HEAP_TYPE = 1 << 8, 1 << 9
 
 def attributes_of(value: Any) -> dict[str, Any]:
     """Return an instance's attributes, including those in slots."""
-    found = dict(getattr(value, "__dict__", {}))
+    own = getattr(value, "__dict__", {})
+    found = (
+        dict(own) if isinstance(own, (dict, MappingProxyType)) else {}
+    )  # a proxy may answer for any name
     for base in type(value).__mro__:
         if "__slots__" in vars(base):
             for name, slot in vars(base).items():
