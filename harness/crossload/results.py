@@ -155,6 +155,8 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     known: str = ""
     #: Whether it is better than that, under `expect-exact`.
     is_improved: bool = False
+    #: A checksum of each output that differs, which shows when it changes again.
+    answers: dict[str, float] = {}
     #: For a case with `discover`: the estimator's name.
     estimator: str = ""
     #: How the loaded model differs from a fresh fit, and the names of those changes that are known.

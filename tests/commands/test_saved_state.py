@@ -93,6 +93,14 @@ REPAIRABLE = {
             method("def levels(self): return self._levels"),
         ],
     ),
+    "AddedForAnyMethod": (
+        "+ _step",
+        [
+            fitted("self._step = 2"),
+            method("def interval(self, X, width): return self._step * width"),
+        ],
+    ),
+    "AddedShift": ("old files need 0", [*parameter("shift", 0.5), (CALL, f"{CALL} + self.shift")]),
     "Moved": ("moved from encoders.moved to encoders.elsewhere", []),
 }
 BEYOND_REPAIR = {
@@ -139,10 +147,18 @@ HARMLESS = {
         ("np.array(X.columns, object)", "list(X.columns)"),
         method(
             "def __setstate__(self, s): vars(self).update("
-            's, feature_names_in_=list(s["feature_names_in_"]))'
+            's, **{k: list(s[k]) for k in s if k == "feature_names_in_"})'
         ),
     ],
     "MovedWithAlias": [],
+    "RenamedClass": [
+        ("class RenamedClass", "class NewName"),
+        ('["city"], object)\n', '["city"], object)\nRenamedClass = NewName\n'),
+    ],
+    "AddedPrivateForFit": [
+        fitted("self._rows = len(X); self._check()"),
+        method("def _check(self): self._rows"),
+    ],
 }
 HARMFUL = REPAIRABLE | BEYOND_REPAIR
 
@@ -213,7 +229,7 @@ def test_harmful_changes_fail_by_name_and_the_printed_fixes_repair_them(project)
     for name in BEYOND_REPAIR:
         write_class(project, name)
     project.crossload("run")
-    assert set(project.verdicts().values()) == {"exact"}
+    assert {v for cell, v in project.verdicts().items() if "NewName" not in cell} == {"exact"}
 
 
 @pytest.mark.integration
@@ -225,6 +241,8 @@ def test_a_baseline_lets_only_new_or_worse_breaks_fail(project):
     assert "+ offset   new parameter, default 0; read at first.py:23 (known)" in project.crossload(
         "run"
     )
+
+    project.crossload("run", "-e", "dev_latest", "-m", "scheduled")  # it has the same baseline
 
     write_class(project, "Second", REPAIRABLE["RenamedUnread"][1])
     project.git("add", ".")
@@ -270,6 +288,9 @@ def test_no_public_estimator_drops_out(project):
         ],
     )
     write_class(project, "BaseThing")
+    project.write(
+        "encoders/more/rate.py", "from ..basething import *\nclass BaseRate(BaseThing): pass"
+    )
     project.write("encoders/plots.py", "import crossload_absent_package")
     report = project.crossload("run", status=2)
     assert 'Needy needs column. Give it arguments = {"Needy": {...}}' in report
@@ -286,7 +307,7 @@ def test_no_public_estimator_drops_out(project):
     verdicts = project.verdicts()
     assert verdicts["estimators_Needy/old/dev/native"] == "skipped"
     assert {cell.partition("/")[0].removeprefix("estimators_") for cell in verdicts} == {
-        *("Needy", "Needy_nondefault", "Old", "Old_nondefault")
+        *("Needy", "Needy_nondefault", "Old", "Old_nondefault", "BaseRate", "BaseRate_nondefault")
     }
     checked = project.cells()["estimators_Old/old/dev/native"]["checked"]
     assert (checked["inputs"], checked["rows"]) == ("case", 120)
@@ -297,4 +318,71 @@ def test_no_public_estimator_drops_out(project):
     assert "estimators_Old/golden:old/dev/native" in project.crossload("list")
     project.crossload("run")
     project.edit(case, 'discover = "encoders"', 'discover = "encoders.old"')
-    assert "no case covers Needy" in project.crossload("run", status=1)
+    assert "no case covers BaseRate, Needy" in project.crossload("run", status=1)
+
+
+PLAIN = """
+import numpy as np
+
+
+class Slotted:
+    __slots__ = ("low_", "top_")
+
+    def fit(self, X):
+        self.low_, self.top_ = np.asarray(X, float).min(), np.nanmax(np.asarray(X, float))
+        return self
+
+    def transform(self, X):
+        return np.asarray(X, float) / self.top_
+
+
+class Nearest:
+    def __init__(self, temperature=1.0, seed=None):
+        self.temperature, self.seed = temperature, seed
+
+    def fit(self, X, y):
+        self.classes_, self.noise_ = np.unique(y), np.random.default_rng(self.seed).integers(2)
+        self.middle_ = np.nanmedian(np.asarray(X, float)[:, 0])
+        return self
+
+    def predict(self, X):
+        return self.classes_[(np.asarray(X, float)[:, 0] > self.middle_) * 1]
+
+    def predict_proba(self, X):
+        return np.tanh(np.asarray(X, float)[:, 0] / self.temperature)
+
+    def score(self, X, y):
+        return float((self.predict(X) == y).mean())
+"""
+
+
+@pytest.mark.integration
+def test_classes_that_are_not_scikit_learns(project):
+    file = "encoders/plain.py"
+    project.write(file, PLAIN)
+    released(project, ["Third"])
+    project.crossload("run")
+    project.crossload("accept")
+
+    def run_with(*edits, status=1):
+        project.write(file, PLAIN)
+        for old, new in edits:
+            project.edit(file, old, new)
+        return project.crossload("run", "-k", "*_{Near,Slot}*/old/dev/native", status=status)
+
+    assert "score(X, y)" in run_with(("return float(", "return -float("))
+    assert "output predict" in run_with(("self.classes_[(", "np.arange(2)[("))
+    setstate = "    def __setstate__(self, s): s['middle_']; vars(self).update(s)\n    def score"
+    assert "never fitted" in run_with(("    def score", setstate))
+    run_with(("temperature", "sharpness"), ("/ self.sharp", "* self.sharp"))
+    assert "No fix for Nearest" in project.crossload("fix", status=1)
+
+    assert "top_ -> high_" in run_with(("top_", "high_"))
+    method = project.crossload("fix").partition("\n")[2]
+    run_with(("top_", "high_"), ("    def transform", f"{method}\n    def transform"), status=0)
+
+    # An approval is for the answers that were seen.
+    run_with(("np.tanh(", "1 + np.tanh("))
+    project.crossload("accept", "--reason", "Intended.")
+    run_with(("np.tanh(", "1 + np.tanh("), status=0)
+    run_with(("np.tanh(", "2 + np.tanh("))

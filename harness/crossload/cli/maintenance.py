@@ -97,7 +97,7 @@ def fix(config: Path | None, results_file: Path | None, with_known: bool) -> int
     if fixes.parts:
         echo(as_text("\n\n".join(fixes.parts)))
     elif results.exit_status():
-        echo("# No finding comes from a change of the saved state. `crossload why CELL` can help.")
+        echo("# No missing attribute explains the findings. `crossload why CELL` finds the commit.")
     else:
         echo("# The last run has no finding. With --all, known changes get their fixes too.")
     is_answered = fixes.is_complete and (fixes.parts or not results.exit_status())

@@ -45,7 +45,7 @@ WRITE_A_STEP = "Complete the step below, and give its file with --steps FILE."
 #: Ends the name of a discovered estimator's second case, whose settings are off their defaults.
 NONDEFAULT = "_nondefault"
 #: Ends an expression that gave the right value, but that the library's source does not have.
-INFERRED = "  # inferred from equal values: check it"
+INFERRED = "  # inferred: check it"
 
 _VERSION = 3
 _TAG = "(record)"
@@ -266,6 +266,7 @@ class ClassSource:
     #: The source of the one that it has, and whether it inherits one.
     setstate: str = ""
     inherits_setstate: bool = False
+    has_slots: bool = False
 
     @property
     def short_name(self) -> str:
@@ -282,6 +283,8 @@ class StateChange:
     WRONG_VALUE: ClassVar[str] = "wrong value"
     DEFAULT: ClassVar[str] = "other default"
     DROPPED: ClassVar[str] = "dropped"
+    #: The file lacks it, and the class gives the fresh fit's value.
+    FROM_CLASS: ClassVar[str] = "from the class"
     #: The class is not where the file names it.
     MOVED: ClassVar[str] = "moved"
 
@@ -298,7 +301,8 @@ class StateChange:
     is_parameter: bool = False
     #: Whether the object lies inside the case's model.
     is_inside: bool = False
-    #: A private attribute counts as public if a public member fails without it.
+    #: Whether a method reads it that a loaded model can run. A private one then counts as public.
+    is_used: bool = False
     is_public: bool = True
     #: As `package/file.py:LINE`.
     read_at: str = ""
@@ -311,11 +315,15 @@ class StateChange:
     @property
     def name(self) -> str:
         """As a result's differences and expected.toml name it."""
-        return f"{'.'.join(filter(None, [self.owner.short_name, self.attribute]))} ({self.kind})"
+        is_set = self.kind in (self.DEFAULT, self.WRONG_VALUE) and self.before[:1] != "<"
+        value = self.after if self.kind == self.DEFAULT else self.before
+        what = f"{self.kind} {value}" if is_set else self.kind  # another is another break
+        return f"{'.'.join(filter(None, [self.owner.short_name, self.attribute]))} ({what})"
 
     @property
     def is_break(self) -> bool:
-        return self.kind == self.WRONG_VALUE or (self.is_public and self.kind != self.DROPPED)
+        is_harmless = self.kind in (self.DROPPED, self.FROM_CLASS) or not self.is_public
+        return self.kind == self.WRONG_VALUE or not is_harmless
 
 
 @dataclass(frozen=True)

@@ -5,20 +5,23 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from crossload.portable.protocol import ClassSource, StateChange
 from crossload.portable.repairs.stored import item, literal
-from crossload.reports.state import Change, changes_of
+from crossload.reports.state import Change, changes_of, in_repository
 from crossload.reports.summary import as_text
 from crossload.results import Results
 
 _USED = re.compile(r'state(?:\[|\.pop\()"(\w+)"')
+_ASSUMED = "  # its default: check that old models behaved so"
 _BY_HAND = {
-    StateChange.MISSING: "Nothing in the file gives its value. Set it in `__setstate__`",
+    StateChange.MISSING: "No value was found that suits every old file. Set it in `__setstate__`",
     StateChange.WRONG_VALUE: "Correct the `__setstate__`, or the class's default, that sets it",
     StateChange.OTHER_VALUE: "Old files cannot be told from new ones. Store the new value under "
     "another name, and convert the old one in `__setstate__`",
     StateChange.DEFAULT: "Old files keep their value, so there is nothing to convert. Undo it",
+    StateChange.DROPPED: "Take it out of the state in `__setstate__`",
     StateChange.MOVED: "Keep a class under its old name",
 }
 
@@ -37,12 +40,13 @@ class _Assignment:
     expression: str
     #: What the file must have for it to apply.
     needs: tuple[str, ...]
+    remark: str
 
     @property
     def lines(self) -> list[str]:
         name = literal(self.attribute)
         if not self.needs:
-            return [f"state.setdefault({name}, {self.expression})"]
+            return [f"state.setdefault({name}, {self.expression}){self.remark}"]
         tests = [f"{name} not in state", *(f"{literal(other)} in state" for other in self.needs)]
         return [f"if {' and '.join(tests)}:", f"    {item(self.attribute)} = {self.expression}"]
 
@@ -52,7 +56,9 @@ def fixes_for(results: Results, *, with_known: bool) -> Fixes:
     fixes, notes = Fixes(), []
     for change in changes_of(results):
         one = change.first
-        is_wanted = change.is_new_break or (with_known and one.kind != StateChange.DROPPED)
+        is_wanted = change.is_new_break or (
+            with_known and one.kind in _BY_HAND and one.kind != StateChange.DROPPED
+        )
         # A private attribute may be why the answers differ.
         is_suspect = one.kind == StateChange.MISSING and not change.is_known
         if not (is_wanted or (is_suspect and any(cell.finding for _, cell in change.seen))):
@@ -78,7 +84,7 @@ def fixes_for(results: Results, *, with_known: bool) -> Fixes:
         )
         where = "in place of its own" if source.setstate else "add"
         fixes.parts.append(
-            f"# {source.file}, class {source.short_name}: {where}\n"
+            f"# {in_repository(source.file, Path())}, class {source.short_name}: {where}\n"
             + textwrap.indent(method, "    ")
         )
     fixes.parts += notes
@@ -87,7 +93,7 @@ def fixes_for(results: Results, *, with_known: bool) -> Fixes:
 
 def _assignments(change: Change) -> list[tuple[ClassSource, _Assignment]]:
     """In the class that sets it, if one expression suits all its subclasses; else in each."""
-    seen = [one for one, _ in change.seen]
+    seen = change.decisive
     if common := _assignment(seen):
         # A subclass that inherits a `__setstate__` may come after the class that has it.
         return [(min((one.owner for one in seen), key=lambda s: not s.inherits_setstate), common)]
@@ -103,9 +109,10 @@ def _assignment(seen: list[StateChange]) -> _Assignment | None:
             marks = [m for m in seen[0].fitted_marks if all(m in one.fitted_marks for one in seen)]
             used = _USED.findall(expression)
             is_guarded = expression.startswith("state.pop") or not {*marks}.isdisjoint(used)
-            return _Assignment(
-                seen[0].attribute, expression, (*dict.fromkeys([*used, *marks[: not is_guarded]]),)
-            )
+            needs = (*dict.fromkeys([*used, *marks[: not is_guarded]]),)
+            # The case's rows may not reach what a new parameter does.
+            is_assumed = any(one.is_used and one.before == one.after for one in seen)
+            return _Assignment(seen[0].attribute, expression, needs, _ASSUMED * is_assumed)
     return None
 
 
@@ -115,6 +122,10 @@ def _method(source: ClassSource, assignments: list[_Assignment], *, has_fixed_ba
         has_base = source.inherits_setstate or has_fixed_base
         last = "super().__setstate__(state)" if has_base else "self.__dict__.update(state)"
         body = ["state = dict(state)", *lines, last]
+        if source.has_slots:
+            body[0] = "state = {**(state[0] or {}), **state[1]} if type(state) is tuple else state"
+        if source.has_slots and not has_base:
+            body[-1:] = ["for name in state:", "    object.__setattr__(self, name, state[name])"]
         return "\n".join(["def __setstate__(self, state):", *(f"    {line}" for line in body)])
     method = ast.parse(source.setstate).body[0]
     assert isinstance(method, ast.FunctionDef)

@@ -17,7 +17,7 @@ from crossload.results import UNKNOWN, CellResult, Results
 _SCRIPTS = ("data", "elements", "search", "grid", "overview", "cell", "navigation")
 #: The parts of a cell that the page does not show, or holds in another form.
 _LEFT_OUT = {"id", "case", "writer", "reader", "loader", "seconds", "cached", "checked", "suite"}
-_LEFT_OUT |= {"state", "known_state", "estimator"}
+_LEFT_OUT |= {"state", "known_state", "estimator", "answers"}
 #: The only key of a text that is stored as a list of lines.
 _LINES = "\n"
 _SHOWN = [name for name in CellResult.__struct_fields__ if name not in _LEFT_OUT]

@@ -40,6 +40,14 @@ class Change:
         return all(one.name in cell.known_state for one, cell in self.seen)
 
     @property
+    def decisive(self) -> list[StateChange]:
+        """A fit may have shown that a new parameter needs another value than its default."""
+        seen = [one for one, _ in self.seen]
+        chosen = [o for o in seen if o.is_parameter and not (o.is_inside or o.old_name)]
+        chosen = [one for one in chosen if one.before != one.after and one.fixes]
+        return chosen if chosen and all(one.fixes for one in seen) else seen
+
+    @property
     def text(self) -> str:
         one, name = self.first, self.first.attribute
         before, after = (self._agreed(side) for side in ("before", "after"))
@@ -50,6 +58,10 @@ class Change:
         read = f"; read at {Path(one.read_at).name}" if one.read_at else ""
         if one.kind == StateChange.DROPPED:
             return f"- {name}   a fresh fit no longer has it{read}"
+        if one.kind == StateChange.FROM_CLASS:
+            return f"+ {name}   old files take {one.after} from the class{read}"
+        if one.kind == StateChange.WRONG_VALUE and one.before == one.after:
+            return f"! {name}   loading gives it another value than a fresh fit has{read}"
         if one.kind == StateChange.WRONG_VALUE:
             return (
                 f"! {name}   loading gives it {one.before}, and a fresh fit has {one.after}{read}"
@@ -58,13 +70,13 @@ class Change:
             values = f": {before} -> {after}" if before and after and before != after else ""
             return f"~ {name}   a fresh fit has another value{values}{read}"
         if old_name := self._agreed("old_name"):
-            return f"{old_name} -> {name} (same value){read}"
+            return f"{old_name} -> {name} ({'same value' if one.after else 'a slot'}){read}"
         what = "new attribute" if one.is_public else "new private attribute"
         if one.is_parameter:
             what = f"new parameter, default {before}" if before else "new parameter"
-            what += (
-                f", where old files need {after}" if before and after and before != after else ""
-            )
+            needed = {one.after for one in self.decisive}
+            if before and len(needed) == 1 and needed != {before}:
+                what += f", where old files need {needed.pop()}"
         return f"+ {name}   {what}{read}"
 
     def _agreed(self, part: str) -> str:
@@ -160,18 +172,23 @@ def _files(cells: list[CellResult], results: Results) -> str:
 
 def annotations(results: Results, project: Path) -> Iterator[str]:
     """Commands for GitHub Actions, which mark the line that reads each attribute."""
-    files = ask_git(project, "ls-files", "-z", "--full-name", "--", "*.py").split("\0")
     for change in (change for change in changes_of(results) if change.is_new_break):
         one = change.first
         name, _, line = (one.read_at or one.set_at).rpartition(":")
-        path = min((f for f in files if f"/{f}".endswith(f"/{name}")), key=len, default="")
-        place = f"file={_escaped(path, ',:')},line={line}," if name and path else ""
+        path = in_repository(name, project)
+        place = f"file={_escaped(path, ',:')},line={line}," if name else ""
         title = _escaped(f"The saved state of {one.owner.short_name} changed", ",:")
         message = (
             f"In files from {_files([cell for _, cell in change.seen], results)}: {change.text}. "
             "Run `crossload fix`, or approve it with `crossload accept --reason`."
         )
         yield f"::error {place}title={title}::{_escaped(message)}"
+
+
+def in_repository(file: str, project: Path) -> str:
+    """A package may lie in a folder such as src."""
+    files = ask_git(project, "ls-files", "-z", "--full-name", "--", f"*{file}").split("\0")
+    return min((one for one in files if f"/{one}".endswith(f"/{file}")), key=len, default=file)
 
 
 def _escaped(text: str, more: str = "") -> str:

@@ -82,7 +82,7 @@ def _brief_findings(results: Results) -> Iterator[str]:
         names = list(dict.fromkeys(cell.estimator or cell.case for cell in cells))
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         yield _heading(cells, ", ".join(names[:3]) + more, indent=0)
-        yield _line(f"{example.id}: {example.summary}", 2)
+        yield from wrap(f"{example.id}: {textwrap.shorten(example.summary, 160)}", 2, 2)
         yield from wrap(f"{cause(example)} {summary.remedy_of(example)}", 2)
     yield from _more(groups, _MAX_BRIEF_FINDINGS)
     for finding in results.findings:

@@ -25,6 +25,7 @@ from crossload.verdicts.coverage import checked_in, unchecked_in
 from crossload.verdicts.declared import without_declared
 from crossload.verdicts.growth import Growth, Recheck, is_in_names_only
 from crossload.verdicts.snapshots import read_snapshot
+from crossload.verdicts.state import checksums
 
 
 class SharedEvidence:
@@ -158,6 +159,7 @@ class Loader:
             judgement = judge(*snapshots, record.evidence, writer, reader, growth.explains)
         else:
             judgement = judge(*snapshots, record.evidence, writer, reader)
+        is_tree = bool(self._jobs.environments.ready[cell.reader].working_trees)
         summary, cause = judgement.summary, ""
         failure = None
         if judgement.verdict == "error":
@@ -180,6 +182,7 @@ class Loader:
             ],
             changes=list(dict.fromkeys(change.text for change in after.changes if change.text)),
             state=after.state,
+            answers=checksums(after, judgement.differences) if is_tree else {},
             cause=cause,
             unverified=judgement.gap is not None,
             holds_bytecode=saved.holds_bytecode,

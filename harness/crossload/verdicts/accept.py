@@ -71,16 +71,22 @@ def accept(
     for cell in changed:
         if expected.needs_entry(cell):
             # A cell that is only less broken keeps its reason.
-            groups[cell.known, cell.verdict, cell.cause, *differing_parts(cell)].append(cell)
+            answers = str(cell.answers) if expected.has_baseline(cell.id) else ""
+            groups[answers, cell.known, cell.verdict, cell.cause, *differing_parts(cell)].append(
+                cell
+            )
         else:
             accepted.cleared += 1
-    for (known, verdict, cause, *differs), group in groups.items():
+    for (_, known, verdict, cause, *differs), group in groups.items():
         table = tomlkit.table()
         table["cells"] = _array(patterns_for([cell.id for cell in group], all_ids))
         table.update(verdict=verdict, cause=cause)
         if differs:
             table["differs"] = _array(differs)
         is_baseline = expected.has_baseline(group[0].id)
+        if is_baseline and group[0].answers:
+            table["answers"] = tomlkit.inline_table()
+            table["answers"].update(group[0].answers)
         seen = f"{_BASELINE if is_baseline else UNEXPLAINED} Seen: {group[0].summary}"
         table["reason"] = known or reason or seen
         accepted.unexplained |= not (known or reason or is_baseline)

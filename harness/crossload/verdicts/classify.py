@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from crossload.portable.protocol import Gap
+from crossload.portable.protocol import FRESH_FIT, Gap
 from crossload.results import VERDICTS, Difference, Outcome, Raised, Verdict, Warned
 from crossload.verdicts.compare import compare, is_complete, is_empty
 from crossload.verdicts.coverage import listed
@@ -60,7 +60,7 @@ def judge(
     `caused_by_case` tells the differences that come from a change in the case, not in the model.
     """
     for raised in evidence.exceptions:
-        if raised.case_at_fault or raised.stage in _SETTING_UP:
+        if raised.case_at_fault or raised.stage in (*_SETTING_UP, FRESH_FIT):
             return Judgement("error", raised.stage, describe_exception(raised))
     if evidence.stage in _SETTING_UP:
         return Judgement("error", evidence.stage, f"it ended early, with {evidence.ending}")

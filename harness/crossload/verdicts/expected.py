@@ -1,9 +1,10 @@
 """expected.toml: the outcomes that are known, and whether a run agrees with them."""
 
 import functools
+import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -34,6 +35,8 @@ class Entry:
     reason: str
     #: All that may differ. None allows anything that has the cause.
     differs: frozenset[str] | None = None
+    #: In a baseline: the checksum of each output that differs.
+    answers: Mapping[str, float] = field(default_factory=dict)
 
     def disagreement(self, cell: CellResult) -> str:
         if cell.verdict not in self.verdicts:
@@ -50,6 +53,9 @@ class Entry:
     def worsening(self, cell: CellResult) -> str:
         """As `disagreement`, for a baseline: what is the same or less is no finding."""
         worst = min(map(VERDICTS.index, self.verdicts))
+        for name in sorted(self.answers.keys() & cell.answers.keys()):
+            if not math.isclose(self.answers[name], cell.answers[name], rel_tol=1e-4, abs_tol=1e-6):
+                return f"other answers than {self.where} was written for: output {name}"
         if cell.verdict == "exact" or not (found := self.disagreement(cell)):
             return ""
         if VERDICTS.index(cell.verdict) < worst:
@@ -114,6 +120,14 @@ class Expected:
     def has_baseline(self, cell_id: str) -> bool:
         return matches_outcome(cell_id, self._matrix.expect_exact)
 
+    def _entry_of_the_tree(self, cell: CellResult) -> Entry | None:
+        """The locked working tree's baseline also holds where it has other dependencies."""
+        trees = (e.name for e in self._matrix.environments if e.local_packages and e.is_locked)
+        ids = (f"{cell.case}/{cell.writer}/{name}/{cell.loader}" for name in trees)
+        entries = (self.entry_for(one) for one in ids if self.has_baseline(one))
+        entry = next(filter(None, entries), None) if self.has_baseline(cell.id) else None
+        return entry and replace(entry, cells=(), answers={})
+
     def review(self, cell: CellResult) -> None:
         """Mark the cell as a finding, as known, or as neither."""
         cell.finding = cell.known = ""
@@ -127,12 +141,12 @@ class Expected:
             cell.finding = f"require-exact in {display(self._matrix.path)} demands exact"
         elif cell.is_fallback and cell.loader not in self._matrix.require_loaders:
             return
-        elif (entry := self.entry_for(cell.id)) is not None:
+        elif (entry := self.entry_for(cell.id) or self._entry_of_the_tree(cell)) is not None:
             cell.finding = entry.disagreement(cell)
             if self.has_baseline(cell.id):
                 has_less = len(entry.differs or ()) > len(differing_parts(cell))
                 has_changed, cell.finding = bool(cell.finding) or has_less, entry.worsening(cell)
-                cell.is_improved = has_changed and not cell.finding
+                cell.is_improved = has_changed and not cell.finding and bool(entry.cells)
             cell.known = "" if cell.finding else entry.reason
             names = (change.name for change in cell.state)
             cell.known_state = [n for n in names if f"attribute {n}" in (entry.differs or ())]
@@ -249,7 +263,7 @@ def _is_cause(pattern: str, cause: str) -> bool:
 
 
 def _entry(table: Table, groups: Groups | None, subject: str = "cells", *more: str) -> Entry:
-    table.allow_only([subject, "verdict", "cause", "differs", "reason", *more])
+    table.allow_only([subject, "verdict", "cause", "differs", "answers", "reason", *more])
     for key in (subject, "verdict", "cause"):
         if not table.texts(key):
             raise table.error(f"{key!r} is missing", "`crossload accept` writes whole entries.")
@@ -259,4 +273,10 @@ def _entry(table: Table, groups: Groups | None, subject: str = "cells", *more: s
     reason = " ".join(table.text("reason").split())
     cells = tuple(groups.spell_out(p, table) if groups else p for p in table.texts(subject))
     differs = frozenset(table.texts("differs")) if "differs" in table.values else None
-    return Entry(table.where, cells, table.texts("verdict"), table.texts("cause"), reason, differs)
+    wanted = "a table of numbers, as `crossload accept` writes it"
+    try:
+        answers = {name: float(n) for name, n in (table.get("answers", dict, wanted) or {}).items()}
+    except (TypeError, ValueError):
+        raise table.wrong_value("answers", wanted) from None
+    verdicts, causes = table.texts("verdict"), table.texts("cause")
+    return Entry(table.where, cells, verdicts, causes, reason, differs, answers)

@@ -1,9 +1,11 @@
 """What it means that a loaded model is not as a fresh fit of the reader."""
 
 import re
+import zlib
 
 from crossload.portable.protocol import StateChange
 from crossload.results import NOTHING, CellResult, Difference
+from crossload.verdicts.snapshots import Snapshot
 
 SAVED_STATE = "saved-state"
 _DETAILS = {
@@ -51,3 +53,18 @@ def cause_in_state(cell: CellResult) -> tuple[str, str, str] | None:
         "The library's own code has changed what it saves, and does not convert old files.",
         "`crossload fix` prints the code that they need.",
     )
+
+
+def checksums(loaded: Snapshot, differences: list[Difference]) -> dict[str, float]:
+    """For floats, a weighted mean, which rounding errors barely move."""
+    names, found = {d.name for d in differences if d.kind == "output"}, {}
+    for output in (one for one in loaded.outputs or () if one.title in names):
+        import numpy
+
+        data = b"".join(loaded.chunks(output))
+        found[output.title] = float(zlib.crc32(data) % 1000)
+        if output.size and output.dtype in ("float32", "float64"):
+            numbers = numpy.arcsinh(numpy.nan_to_num(numpy.frombuffer(data, output.dtype), nan=0.5))
+            weights = numpy.linspace(1, 2, len(numbers))
+            found[output.title] = float(f"{numpy.average(numbers, weights=weights):.7g}")
+    return found

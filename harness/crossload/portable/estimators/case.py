@@ -9,12 +9,12 @@ import inspect
 import itertools
 import tempfile
 from pathlib import Path
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterable, Mapping, Sequence
 
 from crossload.portable import gaps, registry, user_code
 from crossload.portable.case import SkipCase
 from crossload.portable.errors import CaseError, describe_error
-from crossload.portable.estimators import fitting
+from crossload.portable.estimators import calling, fitting
 from crossload.portable.estimators.finding import Found, estimators_in
 from crossload.portable.estimators.settings import is_plain, other_values
 from crossload.portable.pickled import calls
@@ -23,6 +23,7 @@ from crossload.portable.protocol import NONDEFAULT, Discovery
 from crossload.portable.repairs.stored import parameters_of
 from crossload.portable.saved_state.layout import digest_of, name_of
 from crossload.portable.unknown_code import is_own, package_of
+from crossload.portable.uses import Use, doing
 
 _MOST_VALUES = 3
 
@@ -31,6 +32,8 @@ class EstimatorCase(PickleCase):
     """Its `variant` names the estimator. It remembers how that was fitted, as its `recipe`."""
 
     load_with_migrated = None  # type: ignore[assignment]
+    _settings: Mapping[str, Any] | None = None
+    _unfitted: Path | None = None
     _pair: tuple[Any, Any] | None = None
 
     def _modules(self) -> list[str]:
@@ -160,9 +163,47 @@ class EstimatorCase(PickleCase):
             "digest": self._digest(rows, target),
         }
         self.remembered = {**self.remembered, "recipe": recipe}
+        self._settings = {**given, **moved}
         if not is_own(package_of(estimator), True):
             self._skip_unless_saved(model)
         return model
+
+    def save(self, model: Any, path: Path) -> None:
+        super().save(model, path)
+        if (
+            self._settings is not None
+        ):  # people save those too, as in a pipeline that is to be tuned
+            self._unfitted = path.with_name(f"unfitted{self.suffix}")
+            super().save(type(model)(**self._settings), self._unfitted)
+
+    def load(self, path: Path) -> Any:
+        self._unfitted = path.with_name(f"unfitted{self.suffix}")
+        return super().load(path)
+
+    def uses(self, model: Any, may_train: bool) -> Iterable[Use]:
+        if self._unfitted and self._unfitted.exists():
+            yield doing("loading one that was never fitted", self._plain_load, self._unfitted)
+        yield from calling.other_calls(model, self._rows, self._target)
+        yield from super().uses(model, may_train)
+
+    def unchecked(self, model: Any) -> Mapping[str, str]:
+        recipe = self.remembered.get("recipe")
+        if not recipe:
+            return {}
+        options = other_values(type(model))
+        # Its other case has the first of each.
+        moved = recipe["moved"] or {name: values[0] for name, values in options.items()}
+        untried = [
+            f"{name}={value!r}"
+            for name, values in options.items()
+            for value in values
+            if moved.get(name) != value
+            if name not in recipe["given"]
+        ]
+        untried += [
+            name for name in recipe["parameters"] if name not in (*options, *recipe["given"])
+        ]
+        return {"its other settings": f"no case varies {', '.join(untried)}"} if untried else {}
 
     def _skip_unless_saved(self, model: Any) -> None:
         """Nobody has a file that a release cannot write. In a working tree it is a fault."""
@@ -206,6 +247,10 @@ class EstimatorCase(PickleCase):
     def _rows(self) -> Any:
         rows = copy.deepcopy(self._data()[0])
         return fitting.rows_as(self.remembered.get("recipe", {}).get("rows", "all columns"), rows)
+
+    def _target(self) -> Any:
+        kind = self.remembered.get("recipe", {}).get("target", fitting.TARGETS[0])
+        return copy.deepcopy(fitting.target_as(kind, self._data()[1]))
 
     def inputs(self, model: Any) -> Any:
         if self.is_customized():

@@ -9,6 +9,7 @@ import inspect
 import pkgutil
 import re
 import warnings
+from pathlib import Path
 from types import ModuleType
 from typing import Iterator, NamedTuple
 
@@ -16,7 +17,7 @@ from crossload.portable.errors import describe_error
 from crossload.portable.unknown_code import package_of
 
 _NOT_THE_LIBRARY = re.compile(r"_.*|tests?|test_.*|conftest|setup")
-_BASE_NAME = re.compile(r"(Base|Abstract)([A-Z][a-z].*)?|.*(Base|Mixin)")
+_BASE_NAME = re.compile(r"(Base|Abstract)([A-Z][a-z].*)?|.*Base")
 
 
 class Found(NamedTuple):
@@ -36,9 +37,9 @@ def estimators_in(module: str) -> Found:
         warnings.simplefilter("ignore")
         for one in _modules_below(importlib.import_module(module), failures):
             listed = getattr(one, "__all__", None)
-            for name in vars(one).copy() if listed is None else listed:
-                value = getattr(one, name, None)
-                if name[0] == "_" or not _is_estimator(value, package_of(one)):
+            for name in dir(one) if listed is None else listed:
+                value = getattr(one, name, None) if name[0] != "_" else None
+                if not _is_estimator(value, package_of(one)):
                     continue
                 assert value is not None
                 if listed is not None or hasattr(one, "__path__"):
@@ -49,7 +50,7 @@ def estimators_in(module: str) -> Found:
     names = {
         one: name
         for one, name in {**others, **exported}.items()
-        if not (_BASE_NAME.fullmatch(name) and (one in bases or one not in exported))
+        if not (name.endswith("Mixin") or (_BASE_NAME.fullmatch(name) and one in bases))
     }
     times = collections.Counter(name.lower() for name in names.values())
     classes = {
@@ -61,9 +62,13 @@ def estimators_in(module: str) -> Found:
 
 def _modules_below(module: ModuleType, failures: dict[str, str]) -> Iterator[ModuleType]:
     yield module
-    for entry in pkgutil.iter_modules(getattr(module, "__path__", ())):
-        name = f"{module.__name__}.{entry.name}"
-        if not _NOT_THE_LIBRARY.fullmatch(entry.name):
+    folders = getattr(module, "__path__", ())
+    names = {entry.name for entry in pkgutil.iter_modules(folders)}
+    # It does not list a folder that has no __init__.py.
+    names.update(file.parent.name for folder in folders for file in Path(folder).glob("*/*.py"))
+    for short in sorted(filter(str.isidentifier, names)):
+        name = f"{module.__name__}.{short}"
+        if not _NOT_THE_LIBRARY.fullmatch(short):
             try:
                 inner = importlib.import_module(name)
             except (Exception, SystemExit) as error:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import inspect
+import random
+import sys
 import warnings
 from typing import Any, Callable, Iterator, Mapping
 
@@ -61,12 +64,23 @@ def target_as(kind: str, target: Any) -> Any:
 
 def fitted(estimator: type, arguments: Mapping[str, Any], rows: Any, target: Any) -> Any:
     registry.seed_everything()
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _fixed_entropy():
         warnings.simplefilter("ignore")
         model = estimator(**copy.deepcopy(dict(arguments)))
         takes_target = target is not None and len(inspect.signature(model.fit).parameters) > 1
         model.fit(copy.deepcopy(rows), *([copy.deepcopy(target)] if takes_target else []))
     return model
+
+
+@contextlib.contextmanager
+def _fixed_entropy() -> Iterator[None]:
+    """A generator of numpy's that is given no seed takes one from this function."""
+    module: Any = sys.modules.get("numpy.random.bit_generator")
+    with contextlib.ExitStack() as stack:
+        if hasattr(module, "randbits"):
+            stack.callback(setattr, module, "randbits", module.randbits)
+            module.randbits = random.getrandbits
+        yield
 
 
 def answering(model: Any, rows: Any) -> Any:
@@ -88,7 +102,12 @@ def changed_rows(rows: Any) -> Iterator[tuple[str, Any]]:
         yield from [("with other numbers", rows * 1.37)] if is_numbers else []
         return
     rows = rows.iloc[:_CHANGED_ROWS]
-    changes = {"other numbers": _other_numbers, "unseen text": _unseen, "more gaps": _more_gaps}
+    changes = {
+        "other numbers": _other_numbers,
+        "far numbers": _far_numbers,
+        "unseen text": _unseen,
+        "more gaps": _more_gaps,
+    }
 
     def changed(*hows: str) -> tuple[str, Any]:
         table = rows.copy()
@@ -104,6 +123,11 @@ def changed_rows(rows: Any) -> Iterator[tuple[str, Any]]:
 
 def _other_numbers(column: Any, is_chosen: list[bool]) -> Any:
     return (column * 1.37).mask(is_chosen, column * 0.37) if column.dtype.kind == "f" else column
+
+
+def _far_numbers(column: Any, is_chosen: list[bool]) -> Any:
+    factors = [50 if row % 2 else -50 for row in range(len(column))]
+    return column.mask(is_chosen, column * factors) if column.dtype.kind in "if" else column
 
 
 def _unseen(column: Any, is_chosen: list[bool]) -> Any:

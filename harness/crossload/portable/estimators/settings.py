@@ -52,9 +52,7 @@ def _valid(estimator: type, parameter: inspect.Parameter) -> Iterator[Any]:
         for text in (annotation, _documentation(estimator, parameter.name)):
             quoted = _QUOTED.findall(text)
             yield from quoted if default in quoted else ()
-    elif any(hasattr(one, "left") for one in constraints) or re.search(
-        r"\b(int|float)\b", annotation
-    ):
+    else:  # the class refuses a number that is not valid
         yield default + 1 if isinstance(default, int) else float(f"{default * 0.7 or 0.3:.6g}")
 
 

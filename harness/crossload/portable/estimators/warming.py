@@ -7,7 +7,7 @@ import importlib
 from crossload.portable import registry
 from crossload.portable.estimators.finding import estimators_in
 from crossload.portable.pickled.case import PickleCase
-from crossload.portable.saved_state.source import index_of
+from crossload.portable.saved_state.source import usable_methods
 from crossload.portable.snapshot.attributes import stored_names
 from crossload.portable.unknown_code import distribution_of, package_of
 from crossload.portable.uses import public_members
@@ -21,8 +21,7 @@ def warm_up(module: str) -> None:
     PickleCase.warm_up()  # only now are the libraries that it is built on imported
     for estimator in found.classes.values():
         public_members(estimator)
+        usable_methods(estimator)
         for base in estimator.__mro__:
             stored_names(base)
             distribution_of(package_of(base))
-            if package_of(base) == package_of(estimator):
-                index_of(base)

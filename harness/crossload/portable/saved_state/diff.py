@@ -5,40 +5,44 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
-import difflib
 import functools
 import importlib.util
 import inspect
-import reprlib
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any, Callable, Iterator, Mapping
+from typing import Any, Callable, Collection, Iterator, Mapping
 
 from crossload.portable import gaps, user_code
 from crossload.portable.case import Case, SkipCase
 from crossload.portable.errors import describe_error
-from crossload.portable.estimators.finding import estimators_in
-from crossload.portable.protocol import ClassSource, Gap, LoadJob, StateChange
+from crossload.portable.protocol import INFERRED, Gap, LoadJob, StateChange
 from crossload.portable.repairs.stored import literal, parameters_of
+from crossload.portable.saved_state.changes import (
+    ABSENT,
+    absence_of,
+    change_of,
+    default_value,
+    likeness,
+    move_of,
+    shown,
+    successors,
+)
 from crossload.portable.saved_state.fresh import FreshFit
 from crossload.portable.saved_state.layout import (
     digest_of,
     is_a_library,
     is_close,
+    name_of,
     objects_of,
     plain_form,
     state_of,
 )
-from crossload.portable.saved_state.source import Attribute, default_of, file_of, source_of
 from crossload.portable.snapshot.attributes import attributes_of
 from crossload.portable.snapshot.flatten import join
 from crossload.portable.unknown_code import is_own
-from crossload.portable.uses import members_of, outcome_of
 
-_ABSENT = object()
 _WHAT = "its state beside a fresh fit"
-_LONGEST_VALUE, _SECONDS_FOR_A_USE = 40, 5.0
 
 
 class StateDiff:
@@ -60,18 +64,21 @@ class StateDiff:
     def applies_to(self, model: Any) -> bool:
         return bool(objects_of(model, self._is_compared))
 
-    def moved_classes(self) -> Iterator[StateChange]:
-        """For a file that does not load."""
-        for name in dict.fromkeys(entry["class"] for entry in self._layout.values()):
-            module, _, short = name.partition(":")
+    def obstacles(self) -> Iterator[StateChange]:
+        """For a file that does not load: the classes that moved, and the slots that are gone."""
+        for path, entry in {e["class"]: (p, e) for p, e in self._layout.items()}.values():
+            module, _, short = entry["class"].partition(":")
             package = module.partition(".")[0]
-            if package not in sys.modules and not importlib.util.find_spec(package):
+            is_there = package in sys.modules or importlib.util.find_spec(package)
+            if not is_there or "<" in short or not self._is_compared(package):
                 continue
             try:
-                user_code.look_up(name)
+                holder = user_code.look_up(entry["class"])
             except Exception:
-                if self._is_compared(package) and "<" not in short:
-                    yield _moved(name, package, short)
+                yield move_of(entry["class"], package, short)
+                continue
+            if not getattr(holder, "__dictoffset__", True):
+                yield from _lost_slots(path, holder, entry["attributes"])
 
     def changes(self, was_built: bool, job: LoadJob) -> list[StateChange]:
         """The model is loaded anew, and first: a fit may set up what it needs."""
@@ -125,39 +132,48 @@ class StateDiff:
         for name, before in self._fresh.recipe.get("defaults", {}).items():
             default = now[name].default if name in now else before
             if plain_form(default) != plain_form(before):
-                after = "no default" if default is inspect.Parameter.empty else _shown(default)
-                yield _change(StateChange.DEFAULT, "", estimator, name, _shown(before), after)
+                after = "no default" if default is inspect.Parameter.empty else shown(default)
+                yield change_of(StateChange.DEFAULT, "", estimator, name, shown(before), after)
 
     def _changes_of(self, path: str, old: Any, new: Any) -> Iterator[StateChange]:
         held, wanted = state_of(old), state_of(new)
         stored = self._stored(path, {name: digest_of(value) for name, value in held.items()})
         spare = {name: value for name, value in held.items() if name not in wanted}
         values = {name: _attribute(old, name) for name in wanted}
-        missing = {name: wanted[name] for name in wanted if values[name] is _ABSENT}
+        missing = {
+            name: value
+            for name, value in wanted.items()
+            if values[name] is ABSENT and not self._is_by_design(path, name, ABSENT, value)
+        }
+        absences = self._absences(path, type(new), held, missing, spare)
+        yield from absences
         renames = _renames(stored, held, wanted)
         for name, value in wanted.items():
             has = values[name]
-            default = getattr(parameters_of(type(new)).get(name), "default", _ABSENT)
-            is_default = default is not _ABSENT and self._is_same(default, value)
+            default = default_value(type(new), name)
+            is_default = default is not ABSENT and self._is_same(default, value)
             # A new parameter's default does not depend on what the model was fitted on.
             is_new_parameter = is_default and name not in (*stored, *renames.values())
             is_comparable = is_new_parameter or not self._fresh.unlike
             is_as_saved = name in renames.values() or stored.get(name) == digest_of(has)
             is_learned = name not in parameters_of(type(new)) and (is_as_saved or _is_large(value))
-            if name not in missing and (not is_comparable or self._is_same(has, value, is_learned)):
+            if has is ABSENT:
+                continue
+            if not is_comparable or self._is_same(has, value, is_learned):
+                if name not in held and name not in stored:
+                    yield change_of(StateChange.FROM_CLASS, path, type(new), name, "", shown(has))
                 continue
             if self._is_by_design(path, name, has, value):
-                continue
-            if name in missing:
-                yield self._missing(path, old, new, name, spare, {**held, **missing})
                 continue
             if is_new_parameter and self._is_needed(path, name, value):
                 continue
             kind = StateChange.OTHER_VALUE if is_as_saved else StateChange.WRONG_VALUE
-            kind = StateChange.DEFAULT if is_as_saved and is_default else kind
-            yield _change(kind, path, type(new), name, _shown(has), _shown(value))
-        for name in (name for name in spare if name in stored):
-            yield _change(StateChange.DROPPED, path, type(new), name, "", "")
+            if is_as_saved and is_default and (path or not self._fresh.recipe):
+                kind = StateChange.DEFAULT
+            yield change_of(kind, path, type(new), name, shown(has), shown(value))
+        taken = [absence.old_name for absence in absences]
+        for name in (name for name in spare if name in stored and name not in taken):
+            yield change_of(StateChange.DROPPED, path, type(new), name, "", "")
         # Only a value that is a fresh fit's to the last digit may differ from the file's.
         converted = [
             name
@@ -165,16 +181,51 @@ class StateDiff:
             if stored.get(name) != digest_of(held[name]) == digest_of(wanted[name])
         ]
         converted += [name for name in stored if name not in (*held, *wanted, *renames)]
+        if path in self._layout and self._layout[path]["class"] != name_of(type(new)):
+            converted.append("(class)")  # its old name leads to it
         self.renames.update({join(path, was): join(path, now) for was, now in renames.items()})
         self.converted += [join(path, name) for name in sorted(converted)]
 
+    def _absences(
+        self,
+        path: str,
+        holder: type,
+        held: Mapping[str, Any],
+        missing: Mapping[str, Any],
+        spare: Mapping[str, Any],
+    ) -> list[StateChange]:
+        def has(name: str, value: Any) -> bool:
+            is_learned = isinstance(missing[name], float) or _is_large(missing[name])
+            return self._is_same(value, missing[name], is_learned and name not in parameters)
+
+        parameters = parameters_of(holder)
+        were = self._fresh.recipe.get("parameters", ()) if not path else ()
+        old_names = successors(missing, spare, has, {*parameters, *were})
+        found = [
+            absence_of(
+                path,
+                holder,
+                name,
+                old_names.get(name, ""),
+                {**held, **missing},
+                functools.partial(has, name),
+                is_chosen=not path and name in self._fresh.settings,
+            )
+            for name in missing
+        ]
+        # A parameter that went may live on in a new one, in another form.
+        is_replaced = any(name in were for name in spare)
+        if found and is_replaced and not self._answers_as_before(self._loading(path, missing)):
+            return [dataclasses.replace(c, fixes=[]) if c.is_parameter else c for c in found]
+        return found
+
     def _is_by_design(self, path: str, name: str, has: Any, value: Any) -> bool:
         """Whether two fits differ in it, or the reader's own files lose it too."""
-        if (has is _ABSENT or has is None) and path in self._reloaded():
+        if (has is ABSENT or has is None) and path in self._reloaded():
             again = _attribute(self._reloaded()[path], name)
-            if again is _ABSENT or (again is None and value is not None):
+            if again is ABSENT or (again is None and value is not None):
                 return True
-        if has is _ABSENT:
+        if has is ABSENT:
             return False
         again = _attribute(self._second_fit().get(path), name)
         forms = [plain_form(one, lambda number: 0.0) for one in (has, value, again)]
@@ -200,57 +251,17 @@ class StateDiff:
 
     def _is_needed(self, path: str, name: str, default: Any) -> bool:
         """Whether the old model answers as before with its value, and not with the default."""
-
-        def with_default() -> Any:
-            model = self._load()
-            setattr(objects_of(model, self._is_compared)[path], name, default)
-            return model
-
+        with_default = self._loading(path, {name: default})
         return self._answers_as_before(self._load) and not self._answers_as_before(with_default)
 
-    def _missing(
-        self, path: str, old: Any, new: Any, name: str, spare: dict[str, Any], state: dict[str, Any]
-    ) -> StateChange:
-        """A rename takes the old name out of `spare`."""
-        holder, value = type(new), state[name]
-        is_learned = name not in parameters_of(holder) and (
-            isinstance(value, float) or _is_large(value)
-        )
-        gives = functools.partial(self._is_same, value, is_learned=is_learned)
-        parameter = parameters_of(holder).get(name)
-        alike = sorted(spare, key=lambda other: -_likeness(other, name))
-        # A flag or a count may equal another by chance.
-        is_common = value is None or (isinstance(value, int) and value <= 1)
-        was_parameter = self._fresh.recipe.get("parameters", ()) if parameter and not path else ()
-        alike = [
-            n for n in alike if not is_common or n in was_parameter or _likeness(n, name) > 0.6
-        ]
-        renamed = next((other for other in alike if gives(spare[other])), "")
-        spare.pop(renamed, None)
-        fixes = [f"state.pop({literal(renamed)})"] if renamed else []
-        default = (
-            parameter.default if parameter and parameter.default is not parameter.empty else _ABSENT
-        )
-        if default is not _ABSENT and gives(default):
-            fixes.append(default_of(holder, name))
-        elif not path and name in self._fresh.settings:
-            fixes.append(literal(value))
-        attribute = Attribute(holder, name)
-        others = {key: one for key, one in state.items() if key not in (name, renamed)}
-        fixes += [] if parameter else attribute.expressions(others, gives)
-        # A constant must not make a model that was never fitted look fitted.
-        marks = [key for key in state_of(old) if key.endswith("_") and key in state_of(new)]
-        marks = [key for key in marks if attribute.is_fitted and Attribute(holder, key).is_fitted]
-        change = _change(StateChange.MISSING, path, holder, name, "", _shown(value))
-        return dataclasses.replace(
-            change,
-            before="" if default is _ABSENT else _shown(default),
-            old_name=renamed,
-            is_parameter=bool(parameter),
-            is_public=change.is_public or _fails_for(old, new, name),
-            fixes=list(filter(None, fixes)),
-            fitted_marks=sorted(marks),
-        )
+    def _loading(self, path: str, attributes: Mapping[str, Any]) -> Callable[[], Any]:
+        def load() -> Any:
+            model = self._load()
+            for name, value in attributes.items():
+                object.__setattr__(objects_of(model, self._is_compared)[path], name, value)
+            return model
+
+        return load
 
 
 def _renames(
@@ -262,8 +273,20 @@ def _renames(
     for name in (name for name in held if gone and name in wanted and name not in stored):
         same = [old for old in gone if old not in found and stored[old] == digest_of(held[name])]
         if same:
-            found[max(same, key=functools.partial(_likeness, name))] = name
+            found[max(same, key=functools.partial(likeness, name))] = name
     return found
+
+
+def _lost_slots(path: str, holder: type, stored: Collection[str]) -> Iterator[StateChange]:
+    """One that went and one that came are taken for a rename, which the next run tests."""
+    slots = [name for name, _ in inspect.getmembers(holder, inspect.ismemberdescriptor)]
+    gone, new = [n for n in stored if not hasattr(holder, n)], [n for n in slots if n not in stored]
+    if len(gone) == len(new) == 1:
+        change = change_of(StateChange.MISSING, path, holder, new[0], "", "")
+        fixes = [f"state.pop({literal(gone[0])}){INFERRED}"]
+        yield dataclasses.replace(change, old_name=gone[0], fixes=fixes, is_public=True)
+    else:
+        yield from (change_of(StateChange.DROPPED, path, holder, name, "", "") for name in gone)
 
 
 def _is_large(value: Any) -> bool:
@@ -275,57 +298,4 @@ def _attribute(value: Any, name: str) -> Any:
     try:
         return getattr(value, name)
     except Exception:
-        return _ABSENT
-
-
-def _fails_for(old: Any, new: Any, name: str) -> bool:
-    """Whether a public member needs a private attribute. The writer's class may not have had it."""
-    for mine, fresh in zip(members_of(old), members_of(new)):
-        if name in outcome_of(mine, _SECONDS_FOR_A_USE).get("error", ""):
-            return "error" not in outcome_of(fresh, _SECONDS_FOR_A_USE)
-    return False
-
-
-def _likeness(one: str, other: str) -> float:
-    return difflib.SequenceMatcher(None, one.strip("_"), other.strip("_")).ratio()
-
-
-def _shown(value: Any) -> str:
-    plain = value.item() if getattr(value, "shape", None) == () else value
-    text = " ".join(reprlib.repr(plain).split())
-    is_short = len(text) <= _LONGEST_VALUE and " at 0x" not in text and "..." not in text
-    return text if is_short else f"a {type(value).__name__}"
-
-
-def _change(kind: str, path: str, holder: type, name: str, before: str, after: str) -> StateChange:
-    attribute = Attribute(holder, name)
-    return StateChange(
-        kind,
-        source_of(holder if kind == StateChange.DEFAULT else attribute.owner, holder),
-        source_of(holder, holder),
-        name,
-        before,
-        after,
-        is_inside=bool(path),
-        is_public=not name.startswith("_"),
-        read_at=attribute.read_at,
-        set_at=attribute.set_at,
-    )
-
-
-def _moved(name: str, package: str, short: str) -> StateChange:
-    with contextlib.suppress(Exception):
-        estimators_in(package)  # which imports its modules
-    modules = [one for key, one in list(sys.modules.items()) if f"{key}.".startswith(f"{package}.")]
-    classes = (vars(module).get(short) for module in modules if module)
-    home = next((one for one in classes if isinstance(one, type)), None)
-    old = ClassSource(name)
-    return StateChange(
-        StateChange.MOVED,
-        old,
-        old,
-        "",
-        name.partition(":")[0],
-        home.__module__ if home else "",
-        set_at=f"{file_of(home)}:1" if home else "",
-    )
+        return ABSENT

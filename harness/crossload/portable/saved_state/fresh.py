@@ -87,6 +87,7 @@ class FreshFit:
             ]
             nearest = distance(self.model)
             options = other_values(estimator).get(name, []) if type(default) in (bool, str) else []
+            options += [None, 0, 1] if type(default) in (int, float) else []  # one turns it off
             others = [*own, *dropped.values(), *options] if nearest else []
             for place, value in enumerate([*renamed, *others][:_MOST_FITS]):
                 with contextlib.suppress(Exception):

@@ -35,7 +35,7 @@ def objects_of(model: Any, is_wanted: Callable[[str], bool]) -> dict[str, Any]:
             continue
         seen.add(id(value))
         inside = dict(sorted(attributes_of(value).items()))
-        if inside and is_wanted(package_of(type(value))):
+        if is_wanted(package_of(type(value))):
             times[type(value)] = times.get(type(value), 0) + 1
             if times[type(value)] <= _MOST_OF_A_CLASS:
                 found[path] = value

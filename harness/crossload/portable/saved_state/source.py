@@ -7,6 +7,7 @@ import contextlib
 import copy
 import functools
 import inspect
+import re
 import sys
 import textwrap
 from pathlib import Path
@@ -18,7 +19,7 @@ from crossload.portable.saved_state.layout import name_of
 from crossload.portable.unknown_code import package_of
 
 #: A model that was loaded does not run these to answer.
-_BUILDING = ("__init__", "__setstate__", "fit", "_fit")
+_BUILDING = re.compile(r"__(init|post_init|setstate|getstate)__|_?fit(_.*)?")
 #: How an attribute may follow from one that the file has.
 _FORMS = ("{}", "list({})", "len({})")
 
@@ -65,17 +66,51 @@ def index_of(value_class: type) -> dict[str, list[_Mention]]:
 _parsed = functools.lru_cache(maxsize=None)(ast.parse)
 
 
+def _own_bases(holder: type) -> list[type]:
+    return [base for base in holder.__mro__ if package_of(base) == package_of(holder)]
+
+
+@functools.lru_cache(maxsize=None)
+def usable_methods(holder: type) -> set[str]:
+    """Return those that a fitted model can run without being fitted again."""
+    bases = _own_bases(holder)
+    names = {one.name for base in bases for one in _methods(base)}
+    callers = {
+        name: {one.method.name for base in bases for one in index_of(base).get(name, ())} - {name}
+        for name in names
+        if not _BUILDING.fullmatch(name)
+    }
+    # A private method that nothing here calls is a hook of a base class.
+    found = {name for name in callers if not (name.startswith("_") and callers[name])}
+    for _ in callers:
+        found.update(name for name in callers if callers[name] & found)
+    return found
+
+
+@functools.lru_cache(maxsize=None)
+def _tests_for(method: ast.FunctionDef, name: str) -> bool:
+    calls = (node for node in ast.walk(method) if isinstance(node, ast.Call))
+    tests = (call for call in calls if getattr(call.func, "id", "") == "hasattr")
+    return any(repr(name) in ast.dump(test) for test in tests)
+
+
 class Attribute:
     """An attribute of a class, as the classes of its own package treat it."""
 
     def __init__(self, holder: type, name: str) -> None:
         self._holder, self._name = holder, name
-        own = (base for base in holder.__mro__ if package_of(base) == package_of(holder))
-        mentions = [one for base in own for one in index_of(base).get(name, ())]
+        mentions = [one for base in _own_bases(holder) for one in index_of(base).get(name, ())]
         stores = (one for one in mentions if isinstance(one.node.ctx, ast.Store))
         self._stores = [one for one in stores if one.method.name != "__setstate__"]
         reads = (one for one in mentions if isinstance(one.node.ctx, ast.Load))
-        self._reads = sorted(reads, key=lambda one: one.method.name in _BUILDING)
+        self._reads = sorted(reads, key=lambda one: one.method.name not in usable_methods(holder))
+        unsure = {one.method for one in self._stores}  # it may set it first, or test for it
+        private = self._reads if name.startswith("_") else []
+        unsure.update(one.method for one in private if _tests_for(one.method, name))
+        self.is_used = any(
+            one.method.name in usable_methods(holder) and one.method not in unsure
+            for one in self._reads
+        )
         #: The class that sets it, which may be a base of many estimators.
         self.owner = self._stores[0].owner if self._stores else holder
         self.read_at = self._reads[0].place if self._reads else ""
@@ -154,11 +189,8 @@ def source_of(value_class: type, holder: type) -> ClassSource:
     return ClassSource(
         name_of(value_class),
         file_of(value_class),
-        [
-            name_of(base)
-            for base in value_class.__mro__[1:]
-            if package_of(base) == package_of(holder)
-        ],
+        [name_of(base) for base in _own_bases(value_class)[1:]],
         own,
         any("__setstate__" in vars(base) for base in later),
+        any(vars(base).get("__slots__") for base in holder.__mro__),
     )

@@ -347,7 +347,7 @@ class JobRunner:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             if model is _NOT_LOADED:
-                self._snapshot.put(state=[asdict(change) for change in diff.moved_classes()])
+                self._snapshot.put(state=[asdict(change) for change in diff.obstacles()])
             elif diff.applies_to(model):
                 self._journal.enter(protocol.FRESH_FIT)
                 was_built = "layout" in saved and saved.get("was_built", True)
