@@ -324,6 +324,8 @@ def test_no_public_estimator_drops_out(project):
 PLAIN = """
 import numpy as np
 
+LINKS = {"a": 1, "b": 2, "c": 3}
+
 
 class Slotted:
     __slots__ = ("low_", "top_")
@@ -337,8 +339,9 @@ class Slotted:
 
 
 class Nearest:
-    def __init__(self, temperature=1.0, seed=None):
-        self.temperature, self.seed = temperature, seed
+    def __init__(self, temperature=1.0, seed=None, link="a"):
+        '''link : 'a', 'b' or 'c''''
+        self.temperature, self.seed, self.link = temperature, seed, link
 
     def fit(self, X, y):
         self.classes_, self.noise_ = np.unique(y), np.random.default_rng(self.seed).integers(2)
@@ -349,7 +352,7 @@ class Nearest:
         return self.classes_[(np.asarray(X, float)[:, 0] > self.middle_) * 1]
 
     def predict_proba(self, X):
-        return np.tanh(np.asarray(X, float)[:, 0] / self.temperature)
+        return np.tanh(np.asarray(X, float)[:, 0] / self.temperature) * LINKS[self.link]
 
     def score(self, X, y):
         return float((self.predict(X) == y).mean())
@@ -371,6 +374,7 @@ def test_classes_that_are_not_scikit_learns(project):
         return project.crossload("run", "-k", "*_{Near,Slot}*/old/dev/native", status=status)
 
     assert "score(X, y)" in run_with(("return float(", "return -float("))
+    assert "KeyError: 'c'" in run_with((', "c": 3', ""))
     assert "output predict" in run_with(("self.classes_[(", "np.arange(2)[("))
     setstate = "    def __setstate__(self, s): s['middle_']; vars(self).update(s)\n    def score"
     assert "never fitted" in run_with(("    def score", setstate))

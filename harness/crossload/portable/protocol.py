@@ -42,7 +42,7 @@ NO_REFERENCE = "there is no reference from the environment that wrote it"
 OTHER_LAYOUT = "its layout"
 WRITE_A_STEP = "Complete the step below, and give its file with --steps FILE."
 
-#: Ends the name of a discovered estimator's second case, whose settings are off their defaults.
+#: Follows an estimator's name in those of its cases whose settings are off their defaults.
 NONDEFAULT = "_nondefault"
 #: Ends an expression that gave the right value, but that the library's source does not have.
 INFERRED = "  # inferred: check it"

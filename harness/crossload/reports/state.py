@@ -45,7 +45,7 @@ class Change:
         seen = [one for one, _ in self.seen]
         chosen = [o for o in seen if o.is_parameter and not (o.is_inside or o.old_name)]
         chosen = [one for one in chosen if one.before != one.after and one.fixes]
-        return chosen if chosen and all(one.fixes for one in seen) else seen
+        return chosen if chosen and all(one.fixes or one.is_inside for one in seen) else seen
 
     @property
     def text(self) -> str:

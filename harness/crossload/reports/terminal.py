@@ -12,7 +12,7 @@ from crossload.matrix.environment import CURRENT
 from crossload.reports import grids, state, summary, tables
 from crossload.reports.changes import Changes
 from crossload.reports.summary import as_text, count
-from crossload.results import CellResult, Difference, Results, version_changes
+from crossload.results import UNKNOWN, CellResult, Difference, Results, version_changes
 
 _COLOURS = {
     "exact": "green",
@@ -76,7 +76,11 @@ def _brief_findings(results: Results) -> Iterator[str]:
     def cause(cell: CellResult) -> str:
         return cell.explanation.cause if cell.explanation else cell.finding
 
-    groups = summary.worst_first(summary.group((c for c in results.cells if c.finding), cause))
+    def kind(cell: CellResult) -> str:
+        is_known = cell.explanation and cell.explanation.id != UNKNOWN
+        return cause(cell) if is_known else cell.cause.partition(":")[0]
+
+    groups = summary.worst_first(summary.group((c for c in results.cells if c.finding), kind))
     for cells in groups[:_MAX_BRIEF_FINDINGS]:
         example = max((c for c in cells if c.verdict == cells[0].verdict), key=results.position_of)
         names = list(dict.fromkeys(cell.estimator or cell.case for cell in cells))

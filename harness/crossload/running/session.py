@@ -160,7 +160,7 @@ class Session:
     def _with_origin(self, cell: Cell, result: CellResult) -> CellResult:
         result.suite = self.traits.of(cell.case, cell.reader).suite
         if cell.case.discover and cell.case.variant:
-            result.estimator = cell.case.variant.removesuffix(NONDEFAULT)
+            result.estimator = cell.case.variant.partition(NONDEFAULT)[0]
         result.is_own_file = result.is_judged and (
             self._is_own_golden_model(cell) if cell.is_golden else cell.writer == cell.reader
         )

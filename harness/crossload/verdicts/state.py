@@ -37,8 +37,8 @@ def is_named_in(change: StateChange, cell: CellResult) -> bool:
     """Whether an error of the cell's is about that attribute."""
     errors = [raised.message for raised in cell.exceptions]
     errors += [d.loaded for d in cell.differences if d.kind == "use"]
-    name = re.escape(change.attribute)
-    return bool(name) and any(re.search(rf"\b{name}\b", text) for text in errors)
+    names = "|".join(map(re.escape, filter(None, (change.attribute, change.old_name))))
+    return bool(names) and any(re.search(rf"\b({names})\b", text) for text in errors)
 
 
 def cause_in_state(cell: CellResult) -> tuple[str, str, str] | None:

@@ -25,7 +25,7 @@ from crossload.portable.saved_state.layout import digest_of, name_of
 from crossload.portable.unknown_code import is_own, package_of
 from crossload.portable.uses import Use, doing
 
-_MOST_VALUES = 3
+_ENDINGS = ("", NONDEFAULT, *(f"{NONDEFAULT}{turn}" for turn in range(2, 7)))
 
 
 class EstimatorCase(PickleCase):
@@ -82,7 +82,12 @@ class EstimatorCase(PickleCase):
         in_use = {entry for entries in excluded.values() for entry in entries}
         given.update({f"{entry!r} in `exclude`": entry in in_use for entry in self.exclude})
         return Discovery(
-            variants=[*kept, *(n + NONDEFAULT for n in kept if self._movable(n, kept[n]))],
+            variants=[
+                name + ending
+                for name in kept
+                for turn, ending in enumerate(_ENDINGS)
+                if not turn or self._movable(name, kept[name], turn)
+            ],
             covered=[*every, *(name for name in excluded if excluded[name])],
             others=sorted(public.keys() - every.keys()),
             is_tree=bool(trees),
@@ -93,6 +98,10 @@ class EstimatorCase(PickleCase):
     @property
     def _name(self) -> str:
         return self.variant.partition(NONDEFAULT)[0]
+
+    @property
+    def _turn(self) -> int:
+        return _ENDINGS.index(self.variant[len(self._name) :])
 
     @property
     def _estimator(self) -> tuple[str, type]:
@@ -112,9 +121,14 @@ class EstimatorCase(PickleCase):
                 given.update(_taken(estimator, self.arguments[pattern], name == pattern))
         return given
 
-    def _movable(self, name: str, estimator: type) -> dict[str, list[Any]]:
-        given = self._given(name, estimator)
-        return {key: values for key, values in other_values(estimator).items() if key not in given}
+    def _movable(self, name: str, estimator: type, turn: int) -> dict[str, Any]:
+        """Return each setting's first other value in the first turn, its second in the next."""
+        given, options = self._given(name, estimator), other_values(estimator)
+        return {
+            key: values[turn - 1]
+            for key, values in options.items()
+            if key not in given and 0 < turn <= len(values)
+        }
 
     def _data(self) -> tuple[Any, Any]:
         if self._pair is None:
@@ -128,7 +142,7 @@ class EstimatorCase(PickleCase):
     def build(self) -> Any:
         name, estimator = self._estimator
         given, (rows, target) = self._given(name, estimator), self._data()
-        movable = self._movable(name, estimator) if self.variant != name else {}
+        movable = self._movable(name, estimator, self._turn)
         if self.variant != name and not movable:
             raise SkipCase("it has no setting to move")
         parameters = parameters_of(estimator)
@@ -187,23 +201,14 @@ class EstimatorCase(PickleCase):
         yield from super().uses(model, may_train)
 
     def unchecked(self, model: Any) -> Mapping[str, str]:
-        recipe = self.remembered.get("recipe")
-        if not recipe:
-            return {}
-        options = other_values(type(model))
-        # Its other case has the first of each.
-        moved = recipe["moved"] or {name: values[0] for name, values in options.items()}
-        untried = [
-            f"{name}={value!r}"
-            for name, values in options.items()
-            for value in values
-            if moved.get(name) != value
-            if name not in recipe["given"]
-        ]
-        untried += [
-            name for name in recipe["parameters"] if name not in (*options, *recipe["given"])
-        ]
-        return {"its other settings": f"no case varies {', '.join(untried)}"} if untried else {}
+        recipe = self.remembered.get("recipe", {})
+        if not recipe or not self._turn:
+            varied = (*other_values(type(model)), *recipe.get("given", ()))
+            left = [name for name in recipe.get("parameters", ()) if name not in varied]
+            return {"its other settings": f"no case varies {', '.join(left)}"} if left else {}
+        wanted = self._movable(self._name, type(model), self._turn).items()
+        left = [f"{name}={value!r}" for name, value in wanted if name not in recipe["moved"]]
+        return {"its other settings": f"it refuses {', '.join(left)} here"} if left else {}
 
     def _skip_unless_saved(self, model: Any) -> None:
         """Nobody has a file that a release cannot write. In a working tree it is a fault."""
@@ -284,10 +289,10 @@ def _taken(estimator: Any, settings: Mapping[str, Any], is_named: bool) -> dict[
 
 
 def _off_the_defaults(
-    model: Any, given: Mapping[str, Any], movable: Mapping[str, list[Any]], data: tuple[Any, Any]
+    model: Any, given: Mapping[str, Any], movable: Mapping[str, Any], data: tuple[Any, Any]
 ) -> tuple[Any, dict[str, Any]]:
     """All at once if that works, and else each that works with those before it."""
-    estimator, moved = type(model), {name: values[0] for name, values in movable.items()}
+    estimator, moved = type(model), dict(movable)
 
     def fit(settings: Mapping[str, Any]) -> Any:
         return fitting.answering(fitting.fitted(estimator, {**given, **settings}, *data), data[0])
@@ -295,10 +300,8 @@ def _off_the_defaults(
     with contextlib.suppress(Exception):
         return fit(moved), moved
     moved = {}
-    for name, values in movable.items():
-        for value in values[:_MOST_VALUES]:
-            with contextlib.suppress(Exception):
-                model = fit({**moved, name: value})
-                moved[name] = value
-                break
+    for name, value in movable.items():
+        with contextlib.suppress(Exception):
+            model = fit({**moved, name: value})
+            moved[name] = value
     return model, moved
