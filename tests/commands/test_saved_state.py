@@ -229,7 +229,10 @@ def test_harmful_changes_fail_by_name_and_the_printed_fixes_repair_them(project)
     for name in BEYOND_REPAIR:
         write_class(project, name)
     project.crossload("run")
-    assert {v for cell, v in project.verdicts().items() if "NewName" not in cell} == {"exact"}
+    others = {
+        c["estimator"]: c["verdict"] for c in project.cells().values() if c["verdict"] != "exact"
+    }
+    assert others == {"NewName": "skipped", "RenamedClass": "skipped"}  # each side has one name
 
 
 @pytest.mark.integration
@@ -340,7 +343,7 @@ class Slotted:
 
 class Nearest:
     def __init__(self, temperature=1.0, seed=None, link="a"):
-        '''link : 'a', 'b' or 'c''''
+        '''link : 'a', 'b' or 'c'.'''
         self.temperature, self.seed, self.link = temperature, seed, link
 
     def fit(self, X, y):
@@ -364,6 +367,7 @@ def test_classes_that_are_not_scikit_learns(project):
     file = "encoders/plain.py"
     project.write(file, PLAIN)
     released(project, ["Third"])
+    project.edit("matrix/cases/estimators.py", '    name = "estimators"\n', "")  # it needs none
     project.crossload("run")
     project.crossload("accept")
 

@@ -147,6 +147,8 @@ class EstimatorCase(PickleCase):
             raise SkipCase("it has no setting to move")
         parameters = parameters_of(estimator)
         advice = f'Give it arguments = {{"{name}": {{...}}}}, or write exclude = ["{name}"]'
+        if not is_own(package_of(estimator), True):
+            advice += f', or give this environment cases = ["*", "!{self.name}_{name}*"]'
         needed = [n for n, one in parameters.items() if one.default is one.empty and n not in given]
         if needed:
             raise CaseError(f"{name} needs {', '.join(needed)}. {advice}")

@@ -144,10 +144,15 @@ class Attribute:
         for form in _FORMS:
             for name, value in state.items():
                 if hasattr(value, "__len__") and not isinstance(value, str):
-                    with contextlib.suppress(TypeError):
-                        yield from [form.format(item(name)) + INFERRED] if len(value) > 1 else []
+                    yield from [form.format(item(name)) + INFERRED] if _has_items(value) else []
                 elif form == "{}" and name.strip("_") == self._name.strip("_"):
                     yield item(name) + INFERRED
+
+
+def _has_items(value: Any) -> bool:
+    with contextlib.suppress(Exception):  # an ensemble that was not fitted has no length
+        return len(value) > 1
+    return False
 
 
 class _FromState(ast.NodeTransformer):

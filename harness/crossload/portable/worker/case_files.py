@@ -46,6 +46,9 @@ def instance_of(case_class: type[Case], variant: str | None) -> Case:
     if case_class.discover:
         _adopt_estimator_case(case_class)
         case_class.variant = variant or ""
+        if "name" not in vars(case_class):
+            modules = case_class.discover
+            case_class.name = modules if isinstance(modules, str) else modules[0]
     elif variant is not None:
         # On the class itself, which pickles may name. No other case ever runs in this process.
         name = variant_name(case_class.name, variant)
