@@ -7,6 +7,7 @@ import importlib
 from crossload.portable import registry
 from crossload.portable.estimators.finding import estimators_in
 from crossload.portable.pickled.case import PickleCase
+from crossload.portable.repairs.stored import parameters_of
 from crossload.portable.saved_state.source import usable_methods
 from crossload.portable.snapshot.attributes import stored_names
 from crossload.portable.unknown_code import distribution_of, package_of
@@ -22,6 +23,7 @@ def warm_up(module: str) -> None:
     for estimator in found.classes.values():
         public_members(estimator)
         usable_methods(estimator)
+        parameters_of(estimator)
         for base in estimator.__mro__:
             stored_names(base)
             distribution_of(package_of(base))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import inspect
 import json
@@ -54,6 +55,11 @@ def item(name: str) -> str:
 
 def parameters_of(value_class: Any) -> dict[str, inspect.Parameter]:
     """Those of its constructor that have names."""
+    return dict(_parameters_of(value_class))
+
+
+@functools.lru_cache(maxsize=None)
+def _parameters_of(value_class: Any) -> dict[str, inspect.Parameter]:
     try:
         found = list(inspect.signature(value_class.__init__).parameters.values())[1:]
     except (TypeError, ValueError):

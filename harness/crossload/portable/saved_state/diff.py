@@ -137,7 +137,8 @@ class StateDiff:
 
     def _changes_of(self, path: str, old: Any, new: Any) -> Iterator[StateChange]:
         held, wanted = state_of(old), state_of(new)
-        stored = self._stored(path, {name: digest_of(value) for name, value in held.items()})
+        digests = {name: digest_of(value) for name, value in held.items()}
+        stored = self._stored(path, digests)
         spare = {name: value for name, value in held.items() if name not in wanted}
         values = {name: _attribute(old, name) for name in wanted}
         missing = {
@@ -147,18 +148,19 @@ class StateDiff:
         }
         absences = self._absences(path, type(new), held, missing, spare)
         yield from absences
-        renames = _renames(stored, held, wanted)
+        renames = _renames(stored, digests, wanted)
         for name, value in wanted.items():
             has = values[name]
+            digest = digests.get(name) or digest_of(has)
+            if has is ABSENT or (name in held and digest == self._fresh.digests(path).get(name)):
+                continue
             default = default_value(type(new), name)
             is_default = default is not ABSENT and self._is_same(default, value)
             # A new parameter's default does not depend on what the model was fitted on.
             is_new_parameter = is_default and name not in (*stored, *renames.values())
             is_comparable = is_new_parameter or not self._fresh.unlike
-            is_as_saved = name in renames.values() or stored.get(name) == digest_of(has)
+            is_as_saved = name in renames.values() or stored.get(name) == digest
             is_learned = name not in parameters_of(type(new)) and (is_as_saved or _is_large(value))
-            if has is ABSENT:
-                continue
             if not is_comparable or self._is_same(has, value, is_learned):
                 if name not in held and name not in stored:
                     yield change_of(StateChange.FROM_CLASS, path, type(new), name, "", shown(has))
@@ -178,7 +180,7 @@ class StateDiff:
         converted = [
             name
             for name in held.keys() & wanted.keys() - {*renames.values()}
-            if stored.get(name) != digest_of(held[name]) == digest_of(wanted[name])
+            if stored.get(name) != digests[name] == digest_of(wanted[name])
         ]
         converted += [name for name in stored if name not in (*held, *wanted, *renames)]
         if path in self._layout and self._layout[path]["class"] != name_of(type(new)):
@@ -265,13 +267,13 @@ class StateDiff:
 
 
 def _renames(
-    stored: Mapping[str, str], held: Mapping[str, Any], wanted: Mapping[str, Any]
+    stored: Mapping[str, str], held: Mapping[str, str], wanted: Mapping[str, Any]
 ) -> dict[str, str]:
     """The file's attributes whose values the load put under names that a fresh fit has."""
     gone = [name for name in stored if name not in held and name not in wanted]
     found = {}
     for name in (name for name in held if gone and name in wanted and name not in stored):
-        same = [old for old in gone if old not in found and stored[old] == digest_of(held[name])]
+        same = [old for old in gone if old not in found and stored[old] == held[name]]
         if same:
             found[max(same, key=functools.partial(likeness, name))] = name
     return found

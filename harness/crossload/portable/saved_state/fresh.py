@@ -25,6 +25,7 @@ _MOST_FITS = 6
 class FreshFit:
     def __init__(self, case: Case, was_built: bool, job: LoadJob) -> None:
         self._case = case
+        self._layout: Mapping[str, Any] = {}
         #: How the writer fitted a discovered estimator.
         self.recipe: Mapping[str, Any] = case.remembered.get("recipe", {})
         #: The new parameters for which an old model needs another value than the default.
@@ -53,8 +54,15 @@ class FreshFit:
             if _is_alike(self.recipe, recipe):
                 files = shutil.copytree(folder / MODEL_FOLDER, Path(tempfile.mkdtemp(), "files"))
                 model = case.load(Path(files, own["file"]))
-                return model if layout_of(model) == own["layout"] else None
+                self._layout = own["layout"]
+                return model if layout_of(model) == self._layout else None
         return None
+
+    def digests(self, path: str) -> Mapping[str, str]:
+        """Return those of an object's attributes, where they are known without any work."""
+        return (
+            self._layout.get(path, {}).get("attributes", {}) if self.model is self.reloaded else {}
+        )
 
     def _built(self) -> Any:
         registry.seed_everything()
@@ -87,7 +95,7 @@ class FreshFit:
             ]
             nearest = distance(self.model)
             options = other_values(estimator).get(name, []) if type(default) in (bool, str) else []
-            options += [None, 0, 1] if type(default) in (int, float) else []  # one turns it off
+            options = [None, 0, 1] if type(default) in (int, float) else options  # one turns it off
             others = [*own, *dropped.values(), *options] if nearest else []
             for place, value in enumerate([*renamed, *others][:_MOST_FITS]):
                 with contextlib.suppress(Exception):
