@@ -320,8 +320,13 @@ def test_no_public_estimator_drops_out(project):
     project.crossload("golden", "add", "old")
     assert "estimators_Old/golden:old/dev/native" in project.crossload("list")
     project.crossload("run")
-    project.edit(case, 'discover = "encoders"', 'discover = "encoders.old"')
-    assert "no case covers BaseRate, Needy" in project.crossload("run", status=1)
+    project.edit(case, '["encoders.plots"]', '"encoders.plots"')  # the golden models still load
+    assert "cannot be listed in dev" in project.crossload("run", status=1)
+    project.edit(case, '"encoders.plots"', '["encoders.plots"]')
+    project.edit(case, 'discover = "encoders"', 'discover = ["encoders.old", "encoders.typo"]')
+    report = project.crossload("run", status=1)
+    assert "no case covers BaseRate, Needy" in report
+    assert "'encoders.typo' in `discover` applies to no estimator" in report
 
 
 PLAIN = """

@@ -33,6 +33,11 @@ def discover(plan: Plan, session: Session, writers: Iterable[Environment]) -> No
     )
     plan.discovery_notes = []
     plan.discovery_findings = list(dict.fromkeys(_findings(plan, found)))
+    plan.discovery_findings += [
+        f"{case.where}: its estimators cannot be listed in {name}: {problem}."
+        for case, name in places
+        if (problem := session.traits.failures.get((case, name)))
+    ]
 
 
 def _takes_part(writer: Environment, case: CaseSource) -> bool:

@@ -11,7 +11,7 @@ from crossload.errors import BadInput
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.environment import alternatives
 from crossload.portable import protocol
-from crossload.running.job_records import JobRecord
+from crossload.running.job_records import JobRecord, failure_of
 from crossload.running.jobs import Jobs
 from crossload.running.pool import Task
 from crossload.storage import text_digest
@@ -31,6 +31,7 @@ class TraitFinder:
         self._jobs = jobs
         #: None where the case does not import, which its save or load then reports.
         self._found: dict[_Place, TraitsReader | None] = {}
+        self.failures: dict[_Place, str] = {}
 
     def of(self, case: CaseSource, environment: str) -> TraitsReader:
         suite: Literal["models", "damaged"] = "damaged" if case.suite == "damaged" else "models"
@@ -67,6 +68,8 @@ class TraitFinder:
                     folder / protocol.ANSWER_FILE, case, environment
                 )
                 self._jobs.remember(self._key(place), traits, record, case, environment)
+            else:
+                self.failures[place] = failure_of(record, case, environment).problem
             advance(f"{case.name} in {environment}")
 
         return self._jobs.task(

@@ -7,6 +7,7 @@ import copy
 import fnmatch
 import inspect
 import itertools
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
@@ -79,6 +80,7 @@ class EstimatorCase(PickleCase):
             for pattern, settings in self.arguments.items()
             for parameter in settings
         }
+        given.update({f"{name!r} in `discover`": name in sys.modules for name in self._modules()})
         in_use = {entry for entries in excluded.values() for entry in entries}
         given.update({f"{entry!r} in `exclude`": entry in in_use for entry in self.exclude})
         return Discovery(
@@ -186,9 +188,8 @@ class EstimatorCase(PickleCase):
 
     def save(self, model: Any, path: Path) -> None:
         super().save(model, path)
-        if (
-            self._settings is not None
-        ):  # people save those too, as in a pipeline that is to be tuned
+        # People save unfitted ones too, as in a pipeline that is to be tuned.
+        if self._settings is not None:
             self._unfitted = path.with_name(f"unfitted{self.suffix}")
             super().save(type(model)(**self._settings), self._unfitted)
 

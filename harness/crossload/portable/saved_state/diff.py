@@ -82,8 +82,8 @@ class StateDiff:
 
     def changes(self, was_built: bool, job: LoadJob) -> list[StateChange]:
         """The model is loaded anew, and first: a fit may set up what it needs."""
-        loaded = self._load()
         try:
+            loaded = self._load()
             self._fresh = fresh = FreshFit(self._case, was_built, job)
         except Exception as error:
             is_needed = self._discovered and not isinstance(error, SkipCase)

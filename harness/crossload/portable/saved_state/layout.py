@@ -34,7 +34,7 @@ def objects_of(model: Any, is_wanted: Callable[[str], bool]) -> dict[str, Any]:
         if isinstance(value, type) or inspect.isroutine(value) or inspect.ismodule(value):
             continue
         seen.add(id(value))
-        inside = dict(sorted(attributes_of(value).items()))
+        inside = dict(sorted(attributes_of(value).items(), key=lambda pair: str(pair[0])))
         if is_wanted(package_of(type(value))):
             times[type(value)] = times.get(type(value), 0) + 1
             if times[type(value)] <= _MOST_OF_A_CLASS:
@@ -82,7 +82,13 @@ def digest_of(value: Any) -> str:
 
 def plain_form(value: Any, number: Callable[[float], Any] = float, depth: int = 0) -> Any:
     """Return lists of plain values. An object is only its class's name, as it has its own path."""
+    try:
+        return _plain_form(value, number, depth)
+    except Exception:  # as for an array that numpy cannot hold; outputs must vouch for it
+        return type(value).__name__
 
+
+def _plain_form(value: Any, number: Callable[[float], Any], depth: int) -> Any:
     def each(items: Any) -> list[Any]:
         listed = list(items) if depth < _DEEPEST else []
         step = len(listed) // _MOST_ITEMS + 1
@@ -123,7 +129,7 @@ def plain_form(value: Any, number: Callable[[float], Any] = float, depth: int = 
         items = flat if array.dtype.kind in "Mm" else flat.tolist()
         return ["array", each(array.shape), *map(each, labels), each(items)]
     if "dtype" in kind.lower():  # each release of pandas has its own for text and for times
-        return f"dtype {value.kind}"
+        return f"dtype {getattr(value, 'kind', value)}"
     return kind
 
 
