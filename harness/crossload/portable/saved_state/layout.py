@@ -128,7 +128,9 @@ def _plain_form(value: Any, number: Callable[[float], Any], depth: int) -> Any:
         labels = [getattr(value, name, ()) for name in ("index", "columns")]
         items = flat if array.dtype.kind in "Mm" else flat.tolist()
         return ["array", each(array.shape), *map(each, labels), each(items)]
-    if "dtype" in kind.lower():  # each release of pandas has its own for text and for times
+    if kind.startswith("dtype") or kind.endswith(
+        ("Dtype", "DType")
+    ):  # each release of pandas has its own for text and for times
         return f"dtype {getattr(value, 'kind', value)}"
     return kind
 

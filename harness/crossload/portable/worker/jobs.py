@@ -43,6 +43,7 @@ from crossload.portable.snapshot.writer import (
 )
 from crossload.portable.third_party import membership
 from crossload.portable.third_party.conversions import converted_on_load, report_other_layout
+from crossload.portable.unknown_code import is_known, is_standard, package_of
 from crossload.portable.worker.calling import (
     CALL,
     GENERATED,
@@ -222,7 +223,10 @@ class JobRunner:
         self._describe(model)
         self._describe_components(model)
         if not case.user_file:
-            self._snapshot.put(layout=layout_of(model))
+            # A plugin's model may lead to all of a framework's internals.
+            package = package_of(type(model))
+            is_closed = holder is None and is_known(package) and not is_standard(package)
+            self._snapshot.put(layout={} if is_closed else layout_of(model))
         return stored
 
     def _describe_file(self, job: DescribeJob) -> None:
