@@ -280,6 +280,11 @@ def overrides(case_class: type[Case], method: str) -> bool:
     return getattr(case_class, method) is not getattr(Case, method)
 
 
+def discovered_modules(case_class: type[Case]) -> list[str]:
+    given = case_class.discover
+    return [given] if isinstance(given, str) else list(given)
+
+
 def loaders_of(case_class: type[Case]) -> list[str]:
     """Return the names of its fallbacks, with the costly `migrated` last."""
     prefix = "load_with_"

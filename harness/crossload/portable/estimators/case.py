@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
 from crossload.portable import gaps, registry, user_code
-from crossload.portable.case import SkipCase
+from crossload.portable.case import SkipCase, discovered_modules
 from crossload.portable.errors import CaseError, describe_error
 from crossload.portable.estimators import calling, fitting
 from crossload.portable.estimators.finding import Found, estimators_in
@@ -37,12 +37,9 @@ class EstimatorCase(PickleCase):
     _unfitted: Path | None = None
     _pair: tuple[Any, Any] | None = None
 
-    def _modules(self) -> list[str]:
-        return [self.discover] if isinstance(self.discover, str) else list(self.discover)
-
     def _found(self) -> Found:
         found = Found({}, {})
-        for module in self._modules():
+        for module in discovered_modules(type(self)):
             try:
                 classes, failures = estimators_in(module)
             except ModuleNotFoundError as error:  # a release may lack a module, but not the package
@@ -65,7 +62,7 @@ class EstimatorCase(PickleCase):
                 'write `exclude` as ["Name"], and `arguments` as {"Name": {"parameter": 1}}'
             )
         every, failures = self._found()
-        tops = {module.partition(".")[0] for module in self._modules()}
+        tops = {module.partition(".")[0] for module in discovered_modules(type(self))}
         trees = [estimators_in(top) for top in sorted(tops) if is_own(top, True)]
         failures.update({name: error for found in trees for name, error in found.failures.items()})
         public = {**{n: one for found in trees for n, one in found.classes.items()}, **every}
@@ -80,7 +77,12 @@ class EstimatorCase(PickleCase):
             for pattern, settings in self.arguments.items()
             for parameter in settings
         }
-        given.update({f"{name!r} in `discover`": name in sys.modules for name in self._modules()})
+        given.update(
+            {
+                f"{name!r} in `discover`": name in sys.modules
+                for name in discovered_modules(type(self))
+            }
+        )
         in_use = {entry for entries in excluded.values() for entry in entries}
         given.update({f"{entry!r} in `exclude`": entry in in_use for entry in self.exclude})
         return Discovery(
@@ -110,7 +112,8 @@ class EstimatorCase(PickleCase):
         name, found = self._name, self._found().classes
         if not name:
             self.discovery()  # which raises for a mistake in the settings
-            raise CaseError(f"{', '.join(self._modules())} has no public class with a `fit` method")
+            modules = ", ".join(discovered_modules(type(self)))
+            raise CaseError(f"{modules} has no public class with a `fit` method")
         if name not in found:
             raise SkipCase("it has no such estimator")
         return name, found[name]

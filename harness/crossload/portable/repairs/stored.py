@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import functools
 import hashlib
 import inspect
@@ -100,3 +101,7 @@ def _facts(one: Stored, names: set[str]) -> set[str]:
         if value is not None and literal(value):  # an array in its place would not compare
             found.add(f"repr({get}) == {literal(repr(value))}")
     return found
+
+
+def likeness(one: str, other: str) -> float:
+    return difflib.SequenceMatcher(None, one.strip("_"), other.strip("_")).ratio()

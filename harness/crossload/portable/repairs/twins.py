@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import difflib
 import hashlib
 import json
 import sys
@@ -17,7 +16,14 @@ from pathlib import Path
 from typing import Any, Callable, Iterator, Mapping
 
 from crossload.portable import tables
-from crossload.portable.repairs.stored import Stored, item, literal, parameters_of, signature_of
+from crossload.portable.repairs.stored import (
+    Stored,
+    item,
+    likeness,
+    literal,
+    parameters_of,
+    signature_of,
+)
 from crossload.portable.saved_state.layout import plain_form
 from crossload.portable.snapshot import arrays
 from crossload.portable.third_party.membership import is_third_partys
@@ -198,13 +204,10 @@ class Twins:
     ) -> list[str]:
         """A plain value may equal another by chance, and so a like name counts most."""
 
-        def likeness(old: str) -> float:
-            return difflib.SequenceMatcher(None, old.strip("_"), name.strip("_")).ratio()
-
         alike = [
             text
-            for old, text in sorted(found, key=lambda p: -likeness(p[0]))
-            if likeness(old) > 0.7
+            for old, text in sorted(found, key=lambda p: -likeness(p[0], name))
+            if likeness(old, name) > 0.7
         ]
         is_array = arrays.is_array(constant) and constant.ndim == 1
         items = constant.tolist() if is_array else constant

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import difflib
 import reprlib
 import sys
 from typing import Any, Callable, Collection, Mapping
 
 from crossload.portable.estimators.finding import estimators_in
 from crossload.portable.protocol import ClassSource, StateChange
-from crossload.portable.repairs.stored import literal, parameters_of
+from crossload.portable.repairs.stored import likeness, literal, parameters_of
 from crossload.portable.saved_state.source import Attribute, default_of, file_of, source_of
 
 ABSENT = object()
@@ -70,10 +69,6 @@ def absence_of(
         fixes=list(filter(None, fixes)),
         fitted_marks=sorted(key for key in marks if key.endswith("_")),
     )
-
-
-def likeness(one: str, other: str) -> float:
-    return difflib.SequenceMatcher(None, one.strip("_"), other.strip("_")).ratio()
 
 
 def shown(value: Any) -> str:

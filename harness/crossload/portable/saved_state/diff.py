@@ -14,16 +14,15 @@ from pathlib import Path
 from typing import Any, Callable, Collection, Iterator, Mapping
 
 from crossload.portable import gaps, user_code
-from crossload.portable.case import Case, SkipCase
+from crossload.portable.case import Case, SkipCase, discovered_modules
 from crossload.portable.errors import describe_error
 from crossload.portable.protocol import INFERRED, Gap, LoadJob, StateChange
-from crossload.portable.repairs.stored import literal, parameters_of
+from crossload.portable.repairs.stored import likeness, literal, parameters_of
 from crossload.portable.saved_state.changes import (
     ABSENT,
     absence_of,
     change_of,
     default_value,
-    likeness,
     move_of,
     shown,
     successors,
@@ -50,7 +49,7 @@ class StateDiff:
 
     def __init__(self, case: Case, layout: Mapping[str, Any], load: Callable[[], Any]) -> None:
         self._case, self._layout, self._load = case, layout, load
-        modules = [case.discover] if isinstance(case.discover, str) else case.discover
+        modules = discovered_modules(type(case))
         self._discovered = {module.partition(".")[0] for module in modules}
         self._second_fit = functools.lru_cache(maxsize=None)(self._fit_again)
         self._reloaded = functools.lru_cache(maxsize=None)(self._reload_fresh)

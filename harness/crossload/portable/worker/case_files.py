@@ -14,7 +14,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any, Callable, Mapping, Optional, Sequence
 
-from crossload.portable.case import Case, variant_name
+from crossload.portable.case import Case, discovered_modules, variant_name
 from crossload.portable.errors import CaseError
 from crossload.portable.estimators.case import EstimatorCase
 from crossload.portable.protocol import EarlierCase, FolderCase
@@ -47,8 +47,7 @@ def instance_of(case_class: type[Case], variant: str | None) -> Case:
         _adopt_estimator_case(case_class)
         case_class.variant = variant or ""
         if "name" not in vars(case_class):
-            modules = case_class.discover
-            case_class.name = modules if isinstance(modules, str) else modules[0]
+            case_class.name = discovered_modules(case_class)[0]
     elif variant is not None:
         # On the class itself, which pickles may name. No other case ever runs in this process.
         name = variant_name(case_class.name, variant)
