@@ -119,6 +119,15 @@ BEYOND_REPAIR = {
             (' if self.unknown == "mean" else 0.0', ""),
         ],
     ),
+    "WrongDecimal": (
+        "! step_",
+        [
+            ("import numpy", "from decimal import Decimal\nimport numpy"),
+            fitted("self.step_ = Decimal(len(X))"),
+            method("step_ = Decimal(1)"),
+        ],
+    ),
+    "AddedNamedVersion": ("+ max_version_", [fitted("self.max_version_ = len(X)")]),
     "Removed": ("is gone from encoders.removed", []),
     "WrongFix": (
         "! start   loading gives it 0, and a fresh fit has 1",
@@ -135,6 +144,7 @@ HARMLESS = {
     "DroppedUnread": [('        self.share_ = float(X["share"].mean())\n', "")],
     "AddedPrivateUnread": [fitted("self._rows = len(X)")],
     "AddedWithClassDefault": [*parameter("start", 1), method("start = 1")],
+    "AddedStamp": [fitted('self.library_version_ = "1.1"')],
     "AddedClock": [fitted("self._started = __import__('time').time()")],
     "RenamedWithSetstate": [
         ("self._mean", "self.prior_"),

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import collections
 import datetime
 import enum
 import hashlib
 import inspect
 import math
+import re
+import types
 import weakref
 from typing import Any, Callable
 
 from crossload.portable.snapshot import arrays
 from crossload.portable.snapshot.attributes import Cached, attributes_of, marked
 from crossload.portable.snapshot.flatten import join
-from crossload.portable.unknown_code import is_known, package_of
+from crossload.portable.unknown_code import is_known, is_standard, package_of
 
 _DEEPEST, _MOST_ITEMS, _MOST_OBJECTS, _MOST_OF_A_CLASS = 8, 20_000, 20_000, 50
+_RELEASE, _ADDRESS = re.compile(r"v?\d+\.\d"), re.compile(r" at 0x\w+")
 _LEAVES = (str, bytes, int, float, bool, type(None))
 
 
@@ -55,8 +59,13 @@ def state_of(value: Any) -> dict[str, Any]:
     return {
         name: item
         for name, item in attributes_of(value).items()
-        if type(marked(value, name, item)) is not Cached and "_version" not in f"_{name}"
+        if type(marked(value, name, item)) is not Cached and not _is_stamp(name, item)
     }
+
+
+def _is_stamp(name: str, value: Any) -> bool:
+    is_release = isinstance(value, str) and bool(_RELEASE.match(value))
+    return is_release and "_version" in f"_{name}"
 
 
 def layout_of(model: Any) -> dict[str, Any]:
@@ -115,8 +124,10 @@ def _plain_form(value: Any, number: Callable[[float], Any], depth: int) -> Any:
         return number(value) if abs(value) < 2**53 or isinstance(value, float) else hex(value)
     if isinstance(value, (dict, set, frozenset)):
         return [kind, sorted(each(value.items() if isinstance(value, dict) else value), key=ascii)]
-    if isinstance(value, (list, tuple)):
+    if isinstance(value, (list, tuple, collections.deque)):
         return each(value)
+    if isinstance(value, types.SimpleNamespace):
+        return each([vars(value)])
     if isinstance(value, type) or inspect.isroutine(value):
         return getattr(value, "__name__", kind)
     if hasattr(value, "tocsr"):
@@ -132,7 +143,8 @@ def _plain_form(value: Any, number: Callable[[float], Any], depth: int) -> Any:
         ("Dtype", "DType")
     ):  # each release of pandas has its own for text and for times
         return f"dtype {getattr(value, 'kind', value)}"
-    return kind
+    # Python's own values, such as a Decimal or a pattern, print what they hold.
+    return _ADDRESS.sub("", repr(value)) if is_standard(package_of(type(value))) else kind
 
 
 def is_close(one: Any, other: Any, rtol: float, atol: float) -> bool:
