@@ -5,10 +5,11 @@ inputs:
   task:
     description: >-
       `gate` checks a change. `weekly` does so with the newest dependencies, and `issue` reports
-      on that. `golden` saves a release's models, and `pull-request` adds them.
+      on that. `golden` saves a release's models, and `pull-request` adds them. `check` checks
+      the models of crossload.toml.
     default: gate
   arguments:
-    description: More arguments for `crossload run`, such as `-m LABEL` or `--shard 1/3`.
+    description: More arguments for `crossload run` or `check`, such as `-m LABEL` or `--shard 1/3`.
     default: ""
   working-directory:
     description: The project's folder.
@@ -40,14 +41,19 @@ runs:
       with:
         enable-cache: ${{ inputs.task != 'golden' }}
         prune-cache: true
-        cache-dependency-glob: ${{ inputs.working-directory }}/matrix/locks/*
+        cache-dependency-glob: |
+          ${{ inputs.working-directory }}/matrix/locks/*
+          ${{ inputs.working-directory }}/*.lock
+          ${{ inputs.working-directory }}/requirements*.txt
     - id: install
       if: ${{ inputs.task != 'issue' && inputs.task != 'pull-request' }}
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       run: |
         if [ -f "$GITHUB_ACTION_PATH/pyproject.toml" ]; then CROSSLOAD=$GITHUB_ACTION_PATH; fi
-        uv tool install "${CROSSLOAD:?is empty. Run crossload init --source URL}"
+        more=()
+        if grep -qs s3:// crossload.toml pyproject.toml; then more=(--with s3fs); fi
+        uv tool install "${CROSSLOAD:?is empty. Run crossload init --source URL}" "${more[@]}"
       env:
         # For a copy of this action. Never give the bare name, which on PyPI is another project's.
         CROSSLOAD: ""
@@ -93,6 +99,20 @@ runs:
         path: ${{ runner.temp }}/store
         key: ${{ inputs.name }}-${{ steps.key.outputs.key }}
 
+    - id: check
+      if: ${{ inputs.task == 'check' }}
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      run: |
+        read -ra arguments <<< "$ARGUMENTS"
+        echo "artifact=$NAME-report${ARGUMENTS//[^A-Za-z0-9]/-}" >> "$GITHUB_OUTPUT"
+        crossload check "${arguments[@]}" --markdown "$GITHUB_STEP_SUMMARY" \
+          --json "$RUNNER_TEMP/report/results.json" --html "$RUNNER_TEMP/report/report.html"
+      env:
+        ARGUMENTS: ${{ inputs.arguments }}
+        NAME: ${{ inputs.name }}
+        UV_TORCH_BACKEND: cpu
+
     - id: last
       if: ${{ inputs.task == 'weekly' }}
       shell: bash
@@ -119,10 +139,10 @@ runs:
       env:
         ARGUMENTS: ${{ inputs.arguments }}
         UV_TORCH_BACKEND: cpu
-    - if: ${{ !cancelled() && (inputs.task == 'weekly' || steps.gate.outputs.artifact) }}
+    - if: ${{ !cancelled() && (inputs.task == 'weekly' || steps.gate.outputs.artifact || steps.check.outputs.artifact) }}
       uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
       with:
-        name: ${{ steps.gate.outputs.artifact || 'report' }}
+        name: ${{ steps.gate.outputs.artifact || steps.check.outputs.artifact || 'report' }}
         path: ${{ runner.temp }}/report
         overwrite: true
 

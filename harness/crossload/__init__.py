@@ -9,12 +9,14 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crossload.api import FileResult, RecordedFile, Report, check, migrate, record
+    from crossload.errors import CrossloadError
     from crossload.libraries.gym.cases import GymCase
     from crossload.libraries.lightgbm.cases import LightGBMCase, LightGBMFileCase
     from crossload.libraries.lightning.cases import LightningCase
     from crossload.libraries.pandas.objects import PandasCase
     from crossload.libraries.sb3.cases import SB3Case
-    from crossload.libraries.sb3.loading.api import load, load_data
+    from crossload.libraries.sb3.loading.api import load_data
     from crossload.libraries.sb3.part_cases import (
         SB3PolicyCase,
         SB3ReplayBufferCase,
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from crossload.libraries.torch.cases import TorchCase
     from crossload.libraries.transformers.cases import TransformersCase
     from crossload.libraries.xgboost.cases import XGBoostCase, XGBoostFileCase
+    from crossload.loading import load
     from crossload.portable.case import Case, SkipCase
     from crossload.portable.errors import LoadError, LoadWarning
     from crossload.portable.formats.parameters import load_parameters
@@ -33,6 +36,8 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Case",
+    "CrossloadError",
+    "FileResult",
     "GymCase",
     "LightGBMCase",
     "LightGBMFileCase",
@@ -40,6 +45,8 @@ __all__ = [
     "LoadError",
     "LoadWarning",
     "PandasCase",
+    "RecordedFile",
+    "Report",
     "SB3Case",
     "SB3PolicyCase",
     "SB3ReplayBufferCase",
@@ -51,9 +58,12 @@ __all__ = [
     "TransformersCase",
     "XGBoostCase",
     "XGBoostFileCase",
+    "check",
     "load",
     "load_data",
     "load_parameters",
+    "migrate",
+    "record",
     "schedules",
     "step",
 ]
@@ -78,7 +88,9 @@ _HOMES = {
     "TransformersCase": "libraries.transformers.cases",
     "XGBoostCase": "libraries.xgboost.cases",
     "XGBoostFileCase": "libraries.xgboost.cases",
-    "load": "libraries.sb3.loading.api",
+    "load": "loading",
+    "CrossloadError": "errors",
+    **dict.fromkeys(("FileResult", "RecordedFile", "Report", "check", "migrate", "record"), "api"),
     "load_data": "libraries.sb3.loading.api",
     "load_parameters": "portable.formats.parameters",
     "step": "portable.steps",

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 import msgspec
 
 from crossload.errors import BadInput, ExitStatus, NewerFormat
-from crossload.portable.protocol import StateChange
+from crossload.portable.protocol import MIGRATED, StateChange
 from crossload.storage import display
 from crossload.storage.writing import create_if_missing, write_atomically
 
@@ -18,6 +18,8 @@ FORMAT = 1
 Verdict = Literal["crashed", "wrong", "obscure", "refused", "degraded", "exact"]
 #: `unverified` is for a user's file that showed no fault, but lacks the evidence for `exact`.
 Outcome = Verdict | Literal["unverified", "skipped", "error"]
+Status = Literal["same", "repairable", "broken", "not checked"]
+STATUSES: tuple[Status, ...] = get_args(Status)
 #: From worst to best.
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 ACCEPTABLE: tuple[Verdict, ...] = ("refused", "degraded", "exact")
@@ -109,9 +111,16 @@ class Checked(msgspec.Struct):
     uses: int = 0
 
 
-class FallbackResult(msgspec.Struct):
-    summary: str
-    checked: Checked
+class ComparedOutput(msgspec.Struct):
+    """One call that both sides answered."""
+
+    name: str
+    #: Where its rows came from, as in `Checked.inputs`; or "call".
+    inputs: str
+    #: The length of the answer; 0 if it has none.
+    rows: int
+    #: The largest one. None where it is no number.
+    difference: float | None
 
 
 class Unchecked(msgspec.Struct, frozen=True):
@@ -119,6 +128,14 @@ class Unchecked(msgspec.Struct, frozen=True):
 
     what: str
     reason: str
+
+
+class FallbackResult(msgspec.Struct, omit_defaults=True):
+    summary: str
+    checked: Checked
+    outputs: list[ComparedOutput] = []
+    unchecked: list[Unchecked] = []
+    changes: list[str] = []
 
 
 class CellResult(msgspec.Struct, omit_defaults=True):
@@ -176,6 +193,16 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     unverified: bool = False
     #: For a user's file: the writer's versions that matter.
     writer_versions: list[WriterVersion] = []
+    #: For a user's file: its path or URL.
+    path: str = ""
+    #: The end of that path which lies inside an archive.
+    member: str = ""
+    sha256: str = ""
+    #: The main versions that it was saved with.
+    saved_with: str = ""
+    #: When its record was made, if that was its reference.
+    recorded: str = ""
+    outputs: list[ComparedOutput] = []
     next_step: str = ""
     #: For a migration: each change made, and the copy, if one was kept.
     changes: list[str] = []
@@ -199,6 +226,23 @@ class CellResult(msgspec.Struct, omit_defaults=True):
     @property
     def is_judged(self) -> bool:
         return self.verdict in VERDICTS
+
+    @property
+    def may_be_repairable(self) -> bool:
+        """Whether only its writer could tell, which `check` does not build for a record."""
+        has_no_loader = "exact" not in self.fallbacks.values()
+        return bool(self.recorded) and MIGRATED in self.fallbacks_not_tried and has_no_loader
+
+    @property
+    def status(self) -> Status:
+        """For a user's file: the verdict in plain words."""
+        if not self.is_judged:
+            return "not checked"
+        if self.verdict == "exact":
+            return "same"
+        repaired = self.fallbacks.get(MIGRATED)
+        is_better = repaired == "exact" or repaired == "degraded" != self.verdict
+        return "repairable" if is_better else "broken"
 
 
 class EnvironmentResult(msgspec.Struct, omit_defaults=True):
@@ -238,6 +282,19 @@ class Shard(msgspec.Struct):
         return f"{self.index}/{self.count}"
 
 
+class FilesRun(msgspec.Struct):
+    """How `check` or `migrate` was run."""
+
+    command: str
+    date: str
+    #: A line about each.
+    readers: list[str]
+    #: The command that migrates all the repairable files.
+    repair: str = ""
+    #: The file of known outcomes that `accept` writes to.
+    expected: str = ""
+
+
 class Results(msgspec.Struct, kw_only=True):
     format: int = FORMAT
     crossload: str
@@ -254,6 +311,7 @@ class Results(msgspec.Struct, kw_only=True):
     #: might still run it. When the parts of a run leave none between them, that is a finding.
     untried: dict[str, list[str]] = {}
     ignored: list[Ignored] = []
+    files: FilesRun | None = None
     require_interpreters: bool = False
     seconds: float = 0
     #: Stays last, for `_encoded`.
@@ -266,8 +324,8 @@ class Results(msgspec.Struct, kw_only=True):
         return cell.is_fallback, cell.case, self.position(cell.writer), self.position(cell.reader)
 
     def exit_status(self) -> ExitStatus:
-        errors = [cell for cell in self.cells if cell.verdict == "error"]
-        if errors and all(cell.bad_input for cell in errors):
+        errors = [cell.bad_input for cell in self.cells if cell.verdict == "error"]
+        if errors and all(errors):
             return ExitStatus.BAD_INPUT
         lacks_python = any(environment.missing for environment in self.environments.values())
         if errors or (lacks_python and self.require_interpreters):

@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 import crossload
-from crossload.cli import files, golden, init, maintenance, running, triage
+from crossload.cli import files, golden, init, maintenance, options, running, triage
 from crossload.cli.output import echo
 from crossload.errors import BadInput, CrossloadError, ExitStatus
 from crossload.portable.errors import LoadError
@@ -39,16 +39,17 @@ for command in (
     commands.add_command(command)
 
 
-def _log_commands(_: click.Context, __: click.Parameter, is_verbose: bool) -> None:
+def _log_commands(context: click.Context, _: click.Parameter, is_verbose: bool) -> None:
     if is_verbose:
         import logging
 
+        context.meta[options.VERBOSE] = True
         logging.basicConfig(format="crossload: %(message)s")
         logging.getLogger("crossload").setLevel(logging.DEBUG)
 
 
 def _add_verbose(command: click.Command) -> None:
-    text = "Show each command that is run, and the traceback of a plugin that fails."
+    text = "Show details, each command that is run, and the traceback of a plugin that fails."
     click.option(
         "-v", "--verbose", is_flag=True, expose_value=False, callback=_log_commands, help=text
     )(command)

@@ -2,12 +2,16 @@
 
 import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from crossload.cli import options
 from crossload.cli.output import echo
 from crossload.errors import ExitStatus
+
+if TYPE_CHECKING:
+    from crossload.results import Results
 
 
 @click.command()
@@ -37,7 +41,7 @@ def lock(
 def accept(
     config: Path | None, patterns: tuple[str, ...], reason: str, results_file: Path | None
 ) -> int:
-    """Record the last run's findings in expected.toml, as known outcomes."""
+    """Record the findings of the last run, `check` or `migrate` as known outcomes."""
     from crossload.errors import BadInput
     from crossload.matrix.gaps import gaps_in
     from crossload.matrix.patterns import matches
@@ -48,9 +52,11 @@ def accept(
     from crossload.verdicts import accept as accepting
     from crossload.verdicts.skips import never_run
 
-    matrix = options.open_matrix(config)
-    path = results_file or matrix.results_path
+    path = results_file or options.last_results(config)[0]
     results = read_results(path)
+    if results.files:
+        return _accept_files(results, Path(results.files.expected), patterns, reason)
+    matrix = options.open_matrix(config)
     cells = [cell for cell in results.cells if matches(cell.id, patterns or ["*"])]
     if not cells:
         raise BadInput(f"{display(path)}: no cell matches -k.", "`crossload list` shows the cells.")
@@ -80,6 +86,33 @@ def accept(
     for gap in gaps:
         echo(f"Cannot be accepted: {gap}")
     return ExitStatus.FINDINGS if errors or unverified or done.demanded or gaps else ExitStatus.OK
+
+
+def _accept_files(results: "Results", path: Path, patterns: tuple[str, ...], reason: str) -> int:
+    from crossload.errors import BadInput
+    from crossload.reports.files import named
+    from crossload.reports.summary import as_text, count
+    from crossload.verdicts.accept import UNEXPLAINED, accept_files
+
+    def chosen(is_left_out: bool) -> set[str]:
+        own = (p.removeprefix("!") for p in patterns if p.startswith("!") == is_left_out)
+        return {cell.case for pattern in own for cell in named(results, pattern)}
+
+    is_all = all(pattern.startswith("!") for pattern in patterns)
+    taken, left_out = chosen(False), chosen(True)
+    cells = [c for c in results.cells if (is_all or c.case in taken) and c.case not in left_out]
+    if not cells:
+        raise BadInput("No file of the last results matches -k.", "`crossload report` lists them.")
+    done = accept_files(path, cells, reason)
+    click.echo(f"{path}: {count(done.recorded, 'file')} accepted, {done.cleared} no longer listed.")
+    if done.unexplained:
+        click.echo(f"Replace each {UNEXPLAINED!r} there with your reason.")
+    unjudged = [c for c in cells if not c.is_judged and (c.finding or c.verdict == "error")]
+    for cell in unjudged:
+        click.echo(
+            as_text(f"{cell.case} was not checked, so it cannot be accepted. {cell.next_step}")
+        )
+    return ExitStatus.FINDINGS if unjudged else ExitStatus.OK
 
 
 @click.command()

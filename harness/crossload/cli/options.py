@@ -17,6 +17,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 FILE = click.Path(dir_okay=False, path_type=Path)
 
 
+VERBOSE = "crossload.verbose"
+
+
+def is_verbose() -> bool:
+    return VERBOSE in click.get_current_context().meta
+
+
 def together(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         for option in reversed(options):
@@ -155,3 +162,24 @@ results = click.option(
     type=FILE,
     help="Read this results file, not the last run's.",
 )
+
+
+def last_results(config: Path | None) -> list[Path]:
+    """The results of the matrix and those of `check` or `migrate`, the newest first."""
+    from crossload.commands.user_files.known_outcomes import last_results_path
+    from crossload.errors import BadInput
+    from crossload.matrix.definition import Matrix, find_matrix
+
+    own = last_results_path()
+    try:
+        matrix = Matrix(find_matrix(config), ()).results_path
+    except BadInput as error:
+        if config:
+            raise
+        if not own.exists():
+            raise BadInput(
+                error.problem, f"{error.next_step} Or run `crossload check` first."
+            ) from None
+        return [own]
+    found = [path for path in (matrix, *([] if config else [own])) if path.exists()]
+    return sorted(found, key=lambda path: path.stat().st_mtime_ns, reverse=True) or [matrix]

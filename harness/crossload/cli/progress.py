@@ -1,6 +1,7 @@
 """Progress on standard error: a live bar in a terminal, a few plain lines in a log."""
 
 import contextlib
+import functools
 import sys
 import threading
 import time
@@ -16,7 +17,9 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 class ShownProgress(Progress):
-    def __init__(self) -> None:
+    def __init__(self, *, is_quiet: bool = False) -> None:
+        """A quiet log has a line about a counted step only once that has taken long."""
+        self._is_quiet = is_quiet
         self._bars: Any = None
 
     def note(self, message: str) -> None:
@@ -27,7 +30,8 @@ class ShownProgress(Progress):
 
     @contextlib.contextmanager
     def step(self, title: str, total: int | None = None) -> Iterator[Callable[[str], None]]:
-        with (self._live if sys.stderr.isatty() else _logged)(title, total) as advance:
+        logged = functools.partial(_logged, is_quiet=self._is_quiet)
+        with (self._live if sys.stderr.isatty() else logged)(title, total) as advance:
             yield advance
 
     @contextlib.contextmanager
@@ -43,7 +47,7 @@ class ShownProgress(Progress):
 
 
 @contextlib.contextmanager
-def _logged(title: str, total: int | None) -> Iterator[Callable[[str], None]]:
+def _logged(title: str, total: int | None, is_quiet: bool) -> Iterator[Callable[[str], None]]:
     lock = threading.Lock()
     done, last_line = 0, time.monotonic()
 
@@ -55,7 +59,8 @@ def _logged(title: str, total: int | None) -> Iterator[Callable[[str], None]]:
                 last_line = time.monotonic()
                 click.echo(f"{title}: {f'{done}/{total}' if total else detail}", err=True)
 
-    click.echo(f"{title}: 0/{total}" if total else f"{title} ...", err=True)
+    if not (is_quiet and total is not None):
+        click.echo(f"{title}: 0/{total}" if total else f"{title} ...", err=True)
     yield advance
 
 

@@ -43,6 +43,7 @@ _annotations = click.option(
 @_markdown
 @_annotations
 @click.option("--brief", is_flag=True, help="Show the totals only.")
+@click.option("--quiet", is_flag=True, help="Show no report.")
 @options.everything
 def run(
     config: Path | None,
@@ -58,6 +59,7 @@ def run(
     markdown_file: Path | None,
     annotations: bool,
     brief: bool,
+    quiet: bool,
     everything: bool,
     **settings: Any,
 ) -> int:
@@ -70,11 +72,12 @@ def run(
     plan = Plan(options.open_matrix(config))
     selection = Selection(readers, labels, patterns, loaders, all_fallbacks)
     run_options = options.run_options({**settings, "use_cache": not no_cache})
-    results = pipeline.run(plan, selection, run_options, ShownProgress(), shard)
+    results = pipeline.run(plan, selection, run_options, ShownProgress(is_quiet=quiet), shard)
     results.write_as_latest(plan.matrix.results_path)
-    echo(
-        terminal.render_brief(results) if brief else terminal.render(results, everything=everything)
-    )
+    if brief:
+        echo(terminal.render_brief(results))
+    elif not quiet:
+        echo(terminal.render(results, everything=everything))
     _publish(results, None, json_file, markdown_file, html_file, annotations)
     return results.exit_status()
 
@@ -87,13 +90,16 @@ def _publish(
     html_file: Path | None,
     annotations: bool,
 ) -> None:
-    from crossload.reports import html, markdown, state
+    from crossload.reports import files_markdown, html, markdown, state
     from crossload.storage.writing import write_atomically
 
     if json_file:
         results.write(json_file)
     if markdown_file:
-        write_atomically(markdown_file, markdown.render(results, changes))
+        text = (
+            files_markdown.render(results) if results.files else markdown.render(results, changes)
+        )
+        write_atomically(markdown_file, text)
     if html_file:
         write_atomically(html_file, html.render(results, changes))
         echo(f"Report: {html_file.absolute()}")
@@ -144,14 +150,22 @@ def list_cells(
 @options.config
 @options.results
 def show(cell: str, config: Path | None, results_file: Path | None) -> None:
-    """Show one cell of the last run in full."""
+    """Show one cell of the last run in full, or one file of the last `check` or `migrate`."""
     from crossload.matrix.patterns import matches
-    from crossload.reports import terminal
+    from crossload.reports import files, terminal
     from crossload.results import read_results
     from crossload.storage import display
 
-    path = results_file or options.open_matrix(config).results_path
-    results = read_results(path)
+    for path in [results_file] if results_file else options.last_results(config):
+        results = read_results(path)
+        if results.files and (named := files.named(results, cell)):
+            click.echo("\n\n".join(files.render_one(one, results) for one in named))
+            return
+        if not results.files and any(matches(result.id, [cell]) for result in results.cells):
+            break
+    if results.files:
+        names = (result.case for result in results.cells)
+        raise BadInput(f"The last results have no file {cell!r}.", suggest(cell, names))
     found = [result for result in results.cells if matches(result.id, [cell])]
     if len({result.id.rpartition("/")[0] for result in found}) == 1:
         found = found[:1]  # the native cell, which lists its fallbacks
@@ -186,6 +200,7 @@ def show(cell: str, config: Path | None, results_file: Path | None) -> None:
 )
 @options.html
 @click.option("--junit", "junit_file", type=options.FILE, help="Write JUnit XML here.")
+@click.option("--brief", is_flag=True, help="Show only the grids, and what changed.")
 @options.everything
 def report(
     results_files: tuple[Path, ...],
@@ -197,18 +212,22 @@ def report(
     against: Path | None,
     html_file: Path | None,
     junit_file: Path | None,
+    brief: bool,
     everything: bool,
 ) -> int:
     """Report on the last run, or on results files, merging the shards of a run."""
-    from crossload.reports import compatibility, junit, terminal
+    from crossload.reports import compatibility, glance, junit, terminal
     from crossload.reports.changes import changes_since
     from crossload.reports.merging import merge_files
     from crossload.results import read_results
     from crossload.storage.writing import write_atomically
 
-    results = merge_files(list(results_files) or [options.open_matrix(config).results_path])
+    results = merge_files(list(results_files) or options.last_results(config)[:1])
     changes = changes_since(read_results(against), results) if against else None
-    echo(terminal.render(results, everything=everything))
+    if results.files:
+        click.echo(glance.render_whole(results))
+    else:
+        echo(terminal.render(results, everything=everything, is_brief=brief))
     if changes:
         echo(f"\n{terminal.render_changes(changes)}")
     for file, render in ((table_file, compatibility.render), (junit_file, junit.render)):

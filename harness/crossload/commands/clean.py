@@ -11,7 +11,7 @@ from crossload.storage.own_folders import cache_folder, remove_entries, store_fo
 from crossload.storage.temporary import remove_abandoned
 
 _CACHES = (
-    *("entries", "saves", "receipts", "inputs"),
+    *("entries", "saves", "receipts", "inputs", "last"),
     *("interpreters", "packages", "readers", "releases", "verified"),
 )
 

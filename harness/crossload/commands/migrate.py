@@ -1,24 +1,24 @@
 """`migrate`: write copies for the reader, each verified against its reference first."""
 
+import ast
 import dataclasses
 import filecmp
 import functools
 import os
+import re
 import tempfile
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-from crossload.commands.user_files.batches import (
-    Context,
-    FilesRequest,
-    judge_files,
-    read_files,
-)
+from crossload.commands.records.copies import record_copies, supplied_for_copy
+from crossload.commands.records.file import record_path
+from crossload.commands.user_files.batches import Context, judge_files
 from crossload.commands.user_files.guesses import Load, what_would_settle
-from crossload.commands.user_files.models import UserModel
+from crossload.commands.user_files.models import Supplied, UserModel
 from crossload.commands.user_files.origin import origin_of
 from crossload.commands.user_files.output import (
     FileState,
@@ -27,7 +27,9 @@ from crossload.commands.user_files.output import (
     state_of,
     write_copy,
 )
+from crossload.commands.user_files.reading import Files
 from crossload.commands.user_files.references import NO_WRITER, Reference
+from crossload.commands.user_files.run import Run
 from crossload.commands.user_files.surroundings import copy_neighbours, write_archives
 from crossload.errors import BadInput, CrossloadError
 from crossload.matrix.plan import Cell
@@ -53,7 +55,7 @@ from crossload.running.cache import own_digest
 from crossload.running.job_records import JobRecord, failure_of, has_failed
 from crossload.running.pool import Task
 from crossload.running.saving import SavedModel
-from crossload.storage import digest, display, folder_digest
+from crossload.storage import digest, display, folder_digest, read_text
 from crossload.storage.permissions import limit_access
 from crossload.storage.temporary import tidy_once
 from crossload.storage.writing import copy_path
@@ -72,48 +74,81 @@ class _Copy:
 
 
 def migrate(
-    request: FilesRequest,
-    migration: MigrationOptions,
-    into: Path,
-    progress: Progress,
-    *,
-    replace: bool,
-    reports: Mapping[str, Path],
+    run: Run, migration: MigrationOptions, *, replace: bool, reports: Mapping[str, Path]
 ) -> Results:
     """`reports` has the file of each report's option, which must not be the place of a copy."""
-    inventory, files = request.inventory, read_files(request, progress)
+    inventory, into, progress = run.inventory, run.output, run.progress
+    assert into is not None
     kept = (*(file.path for file in inventory.files), *filter(os.path.isfile, inventory.excluded))
-    models = [_prepared(model, migration.to) for model in files.models]
+    parts = {
+        context: Files([_prepared(model, migration.to) for model in own.models], own.unread)
+        for context, own in run.read(run.files).items()
+    }
+    models = [model for own in parts.values() for model in own.models]
+    files = Files(models, {f: why for own in parts.values() for f, why in own.unread.items()})
     sources = defaultdict(list)
     for model in models:
         sources[_place(into / model.copy_name)].append(model.name)
         for flag, path in reports.items():
-            if _overlap(path, into / (model.archive.name if model.archive else model.copy_name)):
+            copy = _whole_copy(model, into)
+            if _overlap(path, copy) or _overlap(path, record_path(copy)):
                 problem = f"{flag} would replace the copy of {model.name}."
                 raise BadInput(problem, "Choose another path.")
-    staging = functools.cache(lambda: Path(tempfile.mkdtemp(dir=request.scratch())))
-    migrator = _Migrator(migration, into, staging, replace, set(map(_real, kept)), sources)
-    results = judge_files(
-        request,
-        files._replace(models=models),
-        MIGRATED,
-        progress,
-        migrator.settle_early,
-        migrator.migrate_batch,
-    )
-    by_name = {result.case: result for result in results.cells}
+    staging = functools.cache(lambda: Path(tempfile.mkdtemp(dir=run.scratch())))
+    migrator = _Migrator(run, migration, into, staging, replace, set(map(_real, kept)), sources)
+    by_name = {}
+    with progress.step("files", total=len(models) + len(files.unread)) as advance:
+        for context, own in parts.items():
+            judged = judge_files(
+                context, own, advance, migrator.migrate_batch, migrator.settle_early
+            )
+            run.take_note(context, own, judged)
+            by_name.update({result.case: result for result in judged})
     write_archives(files, by_name, staging, into, migrator.may_replace, progress)
-    results.notes += copy_neighbours(files, inventory, by_name, into, progress)
-    for result in results.cells:
+    notes = list(copy_neighbours(files, inventory, by_name, into, progress))
+    run.mirror.upload(into)
+    for context, own in parts.items():
+        copies = defaultdict(list)
+        for model in (model for model in own.models if by_name[model.name].copy):
+            made = model, migrator.for_records[model.name], by_name[model.name]
+            copies[_whole_copy(model, into)].append(made)
+        recorded = record_copies(run, context, copies, migration.steps) if copies else []
+        if with_rows := sum(bool(one.rows) for one in recorded):
+            notes.append(f"{with_rows} of the copies' records hold rows of yours.")
+    for result in by_name.values():
         if not result.copy and (target := migrator.existing.get(result.case)):
             left = f"{display(target)} is left as it was, and is not verified."
             result.next_step = f"{result.next_step} {left}".strip()
     for name in migration.settings:
         if name not in migrator.used_settings:
-            results.notes.append(f"--set {name} was used for no copy.")
+            notes.append(f"--set {name} was used for no copy.")
     if migration.steps_name and migration.steps_name not in migrator.used_settings:
-        results.notes.append(f"No step of {migration.steps_name} was used for a copy.")
-    return results
+        notes.append(f"No step of {migration.steps_name} was used for a copy.")
+    run.notes.update(dict.fromkeys(notes))
+    return run.results([by_name[name] for name in sorted(by_name)])
+
+
+def migration_options(
+    settings: Iterable[str], steps: Path | None, **others: Any
+) -> MigrationOptions:
+    """From `--set`, `--steps` and the options that need no checking."""
+    if bad := [one for one in settings if not re.fullmatch(r"[^=.]+(\.[^=.]+)*=.+", one)]:
+        raise BadInput(f"--set {bad[0]} is not PATH=VALUE.", "An example is func=cleaning:squash.")
+    source = read_text(steps) if steps else ""
+    try:
+        ast.parse(source)
+    except (SyntaxError, ValueError) as error:
+        raise BadInput(
+            f"{steps and display(steps)}: is not Python ({error}).", "Correct it."
+        ) from None
+    pairs = dict(one.split("=", 1) for one in settings)
+    return MigrationOptions(
+        pairs, steps=source, steps_name=display(steps) if steps else "", **others
+    )
+
+
+def _whole_copy(model: UserModel, into: Path) -> Path:
+    return into / (model.archive.name if model.archive else model.copy_name)
 
 
 def _prepared(model: UserModel, to: str | None) -> UserModel:
@@ -147,6 +182,7 @@ def _place(target: Path) -> Path:
 
 @dataclass(frozen=True)
 class _Migrator:
+    run: Run
     migration: MigrationOptions
     into: Path
     #: Gives the folder for the copies that go into archives.
@@ -158,12 +194,14 @@ class _Migrator:
     used_settings: set[str] = field(default_factory=set)
     #: By the model's name, the targets that were there already, to be verified or replaced.
     existing: dict[str, Path] = field(default_factory=dict)
-    _earlier: dict[UserModel, Migrated] = field(default_factory=dict)
-    _replaceable: dict[UserModel, FileState | None] = field(default_factory=dict)
+    #: What the record of each copy is made with.
+    for_records: dict[str, Supplied] = field(default_factory=dict)
+    _earlier: dict[str, Migrated] = field(default_factory=dict)
+    _replaceable: dict[str, FileState | None] = field(default_factory=dict)
 
     def settle_early(self, context: Context, model: UserModel) -> CellResult | None:
         target = self._target(model)
-        fail = functools.partial(context.result, model.name, NO_WRITER, "error", bad_input=True)
+        fail = functools.partial(context.result, model, NO_WRITER, "error", bad_input=True)
         if not model.can_migrate:
             return fail(
                 f"the plugin {model.library.name} cannot migrate such a file",
@@ -189,9 +227,9 @@ class _Migrator:
         if not os.path.lexists(target):
             return None
         if self.replace and not target.is_dir():
-            self._replaceable[model] = state_of(target)
+            self._replaceable[model.name] = state_of(target)
         elif (receipt := receipt_for(target)) and receipt.made_of == self._made_of(model):
-            self._earlier[model] = protocol.decode(receipt.migrated)
+            self._earlier[model.name] = protocol.decode(receipt.migrated)
         else:
             return _taken(context, model, target, receipt)
         self.existing[model.name] = target
@@ -200,6 +238,10 @@ class _Migrator:
     def migrate_batch(
         self, context: Context, references: dict[UserModel, Reference]
     ) -> list[CellResult]:
+        for model, reference in references.items():
+            self.for_records[model.name] = supplied_for_copy(self.run, context, model, reference)
+        new = {m: one for m, one in references.items() if m.name not in self._earlier}
+        references = {**references, **context.references.with_exports(new)}
         results = {
             model: _no_copy(
                 context,
@@ -216,7 +258,7 @@ class _Migrator:
             copies = {
                 model: self._earlier_copy(model, reference, Path(scratch))
                 for model, reference in references.items()
-                if model in self._earlier and model not in results
+                if model.name in self._earlier and model not in results
             }
 
             def make_task(model: UserModel, advance: Callable[[str], None]) -> Task:
@@ -252,7 +294,7 @@ class _Migrator:
             containers.write_clean_copy(str(source), file)
 
         place = unzip if _zipped_as(model) else copy_path
-        return self._staged(model, reference, scratch, target, place, self._earlier[model])
+        return self._staged(model, reference, scratch, target, place, self._earlier[model.name])
 
     def _staged(
         self,
@@ -289,7 +331,7 @@ class _Migrator:
         advance: Callable[[str], None],
     ) -> Task:
         assert reference.saved is not None
-        original, case = Path(reference.saved.folder), model.case()
+        original, case = Path(reference.saved.folder), context.case(model, reference)
         assert case.user_file is not None
         name = _file_name(model, reference.saved)
 
@@ -327,7 +369,7 @@ class _Migrator:
             context.reader.name,
             job,
             finish,
-            files=str(original / MODEL_FOLDER),
+            files=reference.saved.files,
             time_factor=2,
         )
 
@@ -344,9 +386,9 @@ class _Migrator:
             return self._write(context, model, copy, result)
         if result.verdict == "unverified":
             result.next_step = (
-                f"No copy was kept. {what_would_settle(result, context.references.flags)}"
+                f"No copy was kept. {what_would_settle(result, model.supplied.flags)}"
             )
-        elif model not in self._earlier:
+        elif model.name not in self._earlier:
             advice = copy.migrated.if_it_fails
             result.steps = "" if advice else copy.migrated.skeleton
             advice = advice or (protocol.WRITE_A_STEP if result.steps else _KEEP)
@@ -361,10 +403,10 @@ class _Migrator:
         self, context: Context, model: UserModel, copy: _Copy, result: CellResult
     ) -> CellResult:
         target, progress = self._target(model), context.session.jobs.progress
-        fail = functools.partial(context.result, model.name, result.writer, "error")
+        fail = functools.partial(context.result, model, result.writer, "error")
         receipt = Receipt(str(model.path), self._made_of(model), protocol.encode(copy.migrated))
         try:
-            if model in self._earlier:  # the original may have become more private since
+            if model.name in self._earlier:  # the original may have become more private since
                 limit_access(target, target, [model.path])
             else:
                 self._write_side_files(model, copy, receipt, progress)
@@ -372,7 +414,7 @@ class _Migrator:
                     _wrapped(copy.file, _zipped_as(model)),
                     target,
                     receipt,
-                    self._replaceable.get(model),
+                    self._replaceable.get(model.name),
                     progress,
                 )
         except OSError as error:
@@ -383,7 +425,7 @@ class _Migrator:
                 return fail(problem, next_step="Choose another -o.")
             problem = f"{display(target)} cannot be written ({error.strerror})"
             return fail(problem, next_step="Check -o and its disk.")
-        result.copy, result.is_earlier_copy = display(target), model in self._earlier
+        result.copy, result.is_earlier_copy = display(target), model.name in self._earlier
         result.next_step = " ".join(
             f"{text[0].upper()}{text[1:]}." for text in copy.migrated.advice
         )
@@ -448,9 +490,7 @@ def _taken(context: Context, model: UserModel, target: Path, receipt: Receipt | 
     elif receipt and not target.is_dir():
         what, next_step = "is an earlier copy of it", "Pass --replace, or another -o."
     problem = f"{display(target)} {what}, and is left as it is"
-    return context.result(
-        model.name, NO_WRITER, "error", problem, next_step=next_step, bad_input=True
-    )
+    return context.result(model, NO_WRITER, "error", problem, next_step=next_step, bad_input=True)
 
 
 def _verification_cell(
@@ -478,7 +518,7 @@ def _no_copy(
     next_step: str,
 ) -> CellResult:
     return context.result(
-        model.name,
+        model,
         reference.writer,
         verdict,
         summary,

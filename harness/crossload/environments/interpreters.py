@@ -156,10 +156,10 @@ def _candidates(request: str) -> Iterator[Path]:
     releases.sort(
         key=lambda folder: [int(n) for n in re.findall(r"\d+", folder.name)], reverse=True
     )
-    yield from map(_python_in, releases)
+    yield from map(python_in, releases)
     yield from (folder / f"{name}{ending}" for folder in on_path for name in other_names)
     if (_conda_prefix(request) / "ready").exists():
-        yield _python_in(_conda_prefix(request))
+        yield python_in(_conda_prefix(request))
     try:
         listed = run_uv(
             "python", "find", "--system", "--no-python-downloads", "--no-project", request
@@ -170,7 +170,7 @@ def _candidates(request: str) -> Iterator[Path]:
         yield Path(listed.splitlines()[-1])
 
 
-def _python_in(prefix: Path) -> Path:
+def python_in(prefix: Path) -> Path:
     return prefix / "python.exe" if sys.platform == "win32" else prefix / "bin" / "python"
 
 

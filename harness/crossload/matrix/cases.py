@@ -8,7 +8,7 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -57,6 +57,8 @@ class CaseSource:
     is_cacheable: bool = True
     #: The modules of its `discover`. It stands for their estimators, until it has a `variant`.
     discover: tuple[str, ...] = ()
+    #: Applied to all that a library says, before it is judged, cached or shown.
+    redact: Callable[[str], str] = str
 
     def for_estimator(self, variant: str) -> "CaseSource":
         name = variant_name(self.name, variant)

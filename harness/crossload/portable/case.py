@@ -230,6 +230,10 @@ class Case:
         """In the writer: load a user's file. Raise if this release does not read it faithfully."""
         return self.load(path)
 
+    def for_use(self, model: Any) -> Any:
+        """Return what `crossload.load` gives its user, if `load` wraps that in something."""
+        return model
+
     def try_calling(self, model: Any) -> None:
         """In the reader: call a model that has no reference outputs. Raise only if it is broken."""
         from crossload.portable.objects import ignoring_unsuitable_inputs

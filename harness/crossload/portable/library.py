@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import (
     TYPE_CHECKING,
     Any,
+    Callable,
     Collection,
     ContextManager,
     Iterable,
@@ -139,6 +140,16 @@ class Library:
     def invalid_metadata(self, pins: Mapping[str, str]) -> tuple[str, str] | None:
         """Return the name and version of a release that these pins need, and installers refuse."""
         return None
+
+    # In the user's own program.
+
+    def tolerant_loader(self) -> Callable[..., Any] | None:
+        """Return a loader of its own for `crossload.load`, which passes the path and options on."""
+        return None
+
+    def keeping_random_state(self) -> ContextManager[object]:
+        """Return a context that puts back what `seed` changes."""
+        return nullcontext()
 
     # In a worker, once one of `distributions` is imported there.
 

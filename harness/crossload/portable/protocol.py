@@ -135,14 +135,16 @@ class FileCase:
     first_paths: Sequence[str] = ()
     #: A digest of what each of those holds, which tells a copy of the code from other code.
     first_contents: Sequence[str] = ()
-    #: The files of that code which are not those that the writer had, each with the reason.
-    changed_code: Mapping[str, str] = field(default_factory=dict)
+    #: What the controller knows to be unchecked, such as code that is no longer the writer's.
+    gaps: Sequence[Gap] = ()
     #: The files and folders that may have the source of its bytecode.
     sources: Sequence[str] = ()
     #: The expressions of `--call`.
     calls: Sequence[str] = ()
     #: The user's environment variables that the worker does not get.
     withheld: Sequence[str] = ()
+    #: If the snapshot is for a record: how many values an output may have in it.
+    most_values: int = 0
 
 
 @dataclass(frozen=True)
@@ -227,7 +229,14 @@ class TraitsJob:
     case: CaseReference
 
 
-Job = Union[SaveJob, LoadJob, DescribeJob, MigrateJob, TraitsJob]
+@dataclass(frozen=True)
+class ColumnsJob:
+    """Its answer is the user's table, less the columns that the model does not use."""
+
+    case: CaseReference
+
+
+Job = Union[SaveJob, LoadJob, DescribeJob, MigrateJob, TraitsJob, ColumnsJob]
 
 
 @dataclass(frozen=True)

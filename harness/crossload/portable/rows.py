@@ -51,6 +51,11 @@ class Rows:
             self._table = json.loads(source.read_bytes())
 
     @property
+    def table(self) -> tables.Table:
+        """All of a file that is no array."""
+        return self._table
+
+    @property
     def has_dtypes(self) -> bool:
         """Whether some columns have types that only `frame` keeps, such as timestamps."""
         return any(column.get("dtype") for column in self._table.get("columns", ()))

@@ -28,7 +28,7 @@ def with_ending_of(model: Path, compression: str) -> Path:
     ending = {"gzip": ".gz", "bz2": ".bz2"}.get(compression, "")
     if model.name.endswith(ending):
         return model
-    folder = Path(tempfile.mkdtemp(dir="."))
+    folder = Path(tempfile.mkdtemp(dir=model.parent.parent))
     for name in os.listdir(model.parent):
         if f"{name}.".startswith(f"{model.name}."):
             link = folder / f"{model.name}{ending}{name[len(model.name) :]}"

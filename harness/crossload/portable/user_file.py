@@ -33,8 +33,8 @@ class UserFile:
         sys.path[:] = [*file.first_paths, *sys.path, *file.paths]
         if file.first_paths or file.paths or file.script:
             sys.dont_write_bytecode = True  # those folders are the user's
-        for name, reason in file.changed_code.items():
-            report_gap(name, reason)
+        for gap in file.gaps:
+            report_gap(gap.what, gap.reason, gap.kind)
         if file.withheld:
             user_code.report_reads_of(file.withheld)
         if file.script:

@@ -7,7 +7,18 @@ import pytest
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("crossload", "loading saved models across versions")
-    group.addoption("--crossload", action="store_true", help="collect each cell as a test")
+    group.addoption(
+        "--crossload",
+        action="store_true",
+        help="collect each cell, and each model of crossload.toml, as a test",
+    )
+    group.addoption(
+        "--crossload-check",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="collect each model there as a test",
+    )
     group.addoption(
         "--crossload-golden",
         action="store_true",
@@ -43,12 +54,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if config.getoption("crossload") or config.getoption("crossload_golden"):
-        if not hasattr(pytest, "version_tuple"):  # which came with 7.0
-            raise pytest.UsageError(
-                f"crossload needs pytest 7 or later, but this is pytest {pytest.__version__}. "
-                "Upgrade pytest, or use `crossload run`."
-            )
-        from crossload.pytest_plugin.cells import CellsPlugin
+    if not any(map(config.getoption, ("crossload", "crossload_golden", "crossload_check"))):
+        return
+    if not hasattr(pytest, "version_tuple"):  # which came with 7.0
+        raise pytest.UsageError(
+            f"crossload needs pytest 7 or later, but this is pytest {pytest.__version__}. "
+            "Upgrade pytest, or use `crossload run`."
+        )
+    from crossload.pytest_plugin import cells, models
 
-        config.pluginmanager.register(CellsPlugin(config), "crossload-cells")
+    config.addinivalue_line("markers", "crossload: a cell of crossload's matrix, or a saved model")
+    has_models = models.are_asked_for(config)
+    if has_models:
+        config.pluginmanager.register(models.ModelsPlugin(config), "crossload-models")
+    if cells.are_asked_for(config, is_optional=has_models):
+        config.pluginmanager.register(cells.CellsPlugin(config), "crossload-cells")

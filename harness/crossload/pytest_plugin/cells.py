@@ -35,6 +35,18 @@ class KnownOutcome(Exception):
     """The cell came out as expected.toml says."""
 
 
+def are_asked_for(config: pytest.Config, *, is_optional: bool) -> bool:
+    """A project that has models of its own need not have a matrix."""
+    is_named = config.getoption("crossload_golden") or config.getoption("crossload_config")
+    try:
+        has_matrix = is_named or not is_optional or find_matrix(None)
+    except BadInput:
+        return False
+    return bool(
+        has_matrix and (config.getoption("crossload") or config.getoption("crossload_golden"))
+    )
+
+
 class CellsPlugin:
     def __init__(self, config: pytest.Config) -> None:
         self._resources = contextlib.ExitStack()
@@ -45,7 +57,6 @@ class CellsPlugin:
             self._plan_cells(config)
         except CrossloadError as error:
             raise pytest.UsageError(str(error)) from None
-        config.addinivalue_line("markers", "crossload: a cell of crossload's matrix")
 
     def _plan_cells(self, config: pytest.Config) -> None:
         given = config.getoption("crossload_config")

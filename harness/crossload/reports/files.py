@@ -1,15 +1,18 @@
-"""The results of `check` and `migrate` in a terminal: each file's verdict and next step."""
+"""The details of `check` and `migrate` in a terminal: each file's verdict and next step."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
 
 import click
 from msgspec.structs import replace
 
 from crossload.reports import summary
-from crossload.reports.terminal import styled_verdict, wrap
-from crossload.results import OTHER_FILE, UNKNOWN, CellResult, Checked, Results
+from crossload.reports.terminal import evidence_of, styled_verdict, titled, wrap
+from crossload.results import OTHER_FILE, UNKNOWN, CellResult, Checked, ComparedOutput, Results
+from crossload.storage import display
 
 _HEADLINES = {"obscure": "does not load"}
 _INDENT = len("does not load ")
@@ -27,6 +30,47 @@ def render(results: Results) -> str:
         lines.append(f"Verified and written: {len(copies)}{by_earlier_run}")
     colour = "red" if results.exit_status() else "green"
     return "\n".join([*lines, click.style(conclusion(results), fg=colour, bold=True)])
+
+
+def named(results: Results, name: str) -> list[CellResult]:
+    """The files that have this name or path; or else that match it as a glob or as an id."""
+    path = name if "://" in name else os.path.normpath(display(Path(name).absolute()))
+    found = [cell for cell in results.cells if name == cell.case or path == cell.path]
+    return found or [
+        cell
+        for cell in results.cells
+        if any(fnmatchcase(text, name) for text in (cell.case, cell.path, cell.id))
+    ]
+
+
+def render_one(cell: CellResult, results: Results) -> str:
+    """All that is known of one file."""
+    facts = {"file": cell.path, "sha256": cell.sha256, "recorded": cell.recorded}
+    lines = [
+        *_file(cell),
+        *(f"{'':{_INDENT}}{n}: {summary.as_text(v)}" for n, v in facts.items() if v),
+    ]
+    calls = {"Calls": cell.outputs}
+    calls.update({f"Calls with `{n}`": one.outputs for n, one in cell.fallback_results.items()})
+    sections = {
+        title: [f"  {summary.as_text('; '.join(call_row(one)))}" for one in outputs]
+        for title, outputs in calls.items()
+    }
+    return "\n".join([*lines, *titled({**sections, **evidence_of(cell, results)})])
+
+
+def call_row(output: ComparedOutput) -> tuple[str, str, str]:
+    """The method, its rows, and the largest difference."""
+    source = {"given": "of yours", "recorded": "saved with it"}.get(output.inputs, "derived")
+    rows = f"{summary.count(output.rows, 'row') if output.rows else 'rows'} {source}"
+    gap = (
+        "not the same" if output.difference is None else f"differs by up to {output.difference:.3g}"
+    )
+    return (
+        output.name,
+        "--call" if output.inputs == "call" else rows,
+        "identical" if output.difference == 0 else gap,
+    )
 
 
 def totals(results: Results) -> str:

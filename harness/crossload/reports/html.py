@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from crossload.reports import files, grids, state, summary
+from crossload.reports import files_page, grids, state, summary
 from crossload.reports.changes import Changes
 from crossload.reports.summary import loaders_of
 from crossload.results import UNKNOWN, CellResult, Results
@@ -24,6 +24,8 @@ _SHOWN = [name for name in CellResult.__struct_fields__ if name not in _LEFT_OUT
 
 
 def render(results: Results, changes: Changes | None = None) -> str:
+    if not results.order:
+        return files_page.render(results)
     values = _SharedValues()
     cells = [_cell(cell, values) for cell in results.cells]
     report = values.add(_overview(results, changes))
@@ -43,22 +45,21 @@ def render(results: Results, changes: Changes | None = None) -> str:
 
 
 def _overview(results: Results, changes: Changes | None) -> dict[str, Any]:
-    all_grids, is_matrix = grids.grids_of(results), bool(results.order)
+    all_grids = grids.grids_of(results)
     positions = {cell.id: position for position, cell in enumerate(results.cells)}
     writers = dict.fromkeys(cell.writer for cell in results.cells)
     readers = dict.fromkeys(cell.reader for cell in results.cells)
     return {
         "environments": results.environments,
-        "isMatrix": is_matrix,
         "writers": grids.sorted_writers(results, writers, readers),
         "readers": sorted(readers, key=results.position),
         "passed": not results.exit_status(),
-        "conclusion": (summary if is_matrix else files).conclusion(results),
-        "changed": summary.changes_line(results) if is_matrix else "",
-        "totals": (summary if is_matrix else files).totals(results),
+        "conclusion": summary.conclusion(results),
+        "changed": summary.changes_line(results),
+        "totals": summary.totals(results),
         "state": state.lines_of(results),
         "problems": results.findings,
-        "notes": [*summary.notes_of(results), *files.ignored_lines(results)],
+        "notes": list(summary.notes_of(results)),
         "meanings": summary.MEANINGS,
         "worstFirst": summary.WORST_FIRST,
         "loaders": [[name, loader.meaning] for name, loader in loaders_of(results).items()],
@@ -86,6 +87,7 @@ def _cell(cell: CellResult, values: "_SharedValues") -> list[int]:
     """The four parts of its id, then all the rest, which many cells have in common."""
     rest = {name: value for name in _SHOWN if (value := getattr(cell, name))}
     rest |= {"checked": summary.checked_line(cell), "suite": summary.question_of(cell).suite}
+    rest["meaning"] = summary.meaning_of(cell)
     if cell.is_judged and cell.verdict != "exact":
         rest["why"] = summary.why(cell)
         rest["group"] = _group_id(cell.explanation.id if cell.explanation else "", rest["why"])

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from crossload.errors import BadInput
-from crossload.results import EnvironmentResult, Results, read_results
+from crossload.results import EnvironmentResult, FilesRun, Results, read_results
 from crossload.storage import display
 from crossload.verdicts.skips import merge_untried, never_run
 
@@ -39,6 +41,7 @@ def merge_files(paths: list[Path]) -> Results:
         text for _, part in parts for text in part.findings if text not in never_run(part.untried)
     ]
     return Results(
+        files=_run_of_all([part.files for _, part in parts if part.files]),
         crossload=first.crossload,
         plan=first.plan,
         order=first.order,
@@ -46,10 +49,26 @@ def merge_files(paths: list[Path]) -> Results:
         findings=[*dict.fromkeys(findings), *never_run(untried)],
         notes=list(dict.fromkeys(note for _, part in parts for note in part.notes)),
         untried=untried,
-        ignored=[item for _, part in parts for item in part.ignored],
+        ignored=list({one.path: one for _, part in parts for one in part.ignored}.values()),
         require_interpreters=any(part.require_interpreters for _, part in parts),
         seconds=round(sum(part.seconds for _, part in parts), 2),
         cells=cells,
+    )
+
+
+def _run_of_all(runs: list[FilesRun]) -> FilesRun | None:
+    """The command without its shard, and one that repairs the files of every shard."""
+    if len(runs) < 2:
+        return next(iter(runs), None)
+    repairs = [run.repair.partition(" -o ") for run in runs if run.repair]
+    paths = [start.removeprefix("crossload migrate") for start, _, _ in repairs]
+    # A shard with very many gives the paths of the whole run, which may be none.
+    files = "".join(dict.fromkeys(paths)) if all(paths) else ""
+    return replace(
+        runs[0],
+        command=runs[0].command.partition(" --shard ")[0],
+        readers=list(dict.fromkeys(line for run in runs for line in run.readers)),
+        repair=f"crossload migrate{files} -o {repairs[0][2]}" if repairs else "",
     )
 
 

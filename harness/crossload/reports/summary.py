@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from crossload.portable.protocol import NATIVE
 from crossload.results import ACCEPTABLE, UNKNOWN, VERDICTS, CellResult, Outcome, Results
 from crossload.verdicts.advice import LoaderAdvice, loader_named
+from crossload.verdicts.classify import READING
 from crossload.verdicts.explaining import Causes
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
@@ -24,7 +25,7 @@ MEANINGS: dict[Outcome, str] = {
     "degraded": "It answers as before, but has lost something that is named.",
     "refused": "It does not load, and the error names the field or the versions.",
     "obscure": "It does not load, and the error does not say why.",
-    "wrong": "It loads, but the model differs or fails later.",
+    "wrong": "Something came back different with no warning, or fails in later use.",
     "crashed": "The process died, timed out or ran out of memory.",
     "unverified": "No fault was seen, but too little was compared.",
     "skipped": "Not run, so not judged.",
@@ -63,6 +64,12 @@ CLEAR_FAILURE = Question(
     "Known unclear failures of damaged files",
 )
 QUESTIONS = (SURVIVAL, CLEAR_FAILURE)
+
+
+def meaning_of(cell: CellResult) -> str:
+    if cell.verdict == "wrong" and any(raised.stage in READING for raised in cell.exceptions):
+        return "It does not load, and a field that the library did read has a wrong value."
+    return MEANINGS[cell.verdict]
 
 
 def question_of(cell: CellResult) -> Question:
@@ -147,13 +154,17 @@ def verdicts_in(cells: list[CellResult]) -> str:
     return "/".join(dict.fromkeys(cell.verdict for cell in cells))
 
 
-def notes_of(results: Results) -> Iterator[str]:
+def environment_notes(results: Results) -> Iterator[str]:
     for name, environment in results.environments.items():
         if environment.missing:
             yield f"{name} DID NOT RUN. {environment.missing}"
         if environment.moved_since:
             moved = ", ".join(environment.moved) or "none"
             yield f"Packages that moved from {environment.moved_since} to {name}: {moved}"
+
+
+def notes_of(results: Results) -> Iterator[str]:
+    yield from environment_notes(results)
     for cells in group((cell for cell in results.cells if cell.repeated), lambda cell: cell.writer):
         cases = ", ".join(dict.fromkeys(cell.case for cell in cells))
         yield f"{cells[0].writer} saves parameters more than once in {cases}"
@@ -234,10 +245,9 @@ def conclusion(results: Results) -> str:
         problems.append("nothing was judged")
     if problems:
         return f"FAILED: {'; '.join(problems)}"
-    known = sum(bool(cell.known) and cell.verdict != "exact" for cell in results.cells)
     state = "all as expected"
-    if known:
-        state = f"nothing changed since expected.toml, with {count(known, 'known outcome')}"
+    if any(cell.known and cell.verdict != "exact" for cell in results.cells):
+        state = "nothing changed since expected.toml, which lists the known failures"
     return f"OK: {state}, but {', '.join(missing)} did not run" if missing else f"OK: {state}"
 
 
@@ -247,8 +257,7 @@ def changes_line(results: Results) -> str:
     parts = [f"{kind} ({number})" for kind, number in kinds.most_common(_MAX_KINDS)]
     if len(kinds) > _MAX_KINDS:
         parts.append(count(len(kinds) - _MAX_KINDS, "more kind"))
-    title = CHANGED if results.order else "Findings"  # `check` has no matrix
-    return f"{title}: {'; '.join(parts)}" if parts else ""
+    return f"{CHANGED}: {'; '.join(parts)}" if parts else ""
 
 
 def loaders_of(results: Results) -> dict[str, LoaderAdvice]:

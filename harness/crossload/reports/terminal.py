@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import click
 
@@ -30,27 +30,28 @@ _MAX_CAUSES = {summary.SURVIVAL: 6, summary.CLEAR_FAILURE: 2}
 _MAX_DIFFERENCES = 3
 _MAX_SKIP_REASONS = 4
 _LINES_ON_SCREEN = 30
+_VERSIONS = "Versions that differ (writer -> reader)"
 _CODE = re.compile("`(?:crossload [^`]+|[^`]{1,200})`")
 
 
-def render(results: Results, *, everything: bool = False) -> str:
+def render(results: Results, *, everything: bool = False, is_brief: bool = False) -> str:
     if not everything and any(cell.estimator for cell in results.cells):
         return _render_gate(results)
     all_grids = [grid if everything else grids.fitted(grid) for grid in grids.grids_of(results)]
-    limit = None if everything else _MAX_FINDINGS
+    limit, explained = None if everything else _MAX_FINDINGS, [] if is_brief else all_grids
     sections = [
         _saved_state(results, None if everything else _MAX_STATE_LINES),
-        _headline(results),
+        [] if is_brief and not results.exit_status() else _headline(results),
         *map(_grid, all_grids),
         wrap(grids.key_of(all_grids), 0) if all_grids else [],
-        *(_causes(grid, None if everything else _MAX_CAUSES[grid.question]) for grid in all_grids),
-        _notes(results),
+        *(_causes(grid, None if everything else _MAX_CAUSES[grid.question]) for grid in explained),
+        _changes_in_environments(results) if is_brief else _notes(results),
         _findings(results, limit),
         _errors(results, limit),
     ]
     body = "\n\n".join(filter(None, map("\n".join, sections)))
     # The top of a long report scrolls away, so its last lines repeat the answers.
-    repeated = all_grids if body.count("\n") > _LINES_ON_SCREEN else []
+    repeated = explained if body.count("\n") > _LINES_ON_SCREEN else []
     return "\n\n".join(filter(None, [body, "\n".join(_ending(results, repeated))]))
 
 
@@ -131,7 +132,7 @@ def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
     for label, text in facts.items():
         lines += wrap(f"{label + ':':9}{text}", 0, hanging=9) if text else []
     sections = {
-        "Differences": [line for d in cell.differences for line in _difference(d, 2, cut=False)],
+        **_differences(cell),
         "Beside a fresh fit": [
             f"  {as_text(f'{one.owner.short_name}: {state.Change([(one, cell)]).text}')}"
             for one in cell.state
@@ -139,20 +140,33 @@ def describe_cell(cell: CellResult, version_changes: Sequence[str] = ()) -> str:
         "Not checked": [
             line for text in summary.unchecked_lines(cell) for line in wrap(text, 2, 2)
         ],
-        "Warnings": [
-            line
-            for w in cell.warnings
-            for line in wrap(f"[{w.stage}] {w.category}: {w.message}", 2, 2)
-        ],
+        **_left_behind(cell),
+        _VERSIONS: version_changes,
+        "Run it again": [] if cell.reader == CURRENT else [command],
+    }
+    return "\n".join([*lines, *titled(sections)])
+
+
+def titled(sections: Mapping[str, Sequence[str]]) -> list[str]:
+    return [line for title, body in sections.items() if body for line in ("", _bold(title), *body)]
+
+
+def evidence_of(cell: CellResult, results: Results) -> dict[str, list[str]]:
+    return {**_differences(cell), **_left_behind(cell), _VERSIONS: _version_changes(cell, results)}
+
+
+def _differences(cell: CellResult) -> dict[str, list[str]]:
+    return {"Differences": [x for d in cell.differences for x in _difference(d, 2, cut=False)]}
+
+
+def _left_behind(cell: CellResult) -> dict[str, list[str]]:
+    warnings = (f"[{w.stage}] {w.category}: {w.message}" for w in cell.warnings)
+    return {
+        "Warnings": [line for text in warnings for line in wrap(text, 2, 2)],
         **{f"Exception at the {e.stage} stage": _block(e.traceback) for e in cell.exceptions},
         "Trace": _block(cell.trace),
         "Output": _block(cell.output),
-        "Versions that differ (writer -> reader)": version_changes,
-        "Run it again": [] if cell.reader == CURRENT else [command],
     }
-    for title, body in sections.items():
-        lines += ["", _bold(title), *body] if body else []
-    return "\n".join(lines)
 
 
 def _headline(results: Results) -> list[str]:
@@ -242,6 +256,11 @@ def _notes(results: Results) -> Iterator[str]:
     for note in summary.notes_of(results):
         yield click.style("\n".join(wrap(note, 0, 2)), fg="yellow", bold=True)
     yield from _skips(results, _MAX_SKIP_REASONS)
+
+
+def _changes_in_environments(results: Results) -> Iterator[str]:
+    for note in summary.environment_notes(results):
+        yield click.style("\n".join(wrap(note, 0, 2)), fg="yellow", bold=True)
 
 
 def _skips(results: Results, limit: int) -> Iterator[str]:

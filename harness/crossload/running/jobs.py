@@ -67,7 +67,7 @@ class Jobs:
         time_factor: int = 1,
     ) -> Task:
         limits = Limits(self.limits.seconds * time_factor, self.limits.memory)
-        return Task(self.worker(case, environment), job, limits, finish, files)
+        return Task(self.worker(case, environment), job, limits, finish, files, case.redact)
 
     def reference(self, case: CaseSource) -> CaseReference:
         """How a worker finds the case."""

@@ -1,6 +1,5 @@
 """Load saved models into readers, and judge the results."""
 
-import os
 import shutil
 import sys
 from collections.abc import Callable, Collection
@@ -11,7 +10,7 @@ from typing import Any
 import msgspec
 
 from crossload.matrix.plan import Cell
-from crossload.portable.protocol import MODEL_FOLDER, LoadJob
+from crossload.portable.protocol import LoadJob
 from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.results import CellResult, Outcome, Unchecked
 from crossload.running.job_records import JobRecord, failure_of
@@ -21,7 +20,7 @@ from crossload.running.saving import TIME_FACTOR, Save, SavedModel, Saver
 from crossload.storage import text_digest
 from crossload.verdicts.causes import cause_of
 from crossload.verdicts.classify import judge
-from crossload.verdicts.coverage import checked_in, unchecked_in
+from crossload.verdicts.coverage import checked_in, outputs_in, unchecked_in
 from crossload.verdicts.declared import without_declared
 from crossload.verdicts.growth import Growth, Recheck, is_in_names_only
 from crossload.verdicts.snapshots import read_snapshot
@@ -32,6 +31,9 @@ class SharedEvidence:
     def __init__(self) -> None:
         self._lists: dict[int, list[Any]] = {}
         self._encode = msgspec.msgpack.Encoder().encode
+
+    def forget(self) -> None:
+        self._lists.clear()
 
     def share(self, result: CellResult) -> CellResult:
         """Its lists must not be changed afterwards."""
@@ -55,7 +57,7 @@ def result_of(cell: Cell, verdict: Outcome, stage: str, summary: str, **more: An
 class Loader:
     def __init__(self, jobs: Jobs, saver: Saver) -> None:
         self._jobs, self._saver = jobs, saver
-        self._evidence = SharedEvidence()
+        self.evidence = SharedEvidence()
 
     def cached(self, cell: Cell, saved: SavedModel) -> CellResult | None:
         cache = self._jobs.cache
@@ -64,7 +66,7 @@ class Loader:
             return None
         hit.cached = True
         hit.id, hit.case, hit.writer, hit.reader, hit.loader = cell.names  # not a copy of each
-        return self._evidence.share(hit)
+        return self.evidence.share(hit)
 
     def load(
         self, title: str, cells: dict[Cell, SavedModel], needed_later: Collection[WorkerKey]
@@ -74,7 +76,7 @@ class Loader:
         undecided: dict[Cell, tuple[Path, JobRecord]] = {}
 
         def decide(cell: Cell, result: CellResult, record: JobRecord) -> None:
-            results[cell] = self._evidence.share(result)
+            results[cell] = self.evidence.share(result)
             if result.verdict != "error":
                 key = self._key(cell, cells[cell])
                 self._jobs.remember(key, result, record, cell.case, cell.reader)
@@ -137,10 +139,11 @@ class Loader:
     def _task(
         self, cell: Cell, saved: SavedModel, job: LoadJob, finish: Callable[[Path, JobRecord], None]
     ) -> Task:
-        files = os.path.join(saved.folder, MODEL_FOLDER)
         # It may have to build a fresh model as well.
         factor = TIME_FACTOR if self._jobs.environments.ready[cell.reader].working_trees else 1
-        return self._jobs.task(cell.case, cell.reader, job, finish, files=files, time_factor=factor)
+        return self._jobs.task(
+            cell.case, cell.reader, job, finish, files=saved.files, time_factor=factor
+        )
 
     def _key(self, cell: Cell, saved: SavedModel) -> str:
         return text_digest(f"{self._jobs.key(cell.case, cell.reader)} {cell.id} {saved.key}")
@@ -160,6 +163,7 @@ class Loader:
         else:
             judgement = judge(*snapshots, record.evidence, writer, reader)
         is_tree = bool(self._jobs.environments.ready[cell.reader].working_trees)
+        is_users = cell.case.user_file is not None
         summary, cause = judgement.summary, ""
         failure = None
         if judgement.verdict == "error":
@@ -177,12 +181,13 @@ class Loader:
             differences=judgement.differences,
             checked=checked_in(*snapshots),
             unchecked=[
-                Unchecked(part.what, self._jobs.pool.redact(part.reason))
+                Unchecked(part.what, cell.case.redact(part.reason))
                 for part in (*unchecked_in(*snapshots, judgement.gap), *converted)
             ],
             changes=list(dict.fromkeys(change.text for change in after.changes if change.text)),
             state=after.state,
-            answers=checksums(after, judgement.differences) if is_tree else {},
+            answers=checksums(after, judgement.differences) if is_tree or is_users else {},
+            outputs=outputs_in(*snapshots) if is_users else [],
             cause=cause,
             unverified=judgement.gap is not None,
             holds_bytecode=saved.holds_bytecode,

@@ -43,6 +43,7 @@ class Task:
     finish: Callable[[Path, JobRecord], None]
     #: Model files, of which the job gets a copy: no load can then spoil them for the next.
     files: str | None = None
+    redact: Callable[[str], str] = str
 
 
 class Pool:
@@ -53,9 +54,7 @@ class Pool:
         isolation: Isolation,
         variables: dict[str, str],
         keep_workers: bool,
-        redact: Callable[[str], str] = str,
     ) -> None:
-        self.redact = redact
         self._variables = variables
         self._keeps_all = keep_workers
         self._scratch = scratch
@@ -163,7 +162,7 @@ class Pool:
                 used = ()
             if not self._stop.is_set():
                 seconds = time.perf_counter() - start
-                record = read_job(folder, ending, seconds, started_ns, used, self.redact)
+                record = read_job(folder, ending, seconds, started_ns, used, task.redact)
                 if record.lacked_disk:  # which says nothing of the model
                     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), self._scratch.parent)
                 task.finish(folder, record)

@@ -1,6 +1,7 @@
 """Saved models: a folder with the model's files and the writer's snapshot."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -41,6 +42,7 @@ class SavedModel(msgspec.Struct):
     #: Whether the writer read a user's file only by converting it, and so did not write it.
     is_converted: bool = False
     has_outputs: bool = False
+    has_given_rows: bool = False
     #: For a golden model: the `definition` of the case that described it, and that case. Both are
     #: empty for one of format 1.
     definition: str | None = None
@@ -51,6 +53,12 @@ class SavedModel(msgspec.Struct):
         cls, folder: Path, content: str, bytecode: bool, versions: dict[str, str]
     ) -> "SavedModel":
         return cls(str(folder), content, bytecode, versions, digest(content, bytecode, versions))
+
+    @property
+    def files(self) -> str | None:
+        """The folder of which a job gets a copy. A record may have none."""
+        folder = os.path.join(self.folder, MODEL_FOLDER)
+        return folder if os.path.exists(folder) else None
 
     def predates(self, case: CaseSource) -> bool:
         """Whether the case may have changed since it described this model."""
@@ -147,6 +155,7 @@ def collect(
     )
     snapshot = read_snapshot(gathered)
     saved.repeated, saved.has_outputs = snapshot.repeated, bool(snapshot.outputs)
+    saved.has_given_rows = snapshot.inputs_source == "given"
     saved.is_converted = any(gap.what == OTHER_LAYOUT for gap in snapshot.gaps)
     saved.runs = sorted({*snapshot.code.distributions, *snapshot.code.bases})
     into.mkdir(parents=True, exist_ok=True)

@@ -51,8 +51,6 @@ class Options:
     is_guarded: bool = False
     #: The variables that they get all the same.
     passed_variables: tuple[str, ...] = ()
-    #: Applied to all that a library says, before it is judged, cached or shown.
-    redact: Callable[[str], str] = str
     make_pool: Callable[..., Pool] = Pool
 
 
@@ -69,12 +67,7 @@ def open_session(
         passed = {name: os.environ[name] for name in options.passed_variables if name in os.environ}
         inherited, variables = inherited | passed, variables | passed
         with options.make_pool(
-            scratch,
-            options.jobs,
-            options.isolation,
-            variables,
-            options.keep_workers,
-            options.redact,
+            scratch, options.jobs, options.isolation, variables, options.keep_workers
         ) as pool:
             cache = Cache() if options.use_cache else None
             names = [case.name for case in plan.declared] if plan else []
@@ -116,6 +109,7 @@ class Session:
     def forget_cases(self) -> None:
         """Free what is kept for each case so far, when none of them will be asked for again."""
         self.saver.forget()
+        self._loader.evidence.forget()
         self.jobs.forget_cases()
 
     def prepare(self, cells: list[Cell]) -> None:

@@ -9,9 +9,15 @@ from pathlib import Path
 from crossload.errors import BadInput
 from crossload.portable.formats.signatures import encoding_of
 
+#: The folders that stand for remote file systems, each with the start of its URLs.
+MIRRORS: dict[Path, str] = {}
+
 
 def display(path: Path) -> str:
-    """A path as short as the current folder allows."""
+    """A path as short as the current folder allows, or the URL that it stands for."""
+    for folder, start in MIRRORS.items():
+        if path.is_relative_to(folder):
+            return start + path.relative_to(folder).as_posix()
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 

@@ -207,6 +207,7 @@ class CrossloadToxEnv(RunToxEnv):
         path = self.matrix.results_path
         return [
             "report",
+            "--brief",
             *ran,
             *(["--json", str(path)] if is_free_for_results(path) else []),
             *self._page,
@@ -229,7 +230,7 @@ class CrossloadToxEnv(RunToxEnv):
             *(f"--label={label}" for label in self._labels_of(self._own_name)),
             "--require-interpreters" if self._is_strict else "--skip-missing-interpreters",
             *("--json", results),
-            *(["--brief"] if GRID in self._selected() else self._page),
+            *(["--quiet"] if GRID in self._selected() else self._page),
             *self._extra_arguments(),
         ]
 

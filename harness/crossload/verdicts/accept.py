@@ -1,8 +1,11 @@
 """Record a run's findings in expected.toml, preserving the rest of the file."""
 
+import glob
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -11,10 +14,19 @@ from crossload.errors import BadInput
 from crossload.matrix.cases import CaseSource
 from crossload.matrix.definition import Matrix
 from crossload.matrix.patterns import GOLDEN_PREFIX, matches_outcome
+from crossload.matrix.toml_tables import Table
+from crossload.portable.protocol import MIGRATED
 from crossload.results import CellResult
 from crossload.storage import display, read_text
 from crossload.storage.writing import edit_text
-from crossload.verdicts.expected import ENTRIES, FORMAT, Expected, differing_parts
+from crossload.verdicts.expected import (
+    ENTRIES,
+    FILE_ENTRIES,
+    FORMAT,
+    Expected,
+    ExpectedFiles,
+    differing_parts,
+)
 
 UNEXPLAINED = "Not explained yet."
 _BASELINE = "In the baseline."
@@ -77,16 +89,11 @@ def accept(
             )
         else:
             accepted.cleared += 1
-    for (_, known, verdict, cause, *differs), group in groups.items():
+    for (_, known, *_), group in groups.items():
         table = tomlkit.table()
         table["cells"] = _array(patterns_for([cell.id for cell in group], all_ids))
-        table.update(verdict=verdict, cause=cause)
-        if differs:
-            table["differs"] = _array(differs)
         is_baseline = expected.has_baseline(group[0].id)
-        if is_baseline and group[0].answers:
-            table["answers"] = tomlkit.inline_table()
-            table["answers"].update(group[0].answers)
+        _describe(table, group[0], has_answers=is_baseline)
         seen = f"{_BASELINE if is_baseline else UNEXPLAINED} Seen: {group[0].summary}"
         table["reason"] = known or reason or seen
         accepted.unexplained |= not (known or reason or is_baseline)
@@ -98,6 +105,52 @@ def accept(
     if changed or accepted.entries_removed or (before is None and matrix.expect_exact):
         edit_text(path, before, tomlkit.dumps(document))
     return accepted
+
+
+def accept_files(path: Path, cells: Iterable[CellResult], reason: str) -> Accepted:
+    """The same for the `[[file]]` entries. Each file gets one of its own, before all others."""
+    before, expected = read_text(path) if path.exists() else None, ExpectedFiles(path)
+    document = tomlkit.parse(f"format = {FORMAT}\n" if before is None else before)
+    tables: Any = document.get(FILE_ENTRIES, tomlkit.aot())
+    accepted = Accepted()
+    for cell in (cell for cell in cells if cell.is_judged):
+        expected.review(cell)
+        if not cell.finding:
+            continue
+        name, command = (
+            glob.escape(expected.name_of(cell)),
+            ("check", "migrate")[cell.loader == MIGRATED],
+        )
+        for position, old in reversed(list(enumerate(tables))):
+            if old["paths"] in (name, [name]) and old.get("command", "check") == command:
+                del tables[position]
+                accepted.entries_removed += 1
+        passes = bool(cell.copy) if command == "migrate" else cell.verdict == "exact"
+        patterns = (p for old in tables for p in Table(old.unwrap(), "").texts("paths"))
+        names = (cell.case, expected.name_of(cell))
+        if passes and not any(fnmatchcase(n, pattern) for pattern in patterns for n in names):
+            accepted.cleared += 1
+            continue
+        table = tomlkit.table()
+        table.update(paths=name, **({"command": command} if command == "migrate" else {}))
+        _describe(table, cell, has_answers=True)
+        table["reason"] = reason or f"{UNEXPLAINED} Seen: {cell.summary}"
+        tables.insert(0, table)
+        accepted.recorded, accepted.unexplained = accepted.recorded + 1, not reason
+    if FILE_ENTRIES not in document and tables:
+        document[FILE_ENTRIES] = tables
+    if accepted.recorded or accepted.entries_removed:
+        edit_text(path, before, tomlkit.dumps(document))
+    return accepted
+
+
+def _describe(table: Any, cell: CellResult, *, has_answers: bool) -> None:
+    table.update(verdict=cell.verdict, cause=cell.cause or "none")
+    if differs := differing_parts(cell):
+        table["differs"] = _array(differs)
+    if has_answers and cell.answers:
+        table["answers"] = tomlkit.inline_table()
+        table["answers"].update(cell.answers)
 
 
 def patterns_for(ids: Iterable[str], all_ids: list[str]) -> list[str]:

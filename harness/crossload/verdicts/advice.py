@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from crossload.portable.protocol import MIGRATED, NATIVE
@@ -11,6 +11,7 @@ from crossload.results import VERDICTS, CellResult, Explanation, Outcome
 #: Stands for the file where a cell has no path of its own.
 _ANY_FILE = "FILE"
 _ANY_MIGRATION = f"crossload migrate {_ANY_FILE} -o migrated"
+_CANNOT_LOAD = re.compile(r"LoadError: cannot load (\w+(?:, \w+)*) of ")
 _OTHERWISE = "Otherwise:"
 _NOTHING_WORKS = "None of the loaders that were tried gives a working model."
 
@@ -126,6 +127,31 @@ def suggestion(
             if loader:
                 return f"Not tried yet: {loader.usage_for(file)}"
     return ""
+
+
+def failing_fields(cells: Iterable[CellResult]) -> dict[tuple[str, str, str], list[str]]:
+    """Return those that any loader showed, by case, writer and reader."""
+    found: dict[tuple[str, str, str], list[str]] = {}
+    for cell in (
+        cell for cell in cells if cell.differences or cell.exceptions or cell.fallback_results
+    ):
+        names = [one.name for one in cell.differences if one.kind == "stored field"]
+        for text in (cell.summary, *(one.summary for one in cell.fallback_results.values())):
+            names += named[1].split(", ") if (named := _CANNOT_LOAD.match(text)) else []
+        if names:
+            known = found.setdefault((cell.case, cell.writer, cell.reader), [])
+            known += [name for name in dict.fromkeys(names) if name not in known]
+    return found
+
+
+def with_fields(advice: str, fields: Sequence[str]) -> str:
+    """Put their names in the place of FIELD."""
+
+    def spell_out(found: re.Match[str]) -> str:
+        joint = " " if found[0].startswith("--") else ", "
+        return joint.join(found[0].replace("FIELD", name) for name in fields)
+
+    return re.sub("'FIELD': VALUE|--set FIELD=VALUE", spell_out, advice) if fields else advice
 
 
 def whole_remedy(workaround: str, general: str) -> str:

@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from crossload.portable.protocol import Gap
-from crossload.results import Checked, Unchecked
+from crossload.results import Checked, ComparedOutput, Unchecked
 from crossload.verdicts import values
 from crossload.verdicts.compare import compared_fields, kept_fields, moved_by_chance, retired_fields
 from crossload.verdicts.evidence import unrun_functions
 from crossload.verdicts.snapshots import Snapshot
+from crossload.verdicts.tensors import largest_difference
 from crossload.verdicts.uses import retired_uses
 
 NOT_CALLED = "it is your own code, and was not called"
-_NAMES_SHOWN = 8
+_NAMES_SHOWN, _OUTPUTS_SHOWN = 8, 40
 _REASONS = {
     "added": "only the reader has it",
     "cache": "a cache that is empty on one side",
@@ -40,6 +41,24 @@ def checked_in(saved: Snapshot, loaded: Snapshot) -> Checked:
         further_outputs=dict(Counter(output.rows for output in outputs if output.rows)),
         uses=len(loaded.uses or ()),
     )
+
+
+def outputs_in(saved: Snapshot, loaded: Snapshot) -> list[ComparedOutput]:
+    """Each call that both sides answered. Of very many, those that differ most."""
+    now = {(one.name, one.part, one.rows): one for one in loaded.outputs or ()}
+    found = [
+        ComparedOutput(
+            one.name + (f" ({one.part})" if one.part else ""),
+            one.rows or saved.inputs_source,
+            one.shape[0] if one.shape and one.library != "bytes" else 0,
+            largest_difference(saved, one, loaded, other),
+        )
+        for one in saved.outputs or ()
+        if one.size and one.part != "labels" and (other := now.get((one.name, one.part, one.rows)))
+    ]
+    if len(found) > _OUTPUTS_SHOWN:
+        found.sort(key=lambda one: (one.difference is not None, -(one.difference or 0)))
+    return found[:_OUTPUTS_SHOWN]
 
 
 def unchecked_in(saved: Snapshot, loaded: Snapshot, first: Gap | None = None) -> list[Unchecked]:

@@ -8,6 +8,7 @@ from msgspec.structs import astuple, replace
 
 from crossload.portable.protocol import Gap
 from crossload.results import Unchecked
+from crossload.verdicts.condensed import condensed
 from crossload.verdicts.coverage import listed
 from crossload.verdicts.snapshots import Resumed, Snapshot, Tensor
 
@@ -20,6 +21,8 @@ def without_declared(
 ) -> tuple[Snapshot, Snapshot, list[Unchecked]]:
     """Return both snapshots under the reader's names, less the parts that were converted."""
     saved = _without_skipped_outputs(saved, loaded)
+    if saved.condensed is not None:
+        loaded = condensed(loaded, saved.condensed)
     if not loaded.changes:
         return saved, loaded, []
     moves: dict[str, Sequence[str]] = {}

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -21,7 +22,7 @@ from crossload.verdicts.state import is_named_in
 
 FORMAT = 1
 ENTRIES = "outcome"
-_FILE_ENTRIES = "file"
+FILE_ENTRIES = "file"
 #: A name that only a wildcard matches.
 _ANY = "\0"
 
@@ -50,12 +51,17 @@ class Entry:
             return f"another cause than expected: {self.where} says {' or '.join(self.causes)}"
         return self._more_differs(further) if (further := self._further_losses(cell)) else ""
 
-    def worsening(self, cell: CellResult) -> str:
-        """As `disagreement`, for a baseline: what is the same or less is no finding."""
-        worst = min(map(VERDICTS.index, self.verdicts))
+    def other_answers(self, cell: CellResult) -> str:
         for name in sorted(self.answers.keys() & cell.answers.keys()):
             if not math.isclose(self.answers[name], cell.answers[name], rel_tol=1e-4, abs_tol=1e-6):
                 return f"other answers than {self.where} was written for: output {name}"
+        return ""
+
+    def worsening(self, cell: CellResult) -> str:
+        """As `disagreement`, for a baseline: what is the same or less is no finding."""
+        worst = min(map(VERDICTS.index, self.verdicts))
+        if found := self.other_answers(cell):
+            return found
         if cell.verdict == "exact" or not (found := self.disagreement(cell)):
             return ""
         if VERDICTS.index(cell.verdict) < worst:
@@ -104,7 +110,7 @@ class Expected:
         self.entries: list[Entry] = []
         if (path := matrix.expected_path).exists():
             table = Table.parse(path, read_text(path), newest_format=FORMAT)
-            table.allow_only(["format", "groups", ENTRIES, _FILE_ENTRIES])
+            table.allow_only(["format", "groups", ENTRIES, FILE_ENTRIES])
             groups = Groups(table)
             self.entries = [_entry(entry, groups) for entry in table.tables(ENTRIES)]
         self._index = PatternIndex((entry.cells for entry in self.entries), of_outcomes=True)
@@ -219,16 +225,23 @@ class Expected:
 class ExpectedFiles:
     """The `[[file]]` entries: known outcomes of a user's own files, for `check` and `migrate`."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self._entries: dict[str, list[Entry]] = {"check": [], "migrate": []}
-        if path is not None:
+        if path.exists():
             document = Table.parse(path, read_text(path), newest_format=FORMAT)
-            document.allow_only(["format", "groups", ENTRIES, _FILE_ENTRIES])
-            for table in document.tables(_FILE_ENTRIES):
+            document.allow_only(["format", "groups", ENTRIES, FILE_ENTRIES])
+            for table in document.tables(FILE_ENTRIES):
                 command = table.get("command", str, '"check" or "migrate"') or "check"
                 if command not in self._entries:
                     raise table.wrong_value("command", '"check" or "migrate"')
                 self._entries[command].append(_entry(table, None, "paths", "command"))
+
+    def name_of(self, cell: CellResult) -> str:
+        """Its URL, or its path from this file's folder."""
+        if "://" in cell.path or not cell.path:
+            return cell.path or cell.case
+        return Path(os.path.relpath(cell.path, self.path.parent)).as_posix()
 
     def review(self, cell: CellResult) -> None:
         """Mark a file as a finding, as known, or as neither. `unverified` is never known."""
@@ -236,11 +249,12 @@ class ExpectedFiles:
             return
         is_migration = cell.loader == MIGRATED
         entries = self._entries["migrate" if is_migration else "check"]
-        matching = (e for e in entries if any(fnmatchcase(cell.case, p) for p in e.cells))
+        names = {cell.case, self.name_of(cell)} if entries else ()
+        matching = (e for e in entries if any(fnmatchcase(n, p) for n in names for p in e.cells))
         entry = next(matching, None) if cell.is_judged else None
         cell.finding = cell.known = ""
         if entry is not None:
-            cell.finding = entry.disagreement(cell)
+            cell.finding = entry.disagreement(cell) or entry.other_answers(cell)
             cell.known = "" if cell.finding else entry.reason
         elif is_migration and not cell.copy:
             cell.finding = "no copy was kept"

@@ -71,7 +71,7 @@ class Causes:
         by its cell's `case`, and `flags` are the options that were given, such as "--set".
         """
         matcher = _Matcher(self._known, environments)
-        outcomes = advice.outcomes_by_file(cells)
+        outcomes, failing = advice.outcomes_by_file(cells), advice.failing_fields(cells)
         loaders = functools.cache(
             lambda reader: self.loaders_in(environments.get(reader, EnvironmentResult()))
         )
@@ -87,7 +87,8 @@ class Causes:
             steps = [advice.workaround(cell.verdict, seen, offered, file)]
             if file:
                 steps.append(advice.suggestion(match.hints, seen, offered, file, flags))
-            workaround = " ".join(filter(None, steps))
+            fields = failing.get((cell.case, cell.writer, cell.reader), ())
+            workaround = advice.with_fields(" ".join(filter(None, steps)), fields)
             remedy = advice.whole_remedy(workaround, match.remedy)
             texts = (match.id, match.cause, remedy, workaround)
             cell.explanation = shared.setdefault(texts, Explanation(*texts))

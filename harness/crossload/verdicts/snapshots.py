@@ -35,6 +35,8 @@ class Tensor(msgspec.Struct):
     part: Literal["", "labels", "floats"] = ""
     #: For an output that is not on the main inputs: where its own came from.
     rows: Literal["", "generated", "recorded", "call"] = ""
+    #: Of its bytes, which are then not stored.
+    digest: str = ""
 
     @property
     def title(self) -> str:
@@ -139,6 +141,8 @@ class Snapshot(msgspec.Struct):
     changes: list[Change] = []
     #: How the loaded model differs from a fresh fit of the reader.
     state: list[StateChange] = []
+    #: For a record: how far it was condensed.
+    condensed: int | None = None
     file: str = ""
     remembered: dict[str, Any] = {}
     folder: str = ""

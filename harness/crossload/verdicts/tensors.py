@@ -1,5 +1,6 @@
 """Compare parameters bit for bit, and outputs within a tolerance."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -26,6 +27,10 @@ def compare_parameters(saved: Snapshot, loaded: Snapshot, rename: Rename) -> Ite
         elif tensor.form not in (other.form, None):
             was, now = (side.form or "a plain, dense array" for side in (tensor, other))
             yield Difference("parameter", name, was, now, "its class or layout changed")
+        elif tensor.digest or other.digest:
+            if tensor.digest != other.digest:
+                was, now = (f"digest {side.digest[:12]}" for side in (tensor, other))
+                yield Difference("parameter", name, was, now, "its values differ")
         elif not _same_bytes(saved, tensor, loaded, other):
             yield _changed_bytes("parameter", name, saved, tensor, loaded, other)
 
@@ -63,6 +68,22 @@ def compare_outputs(saved: Snapshot, loaded: Snapshot, rules: Rules) -> Iterator
             yield _changed_bytes("output", name, saved, tensor, loaded, other)
         elif found := _changed_values(saved, tensor, loaded, other, rules):
             yield found
+
+
+def largest_difference(
+    saved: Snapshot, tensor: Tensor, loaded: Snapshot, other: Tensor
+) -> float | None:
+    """Between two outputs. None where they differ in a way that has no finite size."""
+    if tensor.dtype == other.dtype and _same_bytes(saved, tensor, loaded, other):
+        return 0
+    families = {_family(tensor.dtype), _family(other.dtype)}
+    if tensor.shape != other.shape or not families <= {"float", "integer"}:
+        return None
+    old = _numbers(b"".join(saved.chunks(tensor)), tensor.dtype)
+    new = _numbers(b"".join(loaded.chunks(other)), other.dtype)
+    differs = (old != new) & ((old == old) | (new == new))
+    gap = _largest_gap(old[differs], new[differs]) if differs.any() else 0
+    return gap if math.isfinite(gap) else None
 
 
 def _labels(snapshot: Snapshot, tensor: Tensor) -> bytes:

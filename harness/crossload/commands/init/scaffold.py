@@ -1,7 +1,7 @@
 """`init`: write the files that a project needs, and keep those that it has."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from crossload.commands.init.project import (
     would_ship_matrix,
 )
 from crossload.commands.init.source import EXAMPLE, InstallSource
+from crossload.commands.init.team import Team
+from crossload.commands.user_files.config import CONFIG_FILE, find_config
 from crossload.environments.release_search import open_matrix
 from crossload.errors import CrossloadError
 from crossload.matrix.definition import DEFAULT_PATH, Matrix, parse_matrix
@@ -77,6 +79,26 @@ def set_up(
     yield from (f"\n{note}" for note in changes.notes)
 
 
+def set_up_team(team: Team, source: InstallSource) -> Iterator[str]:
+    changes = _Changes()
+    config = find_config(team.folder)
+    if config and config.folder == team.folder:
+        changes.keep(config.path)
+    else:
+        config = None
+        changes.create(team.folder / CONFIG_FILE, team.config())
+    _add_files(
+        changes, workflows.workflow_for_models(team.folder, team.watched(config), source), source
+    )
+    if not (team.lock or (config and config.defaults.requirements)):
+        changes.notes.append(
+            "The job will FAIL: there is no lock or requirements file to build its Python from. "
+            f'Add one, and name it in {CONFIG_FILE} with requirements = "FILE".'
+        )
+    yield from changes.make()
+    yield from (f"\n{note}" for note in changes.notes)
+
+
 def _add_matrix(
     changes: _Changes, project: Project, count: int, packages: Sequence[str], progress: Progress
 ) -> Matrix:
@@ -110,23 +132,27 @@ def _add_matrix(
 def _add_workflows(
     changes: _Changes, project: Project, matrix: Matrix, source: InstallSource
 ) -> None:
+    if not workflows.has_weekly_readers(matrix):
+        changes.notes.append(
+            "There is no weekly workflow. Add an environment with `lock = false` and the label "
+            f'"{workflows.WEEKLY_LABEL}", give the writers that label, and run this again.'
+        )
+    _add_files(changes, workflows.workflows_for(project, matrix, source), source)
+
+
+def _add_files(changes: _Changes, files: Iterable[tuple[Path, str]], source: InstallSource) -> None:
     lacks_source = False
-    for path, text in workflows.workflows_for(project, matrix, source):
+    for path, text in files:
         changes.create(path, text)
         if path.is_file():
             text = read_text(path)
             if source.is_given and (changed := workflows.with_source(text, source)) != text:
                 changes.edit(path, text := changed, "where crossload is installed from")
         lacks_source |= workflows.lacks_source(text)
-    if not workflows.has_weekly_readers(matrix):
-        changes.notes.append(
-            "There is no weekly workflow. Add an environment with `lock = false` and the label "
-            f'"{workflows.WEEKLY_LABEL}", give the writers that label, and run this again.'
-        )
     if lacks_source:
         changes.notes.append(
             "The workflows will FAIL: it is not known where CI can install crossload from, and "
-            "its name on PyPI is not this project's. To tell them and tox, run\n"
+            "its name on PyPI is not this project's. To say where, run\n"
             f"  crossload init --source {EXAMPLE}"
         )
 

@@ -43,6 +43,25 @@ def workflows_for(
         yield folder / f"{stem}-release.yml", fill("release.yml", **values)
 
 
+def workflow_for_models(
+    folder: Path, watched: list[str], source: InstallSource
+) -> Iterator[tuple[Path, str]]:
+    top = _repository(folder)
+    below = folder.relative_to(top)
+    stem = "-".join(["crossload", *(re.sub(r"\W", "_", part) for part in below.parts)])
+    workflow = Path(".github", "workflows", f"{stem}.yml")
+    paths = [*((below / pattern).as_posix() for pattern in watched), workflow.as_posix()]
+    inputs = f", name: {stem}, working-directory: {json.dumps(below.as_posix())}"
+    if not source.action:
+        yield top / _COPY / "action.yml", with_source(fill("action.yml"), source)
+    values = {
+        "STEM": stem,
+        "ACTION": source.action or _COPY,
+        "INPUTS": inputs if below.parts else "",
+    }
+    yield top / workflow, fill("models.yml", **values, PATHS=json.dumps(paths))
+
+
 def working_tree(matrix: Matrix) -> Environment | None:
     trees = (e for e in matrix.environments if e.local_packages and e.is_locked and e.is_writer)
     return next(trees, None)

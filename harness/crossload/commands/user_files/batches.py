@@ -1,90 +1,95 @@
-"""What `check` and `migrate` share: the reader, the references, and batches of files."""
+"""What `check`, `migrate` and `record` share: a reader, the references, and batches of files."""
 
 import functools
-import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
-import crossload
+from crossload.commands.records.evidence import rows_in
+from crossload.commands.records.file import BadRecord
 from crossload.commands.user_files import catalog
-from crossload.commands.user_files.discovery import FoundFile, FoundFiles
+from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.file_types import is_archive_of_other_files, is_placeholder
-from crossload.commands.user_files.guesses import Load, settle_guesses
-from crossload.commands.user_files.models import Supplied, UserModel, read_model
+from crossload.commands.user_files.guesses import NOT_RECORDED, Load, settle_guesses
+from crossload.commands.user_files.models import INPUTS, UserModel
 from crossload.commands.user_files.next_commands import MigrateCommands
-from crossload.commands.user_files.reader import existing_environment, store_matrix
-from crossload.commands.user_files.reading import Files, read_all
+from crossload.commands.user_files.questions import Questions
+from crossload.commands.user_files.reading import Files
 from crossload.commands.user_files.references import NO_WRITER, Reference, References
 from crossload.commands.user_files.row_values import RowValues
-from crossload.commands.user_files.third_parties import Suppliers
-from crossload.commands.user_files.writers import GIVEN, Planner, WriterOptions
 from crossload.environments.installed import ReadyEnvironment
+from crossload.matrix.cases import CaseSource
 from crossload.matrix.plan import Cell
 from crossload.portable.case import loaders_of
 from crossload.portable.errors import UNRECOGNIZED, UNSUPPORTED, Unreadable
-from crossload.portable.library import Library
-from crossload.portable.protocol import MIGRATED, NATIVE
+from crossload.portable.protocol import MIGRATED, NATIVE, Gap
 from crossload.portable.steps import release_of
-from crossload.progress import Progress
-from crossload.results import (
-    CellResult,
-    EnvironmentResult,
-    FallbackResult,
-    Outcome,
-    Results,
-    Unchecked,
-)
+from crossload.portable.unknown_code import COMMON_PACKAGES
+from crossload.results import CellResult, EnvironmentResult, FallbackResult, Outcome, Unchecked
 from crossload.running.evaluation import Evaluation
-from crossload.running.session import Options, Session, open_session
+from crossload.running.session import Session
 from crossload.storage import display
 from crossload.verdicts.advice import CheckedFile
 from crossload.verdicts.expected import ExpectedFiles
 from crossload.verdicts.explaining import Causes
 
 #: Few enough that an interrupted run loses little, and that scratch space stays small.
-_BATCH = 40
+BATCH = 100
+FOR_ANOTHER = "it was taken to be for another of the models"
 
 
-@dataclass(frozen=True)
-class FilesRequest:
-    inventory: FoundFiles
-    reader: ReadyEnvironment
-    options: Options
-    writer: WriterOptions = field(default_factory=WriterOptions)
-    supplied: Supplied = field(default_factory=Supplied)
-    #: Owns the files that several libraries claim.
-    library: Library | None = None
-    #: The project's own known outcomes and causes.
-    expected: ExpectedFiles = field(default_factory=lambda: ExpectedFiles(None))
-    causes: Causes = field(default_factory=Causes)
-    #: The options that were given, which advice must not suggest again.
-    flags: frozenset[str] = frozenset()
-    commands: MigrateCommands = field(default_factory=MigrateCommands)
-    #: Gives a private folder that lasts for the command, to unpack archives in.
-    scratch: Callable[[], Path] = field(kw_only=True)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Context:
+    """For the files that have one reader, and the same limits."""
+
     session: Session
     reader: ReadyEnvironment
     loader: str
-    expected: ExpectedFiles
     references: References
+    questions: Questions
+    #: The project's own known outcomes and causes.
+    expected: ExpectedFiles
+    causes: Causes
+    commands: MigrateCommands
 
     def result(
-        self, name: str, writer: str, verdict: Outcome, summary: str, **more: Any
+        self, file: UserModel | FoundFile, writer: str, verdict: Outcome, summary: str, **more: Any
     ) -> CellResult:
-        names = (name, writer, self.reader.name, self.loader)
-        return CellResult(
-            "/".join(names), *names, verdict, more.pop("stage", "plan"), summary, [], **more
-        )
+        names = (file.name, writer, self.reader.name, self.loader)
+        stage = more.pop("stage", "plan")
+        result = CellResult("/".join(names), *names, verdict, stage, summary, [], **more)
+        _note_file(file, result)
+        return result
+
+    def case(self, model: UserModel, reference: Reference, **changes: Any) -> CaseSource:
+        """For the reader, which takes its rows from the reference."""
+        case = model.case(inputs="" if model.record else model.file.inputs, **changes)
+        rows = rows_in(reference.saved) if reference.saved and model.record else None
+        return replace(case, redact=RowValues(rows).hide) if rows else case
 
     def cell(self, model: UserModel, reference: Reference, **changes: Any) -> Cell:
-        case = model.case(uses_contents=bool(reference.lacking), **changes)
+        case = self.case(model, reference, uses_contents=bool(reference.lacking), **changes)
         return Cell(case, reference.writer, self.reader.name, NATIVE)
+
+    def references_for(self, models: list[UserModel]) -> dict[UserModel, Reference]:
+        """A model takes the place of another here if it goes without some rows or calls."""
+        found = {}
+        while models:
+            references, models = self.references.get(models), []
+            for model, reference in references.items():
+                self.questions.note(model, reference)
+            for model, reference in references.items():
+                question = reference.unanswered
+                what = question if question == INPUTS else f"--call {question}"
+                if question and self.questions.is_for_another(model, question):
+                    models.append(model.without([question], Gap(what, FOR_ANOTHER)))
+                elif question and model.record:
+                    gap = Gap(what, NOT_RECORDED, Gap.NO_EVIDENCE)
+                    models.append(model.without([question], gap))
+                else:
+                    found[model] = reference
+        return found
 
     def evaluate(
         self,
@@ -101,7 +106,7 @@ class Context:
                 self.references, {cell: by_case[cell.case] for cell in cells}, loaded
             )
             for cell, result in loaded.items():
-                _note_reference(by_case[cell.case], result)
+                _note_reference(by_case[cell.case], result, self.reader)
             return [settle(by_case[cell.case], loaded[cell]) for cell in cells]
 
         def fallbacks_of(cell: Cell) -> list[Cell]:
@@ -115,21 +120,64 @@ class Context:
             ]
             return [cell.with_loader(name) for name in loaders if self.loader == NATIVE]
 
-        results = Evaluation(judge, self.expected.review, fallbacks_of).run(
-            list(loads), title=title
-        )
+        # It decides whether a file is repairable, even where another loader is exact.
+        evaluation = Evaluation(judge, self.expected.review, fallbacks_of, _is_migration)
+        results = evaluation.run(list(loads), title=title)
         natives = {result.case: result for result in results if not result.is_fallback}
-        for result in results:
-            if result.is_fallback:
-                native = natives[result.case]
-                said = {result.loader: FallbackResult(result.summary, result.checked)}
-                native.fallback_results = {**native.fallback_results, **said}
+        lack_exports = {load.model.name for load in loads.values() if load.reference.lacks_export}
+        for one in (result for result in results if result.is_fallback):
+            native = natives[one.case]
+            if one.loader == MIGRATED and one.case in lack_exports and one.verdict != "exact":
+                del native.fallbacks[MIGRATED]  # with its writer, it may fare better
+                native.fallbacks_not_tried = [*native.fallbacks_not_tried, MIGRATED]
+                continue
+            said = FallbackResult(one.summary, one.checked, one.outputs, one.unchecked, one.changes)
+            native.fallback_results = {**native.fallback_results, one.loader: said}
         return list(natives.values())
 
+    def environment(self, name: str) -> EnvironmentResult | None:
+        ready = self.session.environments.ready.get(name)
+        own = EnvironmentResult(ready.python, ready.packages) if ready else None
+        return own or self.references.recorded.get(name)
 
-def _note_reference(load: Load, result: CellResult) -> None:
+    def environments_of(self, results: list[CellResult]) -> dict[str, EnvironmentResult]:
+        names = dict.fromkeys(name for one in results for name in (one.writer, one.reader))
+        return {name: found for name in names if (found := self.environment(name))}
+
+
+def _is_migration(cell: Cell) -> bool:
+    return cell.loader == MIGRATED
+
+
+def _note_file(file: UserModel | FoundFile, result: CellResult) -> None:
+    result.member = file.name.removeprefix(f"{file.archive.name}/") if file.archive else ""
+    result.path = "/".join(filter(None, [display((file.archive or file).path), result.member]))
+    if isinstance(file, UserModel):
+        stated = (pair for pair in file.origin.versions.items() if pair[1].is_stated)
+        result.saved_with = next((f"{n} {one.version}" for n, one in stated if n != "python"), "")
+        result.sha256 = file.sha256
+        result.recorded = file.record.whole.date if file.record else ""
+
+
+def _saved_with(load: Load, result: CellResult, reader: ReadyEnvironment) -> str:
+    """Its library, and the likeliest cause among the other versions that matter."""
+    versions = [
+        one
+        for one in result.writer_versions
+        if not (one.source.startswith("guessed; no unknown") and result.saved_with)
+    ]
+    others = (one for one in versions[1:] if one.version != reader.versions.get(one.name))
+    shown = [*versions[:1], *sorted(others, key=lambda one: one.name in COMMON_PACKAGES)[:1]]
+    told = (f"{v.name} {v.version}{' (guessed)' * v.source.startswith('guessed')}" for v in shown)
+    python = f"Python {load.saved.versions['python']}" if load.model.record else ""
+    return ", ".join(told) or result.saved_with or python
+
+
+def _note_reference(load: Load, result: CellResult, reader: ReadyEnvironment) -> None:
     """Say where the reference is not from the very release that wrote the file."""
+    _note_file(load.model, result)
     has_writer = not load.reference.lacking
+    result.saved_with = _saved_with(load, result, reader)
     result.unverified |= not has_writer and not load.model.identity.is_own_reference
     for name, found in load.model.origin.versions.items() if has_writer else ():
         used = load.saved.versions.get(name, found.version).partition("+")[0]
@@ -138,89 +186,54 @@ def _note_reference(load: Load, result: CellResult) -> None:
             result.unchecked = [*result.unchecked, Unchecked(f"{name} {found.version}", reason)]
 
 
-def read_files(request: FilesRequest, progress: Progress) -> Files:
-    suppliers = Suppliers(request.reader)
-
-    def read(found: FoundFile) -> UserModel:
-        return read_model(found, request.supplied, request.library, suppliers)
-
-    return read_all(request.inventory, read, request.scratch, progress)
-
-
 def judge_files(
-    request: FilesRequest,
+    context: Context,
     files: Files,
-    loader: str,
-    progress: Progress,
-    settle_early: Callable[[Context, UserModel], CellResult | None],
+    advance: Callable[[str], None],
     handle: Callable[[Context, dict[UserModel, Reference]], list[CellResult]],
-) -> Results:
+    settle_early: Callable[[Context, UserModel], CellResult | None] = lambda context, model: None,
+) -> list[CellResult]:
     """`settle_early` answers for the files that need no reference; `handle` gets the others."""
-    start, reader, (models, unread) = time.perf_counter(), request.reader, files
-    planner = Planner(request.writer, reader.versions)
-    plans = planner.plan(models)
-    options = replace(request.options, keep_workers=True, is_guarded=True)
-    if request.supplied.inputs:
-        options = replace(options, redact=RowValues(request.supplied.inputs).hide)
+    results = [result_of_unread(context, found, error) for found, error in files.unread.items()]
+    early = {m: settle_early(context, m) or obstacle_to(context, m) for m in files.models}
+    results += filter(None, early.values())
+    pending = [model for model, result in early.items() if result is None]
+    for line in list(context.references.announce(pending)):
+        context.session.jobs.progress.note(line)
+    for result in results:
+        advance(result.case)
+    for first in range(0, len(pending), BATCH):
+        batch = context.references_for(pending[first : first + BATCH])
+        unfit = {m: one for m, r in batch.items() if (one := without_use(context, m, r))}
+        fit = {model: reference for model, reference in batch.items() if model not in unfit}
+        for result in (*unfit.values(), *handle(context, fit)):
+            results.append(result)
+            advance(result.case)
+        context.references.forget()
+    _explain(context, files.models, results)
+    return results
 
-    with open_session(store_matrix(), options, progress) as session:
-        session.environments.ready[reader.name] = reader
-        if request.writer.python:
-            session.environments.ready[GIVEN] = existing_environment(GIVEN, request.writer.python)
-        references = References(session, planner, plans, reader.name, request.flags, progress)
-        context = Context(session, reader, loader, request.expected, references)
-        results = [_unread(context, found, error) for found, error in unread.items()]
-        early = {
-            model: settle_early(context, model) or _lacks_library(context, model)
-            for model in models
+
+def _explain(context: Context, models: list[UserModel], results: list[CellResult]) -> None:
+    by_name, by_flags = {model.name: model for model in models}, defaultdict(list)
+    for result in sorted(results, key=lambda result: result.case):
+        if result.cause and not result.changes:
+            by_flags[by_name[result.case].supplied.flags].append(result)
+    for flags, own in by_flags.items():
+        # `migrate` declines a file that has no reference.
+        files = {
+            one.case: _as_checked_file(
+                by_name[one.case], context.loader != MIGRATED and one.writer != NO_WRITER, context
+            )
+            for one in own
         }
-        results += filter(None, early.values())
-        pending = [model for model, result in early.items() if result is None]
-        for line in list(references.announce(pending)):
-            progress.note(line)
-        with progress.step("files", total=len(pending)) as advance:
-            for first in range(0, len(pending), _BATCH):
-                batch = references.get(pending[first : first + _BATCH])
-                unsuited = [_unsuited(context, m, r) for m, r in batch.items() if r.unsuitable]
-                suited = {m: r for m, r in batch.items() if not r.unsuitable}
-                for result in (*unsuited, *handle(context, suited)):
-                    results.append(result)
-                    advance(result.case)
-                session.forget_cases()
-        used = {
-            name: session.environments.ready.get(name)
-            for r in results
-            for name in (r.writer, r.reader)
-        }
-    described = {n: EnvironmentResult(e.python, e.packages) for n, e in used.items() if e}
-    # `migrate` declines a file that has no reference.
-    may_migrate = {r.case for r in results if loader != MIGRATED and r.writer != NO_WRITER}
-    request.causes.explain(
-        [result for result in results if result.cause and not result.changes],
-        described,
-        files={
-            model.name: _as_checked_file(model, model.name in may_migrate, request.commands)
-            for model in models
-        },
-        flags=request.flags,
-    )
-    return Results(
-        crossload=crossload.__version__,
-        environments=described,
-        seconds=round(time.perf_counter() - start, 2),
-        notes=[
-            *(f"--exclude {text} matched nothing." for text in request.inventory.unused_patterns),
-            *_newer_than_known(models, reader),
-        ],
-        ignored=request.inventory.ignored,
-        cells=sorted(results, key=lambda result: result.case),
-    )
+        context.causes.explain(own, context.environments_of(own), files=files, flags=flags)
 
 
-def _newer_than_known(models: list[UserModel], reader: ReadyEnvironment) -> Iterator[str]:
+def newer_than_known(models: list[UserModel], reader: ReadyEnvironment) -> Iterator[str]:
     origins = {id(model.origin): model.origin for model in models}.values()
     names = {name for origin in origins for name in catalog.distributions_in(origin)}
-    names.update(catalog.main_distribution(model.library) for model in models)
+    names.update(map(catalog.main_distribution, {model.library for model in models}))
     for name in sorted(names & reader.packages.keys()):
         for last in catalog.releases_of(name)[-1:]:
             if release_of(reader.packages[name])[:2] > last.version.release[:2]:
@@ -230,19 +243,19 @@ def _newer_than_known(models: list[UserModel], reader: ReadyEnvironment) -> Iter
                 )
 
 
-def _as_checked_file(model: UserModel, may_migrate: bool, commands: MigrateCommands) -> CheckedFile:
+def _as_checked_file(model: UserModel, may_migrate: bool, context: Context) -> CheckedFile:
     own = [name for name in loaders_of(model.identity.case) if name != MIGRATED]
     loaders = (*own, *([MIGRATED] if may_migrate and model.can_migrate else []))
-    command = functools.partial(commands.for_model, model)
+    command = functools.partial(context.commands.for_model, model)
     return CheckedFile(
         display((model.archive or model).path), loaders, model.origin.modules, command
     )
 
 
-def _unread(context: Context, found: FoundFile, error: Unreadable) -> CellResult:
+def result_of_unread(context: Context, found: FoundFile, error: Unreadable) -> CellResult:
     """A possible model that was not judged fails the run."""
-    result = functools.partial(context.result, found.name, NO_WRITER)
-    if found.is_named:
+    result = functools.partial(context.result, found, NO_WRITER)
+    if found.is_named or isinstance(error, BadRecord):
         return result("error", str(error), next_step=error.next_step, bad_input=True)
     if not found.problem and found.path.is_file() and is_archive_of_other_files(found.path):
         return result("skipped", "it is a zip of logs, tables or images")
@@ -252,28 +265,29 @@ def _unread(context: Context, found: FoundFile, error: Unreadable) -> CellResult
     return result("error", str(error), next_step=error.next_step, bad_input=True)
 
 
-def _unsuited(context: Context, model: UserModel, reference: Reference) -> CellResult:
-    why, is_call = reference.unsuitable, reference.unsuitable.startswith("--call ")
-    return context.result(
-        model.name,
-        reference.writer,
-        "error",
-        why if is_call else f"{model.supplied.inputs_name} does not suit it: {why}",
-        next_step="Correct the expression."
-        if is_call
-        else "Give rows as the model takes them, or leave --inputs out to have some derived.",
-        bad_input=True,
+def without_use(context: Context, model: UserModel, reference: Reference) -> CellResult | None:
+    """The result of a file whose rows, calls or record are at fault."""
+    fail = functools.partial(context.result, model, reference.writer, "error", bad_input=True)
+    if model.record and reference.problem:
+        return fail(reference.problem, next_step=reference.lacking)
+    if not reference.unsuitable:
+        return None
+    if reference.unanswered != INPUTS:
+        return fail(reference.unsuitable, next_step="Correct the expression.")
+    return fail(
+        f"{model.supplied.inputs_name} does not suit it: {reference.unsuitable}",
+        next_step="Give rows as the model takes them, or leave --inputs out to have some derived.",
     )
 
 
-def _lacks_library(context: Context, model: UserModel) -> CellResult | None:
+def obstacle_to(context: Context, model: UserModel) -> CellResult | None:
+    fail = functools.partial(context.result, model, NO_WRITER, "error", bad_input=True)
     if lacking := context.reader.lacks(model.requires):
-        return context.result(
-            model.name,
-            NO_WRITER,
-            "error",
+        return fail(
             f"{context.reader.executable} does not have {lacking.replace(' | ', ' or ')}",
-            next_step="Install it there, or name another reader with --python EXE or -e ENV.",
-            bad_input=True,
+            next_step="Install it there, or name another environment with --python EXE.",
         )
+    given = model.supplied
+    if given.inputs_name and not given.inputs and not (model.record and model.record.facts.rows):
+        return fail(f"its rows, {given.inputs_name}, do not exist", next_step="Check the path.")
     return None

@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import functools
+import re
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -108,6 +109,13 @@ def pin_in(text: str, python: str = "") -> tuple[str, str] | None:
     versions = (as_version(one.version) for one in wanted.specifier if one.operator[:2] == "==")
     version = next(versions, "")
     return (canonicalize_name(wanted.name), version) if version else None
+
+
+def pypi_name(conda_name: str) -> str:
+    """conda puts "py" before some names that the index has without it."""
+    bare = re.sub(r"^py-?", "", conda_name)
+    known = known_distributions().values()
+    return bare if bare in known and conda_name not in known else conda_name
 
 
 def known_distributions() -> dict[str, str]:

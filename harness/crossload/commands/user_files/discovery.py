@@ -2,18 +2,21 @@
 
 import fnmatch
 import glob
+import itertools
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from crossload.commands.records.file import SUFFIX
 from crossload.commands.user_files import archives, file_types
 from crossload.errors import BadInput
 from crossload.portable import registry
 from crossload.portable.errors import Inaccessible, Unreadable, Unrecognized
 from crossload.portable.formats.containers import locate
 from crossload.results import OTHER_FILE, Ignored
+from crossload.storage import display
 from crossload.storage.temporary import is_temporary
 
 _TOOL_FOLDERS = {
@@ -28,19 +31,24 @@ _ENVIRONMENT_FOLDERS = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class FoundFile:
     """A possible model."""
 
     #: Its path below the folder that was given.
     name: str
-    path: Path
+    #: Its full path. As text, it takes a third of the memory.
+    place: str | Path
     #: Whether the user named this very file, so that it is an error if it is not a model.
     is_named: bool
     #: Why it cannot be judged, when that is known before it is read.
     problem: Unreadable | None = None
     #: The archive that it was unpacked from.
     archive: "FoundFile | None" = None
+
+    @property
+    def path(self) -> Path:
+        return Path(self.place)
 
 
 @dataclass
@@ -50,22 +58,36 @@ class FoundFiles:
     excluded: list[Path] = field(default_factory=list)
     unused_patterns: list[str] = field(default_factory=list)
     patterns: tuple[str, ...] = ()
+    #: For each folder that was asked about: the name of the model that each side file is part of.
+    side_files: dict[Path, dict[Path, str]] = field(default_factory=dict)
 
 
 def find_files(
-    arguments: tuple[str, ...], output: Path | None = None, exclude: tuple[str, ...] = ()
+    arguments: Sequence[str],
+    output: Path | None = None,
+    exclude: tuple[str, ...] = (),
+    root: Path | None = None,
 ) -> FoundFiles:
-    """`output` is the folder for migrated copies, which is left out."""
+    """`output` is the folder for migrated copies, which is left out.
+
+    A file is named by its path below `root`, or else below the folder that was given.
+    """
     inventory = FoundFiles(unused_patterns=list(dict.fromkeys(exclude)), patterns=exclude)
     named: list[Path] = []
+    bases: list[Path] = []
 
-    def search(argument: str, base: Path, starts: list[Path]) -> None:
-        before = len(inventory.files) + len(inventory.excluded)
+    def search_in(base: Path, output: Path | None) -> "_Search":
+        bases.append(base)
+        top = root if root and base.is_relative_to(root) else base
+        return _Search(inventory, base, output, exclude, top)
+
+    def search(argument: str, base: Path, starts: Iterable[str | Path]) -> None:
+        before, searcher = len(inventory.files) + len(inventory.excluded), search_in(base, output)
         for start in starts:
-            _Search(inventory, base, output, exclude).visit(start)
+            searcher.visit(Path(start))
         if len(inventory.files) + len(inventory.excluded) == before:
             suffixes = ", ".join(file_types.MODEL_SUFFIXES)
-            raise BadInput(f"{argument}: has no model file.", f"Most end in {suffixes}.")
+            raise BadInput(f"{_shown(argument)}: has no model file.", f"Most end in {suffixes}.")
 
     for argument in map(os.path.expanduser, arguments):
         path = _absolute(argument)
@@ -77,30 +99,57 @@ def find_files(
             parts = Path(argument).parts
             fixed = next((n for n, part in enumerate(parts) if set(part) & set("*?[")), None)
             if fixed is None:
-                raise BadInput(f"{argument}: there is no such file or folder.", "Check the path.")
-            matches = sorted(glob.glob(argument, recursive=True, include_hidden=True))
-            search(argument, _absolute(Path(*parts[:fixed])), _outermost(matches))
+                problem = f"{_shown(argument)}: there is no such file or folder."
+                raise BadInput(problem, "Check the path.")
+            search(argument, _absolute(Path(*parts[:fixed])), matches_of(argument))
     if named:  # as a shell expands runs/*/model.zip
-        base = Path(os.path.commonpath([path.parent for path in named]))
+        searcher = search_in(Path(os.path.commonpath([path.parent for path in named])), None)
         for path in named:
-            _Search(inventory, base, None, exclude).visit(path, is_named=True)
-
-    by_name: dict[str, FoundFile] = {}
-    for item in {item.path: item for item in inventory.files}.values():
-        if (other := by_name.setdefault(item.name, item)) is not item:
-            raise BadInput(
-                f"{other.path} and {item.path} would both be reported as {item.name}.",
-                "Give the folder that holds them both, or one folder at a time.",
-            )
-    inventory.files = sorted(by_name.values(), key=lambda item: item.name)
+            searcher.visit(path, is_named=True)
+    # A file that was named stays so, even if it was found in a folder too.
+    inventory.files.sort(key=lambda file: file.place)
+    groups = itertools.groupby(inventory.files, lambda file: file.place)
+    inventory.files = sorted((list(same)[-1] for _, same in groups), key=lambda file: file.name)
+    if any(one.name == other.name for one, other in itertools.pairwise(inventory.files)):
+        return _below(Path(os.path.commonpath(bases)), root, inventory, arguments, output)
     return inventory
+
+
+def _below(
+    top: Path, root: Path | None, found: FoundFiles, arguments: Sequence[str], output: Path | None
+) -> FoundFiles:
+    """Files of the same name keep as many folders as tell them apart."""
+    if top == root:
+        problem = "Two of the files have names that differ only in bytes which are not UTF-8."
+        raise BadInput(problem, "Rename one of them.")
+    return find_files(arguments, output, found.patterns, top)
+
+
+def matches_of(pattern: str) -> list[str]:
+    """Full paths, with the records of models that are missing. None lies inside another."""
+    paths = {
+        os.path.abspath(match)
+        for one in (pattern, pattern + SUFFIX)
+        for match in glob.iglob(one, recursive=True, include_hidden=True)
+        if not (_is_record(match) and os.path.lexists(match.removesuffix(SUFFIX)))
+    }
+    # `**` matches a folder and everything in it, and the search covers the rest.
+    return sorted(path for path in paths if paths.isdisjoint(map(str, Path(path).parents)))
+
+
+def _is_record(path: str | Path) -> bool:
+    return os.path.splitext(path)[1] == SUFFIX and not os.path.isdir(path)
+
+
+def _shown(argument: str) -> str:
+    return display(Path(argument)) if os.path.isabs(argument) else argument
 
 
 def find_in_archive(archive: FoundFile, scratch: Path, inventory: FoundFiles) -> list[FoundFile]:
     """Unpack it below `scratch`, and return its possible models. The rest joins `inventory`."""
     archives.unpack(archive.path, scratch / archive.name)
     inner = FoundFiles(unused_patterns=inventory.unused_patterns)
-    _Search(inner, scratch, None, inventory.patterns).visit(scratch / archive.name)
+    _Search(inner, scratch, None, inventory.patterns, scratch).visit(scratch / archive.name)
     inventory.ignored += inner.ignored if inner.files else []
     return [replace(file, archive=archive) for file in inner.files]
 
@@ -111,10 +160,14 @@ class _Search:
     base: Path
     output: Path | None
     exclude: tuple[str, ...]
+    #: The folder that names start from.
+    top: Path
 
     def visit(self, path: Path, parents: tuple[Path, ...] = (), *, is_named: bool = False) -> None:
         """`parents` are the real paths of the folders that led here."""
-        if self._is_output(path):
+        if _is_record(path):
+            self._visit_record(path.with_suffix(""), is_named)
+        elif self._is_output(path):
             self._ignore(path, "the output folder")
         elif is_temporary(path.name):
             self._ignore(path, "an unfinished write")
@@ -136,6 +189,14 @@ class _Search:
                     "Fix the link." if is_dangling else "Check its permissions.",
                 )
                 self._add(path, is_named, problem)
+
+    def _visit_record(self, model: Path, is_named: bool) -> None:
+        """A record is part of its model, and shows where one has gone missing."""
+        if os.path.lexists(model) and is_named:
+            self.visit(model, is_named=True)
+        elif not (os.path.lexists(model) or self._is_output(model) or self._is_excluded(model)):
+            advice = f"Fetch the model, or delete {model.name}{SUFFIX}."
+            self._add(model, is_named, Inaccessible("it is missing, but has a record", advice))
 
     def _visit_file(self, path: Path, is_regular: bool, is_named: bool) -> None:
         if not is_regular:  # opening a pipe would block
@@ -162,12 +223,11 @@ class _Search:
         if reason := _reason_to_ignore(path, real, parents):
             self._ignore(path, reason)
             return
-        children = sorted(path.iterdir())
+        names = sorted(os.listdir(path))
         if members := _model_members(path):
             self._add(path, is_named)
-            children = [child for child in children if child.name not in members]
-        for child in children:
-            self.visit(child, (*parents, real))
+        for name in (name for name in names if name not in members):
+            self.visit(path / name, (*parents, real))
 
     def _is_output(self, path: Path) -> bool:
         if self.output is None or self.base.resolve().is_relative_to(self.output):
@@ -175,16 +235,17 @@ class _Search:
         return Path(os.path.realpath(path)).is_relative_to(self.output)
 
     def _is_excluded(self, path: Path) -> bool:
-        matching = [pattern for pattern in self.exclude if _matches(pattern, path, self.base)]
+        bases = {self.base, self.top}
+        matching = [p for p in self.exclude if any(matches(p, path, base) for base in bases)]
         unused = self.inventory.unused_patterns
         unused[:] = [pattern for pattern in unused if pattern not in matching]
         return bool(matching)
 
     def _name(self, path: Path) -> str:
-        return _text(path.relative_to(self.base).as_posix())
+        return _text(path.relative_to(self.top).as_posix())
 
     def _add(self, path: Path, is_named: bool, problem: Unreadable | None = None) -> None:
-        self.inventory.files.append(FoundFile(self._name(path), path, is_named, problem))
+        self.inventory.files.append(FoundFile(self._name(path), str(path), is_named, problem))
 
     def _ignore(self, path: Path, reason: str) -> None:
         self.inventory.ignored.append(Ignored(self._name(path), reason))
@@ -210,7 +271,7 @@ def _reason_to_ignore(folder: Path, real: Path, parents: tuple[Path, ...]) -> st
     return ""
 
 
-def _matches(pattern: str, path: Path, base: Path) -> bool:
+def matches(pattern: str, path: Path, base: Path) -> bool:
     """By the name, the path below `base` or the full path, of the file or of a folder above it."""
     relative = path.relative_to(base)
     pattern = Path(os.path.expanduser(pattern)).as_posix()
@@ -229,12 +290,6 @@ def _matches(pattern: str, path: Path, base: Path) -> bool:
 def _model_members(folder: Path) -> Collection[str]:
     """The names in a folder that are one model; none if it is an ordinary folder."""
     return registry.first_answer(lambda library: library.model_members(folder)) or ()
-
-
-def _outermost(matches: list[str]) -> list[Path]:
-    """`**` matches a folder and everything in it, and the search covers the rest."""
-    paths = dict.fromkeys(map(_absolute, matches))
-    return [path for path in paths if not any(parent in paths for parent in path.parents)]
 
 
 def _absolute(path: str | Path) -> Path:

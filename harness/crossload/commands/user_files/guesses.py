@@ -18,6 +18,8 @@ from crossload.results import CellResult, Unchecked, WriterVersion
 from crossload.running.saving import SavedModel
 from crossload.verdicts.ranges import across, depends_on_writer
 
+NOT_RECORDED = "its record was made with other options"
+
 
 class Load(NamedTuple):
     """A file or its copy, to be loaded in the reader."""
@@ -65,7 +67,8 @@ def settle_guesses(
             result = across(by_versions, reference.guessed, found.problem)
         guesses = [_guess(name, ends, bool(found.ends), agree) for name in reference.guessed]
         result.writer_versions = [*reference.known, *guesses]
-        if guesses or "--from-requirements" in references.flags:
+        has_pins = "--from-requirements" in load.model.supplied.flags and not load.model.record
+        if guesses or has_pins:
             unused = references.plans[load.model].pinned.unused
             result.unchecked = [*result.unchecked, *(Unchecked("pins", why) for why in unused)]
         settled[cell] = result
@@ -90,6 +93,8 @@ def _guess(name: str, ends: list[Written], has_both: bool, agree: bool) -> Write
 def what_would_settle(result: CellResult, flags: Collection[str]) -> str:
     """For a file that has a reference, and is `unverified`."""
     what, _, reason = result.summary.partition("not verified (")[2].partition("): ")
+    if reason == NOT_RECORDED:
+        return "Run `crossload record` again where it was saved, or give --no-records."
     if what == "its writer":
         return how_to_name_the_writer(flags)
     if option := re.search(r"give (--\S+( [A-Z_]\w*)?)$", reason):

@@ -1,39 +1,99 @@
 """Read the file of `--inputs` as the user's own `read_csv` or `read_parquet` would."""
 
 import decimal
+import io
 import json
+import math
 from pathlib import Path
 from typing import Any
 
 from crossload.commands.user_files import text_tables
 from crossload.errors import BadInput
+from crossload.portable.rows import INDEX_COLUMN, Rows
 from crossload.portable.tables import Table
-from crossload.storage import display, text_digest
+from crossload.storage import digest, display, text_digest
 
 MAX_BYTES = 100 * 10**6
 MAX_ROWS = 100_000
 MAX_CELLS = 5_000_000
 _FORMATS = "Give a csv, parquet or npy file, or lines of text."
+_OBJECTS = "Give a DataFrame, an array, a tensor or a list of texts, or the path of a file."
 #: The dtypes with gaps of their own, which a parquet file names for its reader.
 _NULLABLE = ("Int", "UInt", "Float", "boolean", "string")
 
 
 def read_inputs(path: Path, folder: Path) -> Path:
-    """Write the file for `Rows` there. It is named by its content, which makes it a cache key."""
+    """Write the file for `Rows` there."""
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(path, f"{MAX_BYTES // 10**6} MB")
     with path.open("rb") as file:
         head = file.read(6)
     if head == b"\x93NUMPY":
-        suffix, data = ".npy", _array(path)
-    elif head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x80")):
+        return store_rows(".npy", _array(path), folder)
+    if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"\x80")):
         raise BadInput(f"{display(path)}: is a workbook, an archive or a pickle.", _FORMATS)
-    else:
-        table = _parquet(path) if head[:4] == b"PAR1" else text_tables.read(path, _check_size)
-        suffix, data = ".json", json.dumps(table, default=_plain).encode()
+    table = _parquet(path) if head[:4] == b"PAR1" else text_tables.read(path, _check_size)
+    return store_table(table, folder)
+
+
+def take_inputs(rows: Any, folder: Path) -> Path:
+    """The same for a table, an array, a tensor or a list. Of very many, it takes an even spread."""
+    import numpy
+    import pyarrow
+
+    try:
+        rows = rows.detach().cpu() if hasattr(rows, "detach") else rows
+        rows = rows.tocsr() if hasattr(rows, "tocsr") else rows
+        if not hasattr(rows, "shape") or not (hasattr(rows, "columns") or hasattr(rows, "tocsr")):
+            is_list = isinstance(rows, list | tuple)
+            has_text = is_list and numpy.asarray(rows[:1000]).dtype.kind == "U"
+            rows = numpy.asarray(rows, object if has_text else None)
+        height, width = rows.shape[0], math.prod(rows.shape[1:])
+        count = min(height, MAX_ROWS, max(1, MAX_CELLS // max(1, width)))
+        places = numpy.arange(count) * height // count if count else []
+        if hasattr(rows, "columns") and count:
+            table = pyarrow.table(rows.iloc[places] if hasattr(rows, "iloc") else rows[places])
+            return store_table(_from_arrow(table.unify_dictionaries()), folder)
+        rows = rows[places].toarray() if hasattr(rows, "toarray") else rows[places]
+    except (pyarrow.ArrowException, TypeError, ValueError, IndexError) as error:
+        raise BadInput(f"`inputs` cannot be stored ({error}).", _OBJECTS) from None
+    if not count or (rows.dtype.kind in "OU" and rows.ndim > 2):
+        raise BadInput("`inputs` has no rows of numbers or text.", _OBJECTS)
+    if rows.dtype.kind not in "OU":
+        numpy.save(content := io.BytesIO(), rows)
+        return store_rows(".npy", content.getvalue(), folder)
+    cells = [
+        [None if v != v else v.item() if isinstance(v, numpy.generic) else v for v in column]
+        for column in rows.reshape(count, -1).T.tolist()
+    ]
+    if not all(isinstance(v, str | int | float | None) for column in cells for v in column):
+        raise BadInput("`inputs` holds objects that are neither numbers nor text.", _OBJECTS)
+    is_texts = rows.ndim == 1 and all(isinstance(value, str) for value in cells[0])
+    columns = [{"name": at, "values": values} for at, values in enumerate(cells)]
+    lines = {"lines": cells[0]} if is_texts else {}
+    return store_table({"columns": columns, "has_no_names": True, **lines}, folder)
+
+
+def store_table(table: Table, folder: Path) -> Path:
+    return store_rows(".json", json.dumps(table, default=_plain).encode(), folder)
+
+
+def store_rows(suffix: str, data: bytes, folder: Path) -> Path:
+    """The file is named by its content, which makes it a cache key."""
     target = folder / f"{text_digest(data.decode('latin1'))}{suffix}"
     target.write_bytes(data)
     return target
+
+
+def digest_of_rows(stored: Path) -> str:
+    """The same for the same rows, whichever kind of file or object they came from."""
+    rows = Rows(stored)
+    if rows.is_array or "columns" not in rows.table:
+        return digest(rows.array().tolist() if rows.is_array else rows.lines())
+    # Parsers of text differ in the last digits of a float.
+    columns = rows.columns(None).values()
+    values = [[f"{v:.10g}" if type(v) in (int, float) else v for v in one] for one in columns]
+    return digest([name for name in rows.column_names() if name != INDEX_COLUMN], values)
 
 
 def _check_size(path: Path, rows: int, cells: int) -> None:
@@ -73,6 +133,10 @@ def _parquet(path: Path) -> Table:
             table = file.read().unify_dictionaries()
     except (pyarrow.ArrowException, OSError) as error:
         raise BadInput(f"{display(path)}: is damaged ({error}).", "Save it again.") from None
+    return _from_arrow(table)
+
+
+def _from_arrow(table: Any) -> Table:
     saved = json.loads((table.schema.metadata or {}).get(b"pandas", "{}"))
     dtypes = {one["field_name"]: one["numpy_type"] for one in saved.get("columns", ())}
     return {

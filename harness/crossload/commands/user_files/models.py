@@ -1,19 +1,23 @@
 """Identify a user's file without running it, and make it a case for the pipeline."""
 
+import ast
 import contextlib
 import inspect
 import itertools
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from crossload.commands.records.evidence import ModelRecord, record_of
+from crossload.commands.records.file import sha256_of
 from crossload.commands.user_files.catalog import known_distributions
 from crossload.commands.user_files.changed_code import changed_since
 from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.origin import origin_of, unknown_modules
 from crossload.commands.user_files.third_parties import Suppliers
+from crossload.commands.user_files.writer_options import WriterOptions
 from crossload.errors import BadInput, suggest
 from crossload.matrix.cases import CaseSource, warm_up_owner
 from crossload.portable import registry
@@ -24,11 +28,12 @@ from crossload.portable.formats.saved import SavedFile, open_saved
 from crossload.portable.library import Identity, Library
 from crossload.portable.origin import Origin
 from crossload.portable.pickled.identity import claim_pickle
-from crossload.portable.protocol import MIGRATED, FileCase, WarmUp
+from crossload.portable.protocol import MIGRATED, FileCase, Gap, WarmUp
 from crossload.portable.side_files import side_paths
 from crossload.portable.user_code import Script
 from crossload.storage import digest, display, folder_digest, named_files_below, path_digest
 
+INPUTS = "--inputs"
 _MOST_CODE_FILES, _MOST_CODE_BYTES = 2000, 50 * 10**6
 
 
@@ -53,7 +58,23 @@ class Supplied:
     calls: tuple[str, ...] = ()
     #: The environment variables that the user's code would find in the user's shell, and not here.
     withheld: tuple[str, ...] = ()
+    writer: WriterOptions = field(default_factory=WriterOptions)
+    #: Owns the files that several libraries claim.
+    library: Library | None = None
+    uses_records: bool = True
+    #: The options that were given, which advice must not suggest again.
+    flags: frozenset[str] = frozenset()
+    #: The files that the rows, and each call, were given for: equal numbers stand for the same.
+    scopes: Mapping[str, int] = field(default_factory=dict)
+    #: Of the rows as they were given, and what keeps their values out of messages.
+    rows_digest: str = ""
+    redact: Callable[[str], str] = field(default=str, compare=False, repr=False)
     _contents: dict[Path, str] = field(default_factory=dict, compare=False, repr=False)
+
+    @property
+    def questions(self) -> list[str]:
+        """The options that a model may be unable to answer: `INPUTS`, and each call."""
+        return [*([INPUTS] if self.inputs_name else []), *self.calls]
 
     def content_of(self, folder: Path) -> str:
         """A folder that is too large to read stands for itself."""
@@ -94,6 +115,28 @@ class UserModel:
     supplied: Supplied
     #: The archive that it was unpacked from.
     archive: FoundFile | None = None
+    sha256: str = ""
+    record: ModelRecord | None = None
+
+    @property
+    def member(self) -> str:
+        """Its path in its archive."""
+        return self.name.removeprefix(f"{self.archive.name}/") if self.archive else ""
+
+    def without(self, questions: Collection[str], gap: Gap | None = None) -> "UserModel":
+        """Less some of `Supplied.questions`. A call that needs the rows goes with them."""
+        given, has_rows = self.supplied, INPUTS not in questions
+        calls = (c for c in given.calls if c not in questions and (has_rows or not uses_rows(c)))
+        supplied = replace(given, calls=tuple(calls))
+        supplied = supplied if has_rows else replace(supplied, inputs=None, inputs_name="")
+        gaps = [*self.file.gaps, *filter(None, [gap])]
+        file = replace(self.file, inputs=str(supplied.inputs or ""), gaps=gaps)
+        return replace(self, supplied=supplied, file=file)
+
+    def with_rows(self, rows: Path | None, **changes: Any) -> "UserModel":
+        """`changes` are attributes of `FileCase`."""
+        file = replace(self.file, inputs=str(rows or ""), **changes)
+        return replace(self, supplied=replace(self.supplied, inputs=rows), file=file)
 
     @property
     def requires(self) -> tuple[str, ...]:
@@ -131,7 +174,8 @@ class UserModel:
     @property
     def runs_own_code(self) -> bool:
         """Whether it runs code that no plugin knows, which may read anything at all."""
-        is_given = self.file.model_class or self.supplied.calls
+        recorded = self.record and self.record.facts.calls
+        is_given = self.file.model_class or self.supplied.calls or recorded
         return bool(unknown_modules(self.origin) or is_given or self.runs_bytecode)
 
     def copy_name_for(self, identity: Identity) -> str:
@@ -145,13 +189,14 @@ class UserModel:
         own_paths = self.supplied.writer_paths if in_writer else self.supplied.reader_paths
         first = [*own_paths, *(self.path / folder for folder in self.identity.code_folders)]
         case = self.identity.case
+        is_today = in_writer and not own_paths
+        folders = self.supplied.paths if is_today else ()
+        changed = changed_since(self.path, self.unknown_modules, folders)
         file = replace(
             self.file,
             first_paths=list(map(str, first)),
             first_contents=list(map(self.supplied.content_of, first)),
-            changed_code=changed_since(self.path, self.unknown_modules, self.supplied.paths)
-            if in_writer and not own_paths
-            else {},
+            gaps=[*self.file.gaps, *(Gap(*one, Gap.NO_EVIDENCE) for one in changed.items())],
             calls=self.supplied.calls,
             withheld=self.supplied.withheld if self.runs_own_code else (),
             paths=list(map(str, self.supplied.paths)),
@@ -183,7 +228,12 @@ class UserModel:
             is_cacheable=not (self.runs_own_code or file.moved),
             modified_ns=source.stat().st_mtime_ns,
             user_file=file,
+            redact=self.supplied.redact,
         )
+
+
+def uses_rows(call: str) -> bool:
+    return any(getattr(node, "id", "") == "rows" for node in ast.walk(ast.parse(call, mode="eval")))
 
 
 class Alike:
@@ -284,9 +334,19 @@ def read_model(
             inputs=str(supplied.inputs or ""),
         )
     scripts = [supplied.script] if supplied.script and (script or case.sources) else []
-    parts = [found.path, *side_paths(found.path, identity.side_files), *scripts]
-    described = library, identity, origin, case, supplied, found.archive
-    return UserModel(found.name, found.path, digest(*map(path_digest, parts)), *described)
+    members = library.model_members(found.path) if found.path.is_dir() else ()
+    sha256 = sha256_of(found.path, members, side_paths(found.path, identity.side_files))
+    # An adapter may look at more of a folder than its members.
+    parts = [*scripts, *([found.path] if found.path.is_dir() else [])]
+    content = digest(sha256, *map(path_digest, parts))
+    described = library, identity, origin, case, supplied, found.archive, sha256
+    model = UserModel(found.name, found.path, content, *described)
+    archive = found.archive.path if found.archive else None
+    record = record_of(found.path, sha256, archive, model.member) if supplied.uses_records else None
+    if record and not supplied.model_class and record.facts.model_class:
+        given = replace(supplied, model_class=record.facts.model_class)
+        return read_model(found, given, preferred, suppliers)
+    return replace(model, record=record) if record else model
 
 
 def _main_names(file: SavedFile, supplied: Supplied) -> list[str]:

@@ -95,7 +95,7 @@ def with_pins(
         problem = file.problem
         for pins in () if problem else by_python.values():
             own = {name: pin for name, pin in pins.items() if name in (*wanted, *added)}
-            if other := next((n for n, pin in own.items() if not _agrees(origin, n, pin)), None):
+            if other := next((n for n, pin in own.items() if not agrees(origin, n, pin)), None):
                 problem = f"the model was not saved with {other} {own[other]}"
             elif own and not file.is_dated and own.items() <= _public(reader).items():
                 problem = "its versions are the reader's"
@@ -150,7 +150,7 @@ def _public(versions: Mapping[str, str]) -> dict[str, str]:
     return {name: version.partition("+")[0] for name, version in versions.items()}
 
 
-def _agrees(origin: Origin, name: str, version: str) -> bool:
+def agrees(origin: Origin, name: str, version: str) -> bool:
     allowed = catalog.parse_requirement(origin.requirement(name)).specifier
     return allowed.contains(version, prereleases=True)
 

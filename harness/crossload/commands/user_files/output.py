@@ -50,12 +50,19 @@ def write_copy(
     write_atomically(_receipt_path(target, source), msgspec.json.encode(receipt))
     with staged(target) as new:
         copy_path(source, new)
-        limit_access(new, target, [Path(receipt.original), *([target] if replacing else [])])
-        with alone_with(target.parent, progress, f"writes to {display(target.parent)}"):
-            if replacing and state_of(target) == replacing:
-                new.replace(target)
-            else:
-                move_to_free_place(new, target)
+        put_in_place(new, target, Path(receipt.original), replacing, progress)
+
+
+def put_in_place(
+    new: Path, target: Path, original: Path, replacing: FileState | None, progress: Progress
+) -> None:
+    """It is no more open than `original`, nor than the file that it replaces."""
+    limit_access(new, target, [original, *([target] if replacing else [])])
+    with alone_with(target.parent, progress, f"writes to {display(target.parent)}"):
+        if replacing and state_of(target) == replacing:
+            new.replace(target)
+        else:
+            move_to_free_place(new, target)
 
 
 def _receipt_path(target: Path, content: Path) -> Path:

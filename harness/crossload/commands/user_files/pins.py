@@ -12,13 +12,18 @@ from typing import Any, NamedTuple
 
 from crossload.commands.user_files import catalog
 from crossload.commands.user_files.last_change import last_change_of
+from crossload.commands.user_files.lock_files import converted
 from crossload.environments.git import ask_git, text_at
 from crossload.errors import BadInput
 from crossload.portable.origin import VersionSource
 from crossload.storage import display, read_text
 
-PIN_FILES = ("requirements.txt", "conda.yaml", "environment.yml", "environment.yaml")
-_MAX_BYTES = 10**6
+PIN_FILES = (
+    *("uv.lock", "poetry.lock", "requirements.txt"),
+    *("conda.yaml", "environment.yml", "environment.yaml"),
+)
+_MAX_BYTES = 20 * 10**6
+_CONDA_NAME = re.compile(r"[\w.-]+")
 _INCLUDE = re.compile(r"(?:-r|-c|--requirement|--constraint)[= ]*(\S+)")
 
 
@@ -118,6 +123,7 @@ def requirements_in(path: Path) -> tuple[str, ...]:
 
 
 def _requirements_in(text: str, name: str) -> tuple[str, ...]:
+    name, text = converted(text, name) or (name, text)
     if name.endswith(".toml"):
         return tuple(_toml_lines(text))
     if name.endswith((".yaml", ".yml")):
@@ -148,6 +154,8 @@ def _conda_lines(text: str) -> Iterator[Any]:
             if isinstance(item, dict):
                 yield from item.get("pip", ())
             else:  # channel::name=version=build
-                yield "==".join(re.split(r"[= ]+", item.rpartition("::")[2])[:2])
+                name, *rest = re.split(r"[= ]+", item.rpartition("::")[2])
+                if rest and _CONDA_NAME.fullmatch(name):  # and not a range, as in numpy>=2
+                    yield f"{catalog.pypi_name(name)}=={rest[0].removesuffix('.*')}"
     except (YAMLError, RecursionError, TypeError, KeyError, AttributeError):
         raise ValueError("it is no valid conda file") from None

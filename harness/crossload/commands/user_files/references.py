@@ -1,13 +1,17 @@
 """Take each file's reference snapshot, in an environment like the one that wrote it."""
 
+import functools
 import re
-from collections import Counter
-from collections.abc import Collection, Generator, Iterator, Mapping
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TypeVar
 
+from crossload.commands.records.evidence import ModelRecord, rows_in
 from crossload.commands.user_files import catalog
-from crossload.commands.user_files.models import UserModel
+from crossload.commands.user_files.models import INPUTS, UserModel
 from crossload.commands.user_files.origin import missing_packages
 from crossload.commands.user_files.ranges import (
     PYTHON,
@@ -17,20 +21,24 @@ from crossload.commands.user_files.ranges import (
     Written,
     known_version,
 )
-from crossload.commands.user_files.reader import store_matrix
+from crossload.commands.user_files.reader import existing_environment, store_matrix
 from crossload.commands.user_files.writers import Planner, WriterPlan
 from crossload.environments import disk
+from crossload.environments.installed import ReadyEnvironment
 from crossload.environments.uv import OTHER_PLATFORM_ADVICE
 from crossload.errors import BadInput, CrossloadError, NoWheel
 from crossload.matrix.environment import Environment
+from crossload.portable.errors import Unreadable
 from crossload.portable.origin import Finding, VersionSource
+from crossload.portable.protocol import EXPORT_FOLDER, MODEL_FOLDER
 from crossload.portable.rows import UnsuitableRows
 from crossload.portable.unknown_code import COMMON_PACKAGES
 from crossload.progress import Progress
-from crossload.results import Raised, WriterVersion
+from crossload.results import EnvironmentResult, Raised, WriterVersion
 from crossload.running.saving import NotSaved, Save, SavedModel
 from crossload.running.session import Session
 from crossload.storage import display
+from crossload.storage.writing import copy_folder
 
 #: The writer of a cell that has no reference.
 NO_WRITER = "unverified"
@@ -55,6 +63,12 @@ class Reference:
     problem: str = ""
     #: Why the user's inputs do not fit the model.
     unsuitable: str = ""
+    #: Which of `Supplied.questions` that is about, or which one its record has no answer to.
+    unanswered: str = ""
+    #: What went wrong in the environment that came closest.
+    failure: str = ""
+    #: Whether it is a record, which may lack something that a migration needs from the writer.
+    lacks_export: bool = False
     #: The versions in it that are known, and the names of the guessed ones that matter.
     known: tuple[WriterVersion, ...] = ()
     guessed: tuple[str, ...] = ()
@@ -70,34 +84,92 @@ class Range:
 
 
 class References:
-    def __init__(
-        self,
-        session: Session,
-        planner: Planner,
-        plans: Mapping[UserModel, WriterPlan],
-        reader: str,
-        flags: Collection[str],
-        progress: Progress,
-    ) -> None:
-        self.session, self._planner, self.plans = session, planner, plans
-        self._reader = reader
-        self.flags = flags
-        self._progress = progress
+    def __init__(self, session: Session, reader: ReadyEnvironment, progress: Progress) -> None:
+        self.session, self._reader, self._progress = session, reader.name, progress
+        self._planner_for = functools.cache(lambda options: Planner(options, reader.versions))
+        self.plans: dict[UserModel, WriterPlan] = {}
+        #: The environments that made records, by the name that results give them.
+        self.recorded: dict[str, EnvironmentResult] = {}
         self._announced: set[Environment] = set()
         self._broken: dict[str, Failure] = {}
         self._ranges: dict[UserModel, Range] = {}
+        self._unpacked: list[str] = []
+
+    def _planner(self, model: UserModel) -> Planner:
+        return self._planner_for(model.supplied.writer)
+
+    def _plan(self, models: Iterable[UserModel]) -> None:
+        by_planner = defaultdict(list)
+        for model in (model for model in models if model not in self.plans):
+            by_planner[self._planner(model)].append(model)
+        for planner, own in by_planner.items():
+            self.plans.update(planner.plan(own))
 
     def announce(self, models: list[UserModel]) -> Iterator[str]:
         """Say what the first environment of each file will download, or that there is none."""
-        plans = [self.plans[model] for model in models]
+        self.plans.clear()
+        self._plan(model for model in models if not model.record)
+        plans = self.plans.values()
         for why, files in Counter(plan.obstacle for plan in plans if plan.obstacle).items():
             yield f"{files} of the files cannot be read as they were saved: {_elsewhere(why)}"
         first = Counter(plan.environments[0] for plan in plans if plan.environments)
         for environment, files in first.items():
             yield from self._describe(environment, files)
 
+    def forget(self) -> None:
+        """Free what was kept for the files so far."""
+        self.session.forget_cases()
+        while self._unpacked:
+            shutil.rmtree(self._unpacked.pop(), ignore_errors=True)
+
     def get(self, models: list[UserModel]) -> dict[UserModel, Reference]:
+        written = self._from_writers([model for model in models if not model.record])
+        return {m: self._from_record(m, m.record) if m.record else written[m] for m in models}
+
+    def with_exports(self, references: dict[UserModel, Reference]) -> dict[UserModel, Reference]:
+        """Add to records what only their writers can give a migration. They stay the reference."""
+        lacking = {
+            model.with_rows(rows_in(one.saved), gaps=()): model
+            for model, one in references.items()
+            if one.lacks_export and one.saved
+        }
+        found = dict(references)
+        for stand_in, written in self._from_writers(list(lacking)).items():
+            model = lacking[stand_in]
+            saved = references[model].saved
+            if written.lacking or not (written.saved and saved):
+                advice = written.lacking or written.unsuitable
+                found[model] = Reference(NO_WRITER, None, f"A migration needs its writer. {advice}")
+            elif (exported := Path(written.saved.folder, MODEL_FOLDER, EXPORT_FOLDER)).exists():
+                copy_folder(exported, Path(saved.folder, MODEL_FOLDER, EXPORT_FOLDER))
+        return found
+
+    def _from_record(self, model: UserModel, record: ModelRecord) -> Reference:
+        given, facts, name = model.supplied, record.facts, record.writer
+        answered = {*facts.calls, *facts.other_calls}
+        # Rows that this machine does not have may be those of the record.
+        if facts.rows_digest and given.rows_digest in ("", facts.rows_digest):
+            answered.add(INPUTS)
+        if question := next((one for one in given.questions if one not in answered), ""):
+            return Reference(name, None, unanswered=question)
+        try:
+            saved = record.unpack(self.session.scratch)
+        except Unreadable as error:
+            return Reference(name, None, error.next_step, problem=str(error))
+        self._unpacked.append(saved.folder)
+        self.recorded.setdefault(
+            name, EnvironmentResult(record.whole.python, record.whole.packages)
+        )
+        matter = dict.fromkeys([*_own_distributions(model), *_mattering(model, saved)])
+        known = (
+            WriterVersion(n, saved.versions[n], "its record") for n in matter if n in saved.versions
+        )
+        lacks_export = model.file.exports and (not facts.has_export or bool(model.file.sources))
+        return Reference(name, saved, known=tuple(known), lacks_export=lacks_export)
+
+    def _from_writers(self, models: list[UserModel]) -> dict[UserModel, Reference]:
         self._ranges.clear()
+        self._plan(models)
         found = self._run({model: self._first(model) for model in models}, "reading the originals")
         lacking = {
             m: Save(m.case(uses_contents=True), self._reader) for m in models if found[m].lacking
@@ -143,46 +215,46 @@ class References:
             if other:
                 return self._reference(model, other)
         if unsuitable := next((one.unsuitable for one in failures if one.unsuitable), ""):
-            return Reference(tried[0], None, unsuitable=unsuitable)
-        advice = _advice(model, plan, failures, self.flags)
+            calls = (c for c in model.supplied.calls if unsuitable.startswith(f"--call {c}: "))
+            return Reference(tried[0], None, unsuitable=unsuitable, unanswered=next(calls, INPUTS))
+        advice = _advice(model, plan, failures, model.supplied.flags)
         if plan.obstacle:
             advice = f"Its writer cannot be built here: {_elsewhere(plan.obstacle)}"
-        return Reference(CONTENTS if model.identity.is_own_reference else NO_WRITER, None, advice)
+        writer = CONTENTS if model.identity.is_own_reference else NO_WRITER
+        return Reference(writer, None, advice, failure=failures[0].problem if failures else "")
 
     def _other(self, model: UserModel, tried: str, failure: Failure) -> _Search[Written | None]:
         """Unknown code may fail only on the releases that were guessed for it."""
         is_plain = not failure.unsuitable or "the original raises" in failure.unsuitable
         installed, plan = self.session.environments.ready[tried].versions, self.plans[model]
         tables = model.origin.companions & set(catalog.known_distributions().values())
-        names = {*self._planner.options.unpinned, *tables} - {*COMMON_PACKAGES}
+        names = {*model.supplied.writer.unpinned, *tables} - {*COMMON_PACKAGES}
         if plan.origin.indexed:
             names.update(plan.origin.indexed, catalog.distributions_in(plan.origin), ["numpy"])
             names.discard("joblib")
         guessed = [
             name
             for name in sorted(names)
-            if name in installed and not known_version(name, model, plan, self._planner, installed)
+            if name in installed
+            and not known_version(name, model, plan, self._planner(model), installed)
         ]
         if not (is_plain and (model.runs_own_code or plan.origin.indexed) and guessed):
             return None
         try:
-            return (yield from Ends(model, plan, self._planner, installed).any_reader(guessed))
+            return (
+                yield from Ends(model, plan, self._planner(model), installed).any_reader(guessed)
+            )
         except Unsearchable:
             return None
 
     def _reference(self, model: UserModel, written: Written) -> Reference:
         installed, plan = written.saved.versions, self.plans[model]
-        matter = [*written.saved.runs, *([PYTHON] if model.runs_bytecode else [])]
-        own = [*model.library.distributions.values(), *catalog.distributions_in(model.origin)]
-        if not (missing_packages(model.origin) or model.runs_bytecode):
-            # What a third party installs for itself goes by the dates of the rest.
-            direct = {*catalog.known_distributions().values(), *model.origin.third_parties.values()}
-            matter = [name for name in matter if name in direct]
+        matter = _mattering(model, written.saved)
         known, guessed = [], []
-        for name in dict.fromkeys([*(n for n in own if n not in COMMON_PACKAGES), *matter]):
+        for name in dict.fromkeys([*_own_distributions(model), *matter]):
             if name not in installed:
                 continue
-            found = known_version(name, model, plan, self._planner, installed)
+            found = known_version(name, model, plan, self._planner(model), installed)
             if found or name not in matter:
                 known.append(WriterVersion(name, installed[name], _source_of(found)))
             else:
@@ -192,7 +264,7 @@ class References:
     def _range(self, model: UserModel, reference: Reference) -> _Search[Range]:
         assert reference.saved is not None
         first, names = Written(reference.writer, reference.saved), list(reference.guessed)
-        search = Ends(model, self.plans[model], self._planner, reference.saved.versions).end
+        search = Ends(model, self.plans[model], self._planner(model), reference.saved.versions).end
         try:
             oldest = yield from search(names, newest=False, found=first)
             newest = yield from search(names, newest=True, found=first)
@@ -246,6 +318,11 @@ class References:
             )
 
     def _prepare(self, environment: Environment, files: int) -> None:
+        ready = self.session.environments.ready
+        if environment.interpreter and environment.name not in ready:
+            ready[environment.name] = existing_environment(
+                environment.name, environment.interpreter
+            )
         if environment.name not in self._broken:
             for line in self._describe(environment, files):
                 self._progress.note(line)
@@ -257,6 +334,21 @@ class References:
                 said = " ".join(said.replace(f"{display(store_matrix().path)}: ", "").split())
                 is_accident = not isinstance(error, BadInput | NoWheel)
                 self._broken[environment.name] = Failure(said[:600], False, is_accident)
+
+
+def _own_distributions(model: UserModel) -> list[str]:
+    own = [*model.library.distributions.values(), *sorted(catalog.distributions_in(model.origin))]
+    return [name for name in own if name not in COMMON_PACKAGES]
+
+
+def _mattering(model: UserModel, saved: SavedModel) -> list[str]:
+    """What code that no plugin knows runs on."""
+    matter = [*saved.runs, *([PYTHON] if model.runs_bytecode else [])]
+    if missing_packages(model.origin) or model.runs_bytecode:
+        return matter
+    # What a third party installs for itself goes by the dates of the rest.
+    direct = {*catalog.known_distributions().values(), *model.origin.third_parties.values()}
+    return [name for name in matter if name in direct]
 
 
 def _as_result(model: UserModel, result: SavedModel | NotSaved) -> SavedModel | Failure:

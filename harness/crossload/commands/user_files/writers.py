@@ -4,12 +4,9 @@ import functools
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from crossload.commands.user_files import catalog
 from crossload.commands.user_files.catalog import PYTHONS
 from crossload.commands.user_files.fitting_releases import (
     with_fitting_releases,
@@ -19,67 +16,13 @@ from crossload.commands.user_files.models import UserModel
 from crossload.commands.user_files.origin import Pinned, missing_packages, with_pins
 from crossload.commands.user_files.pins import PinFile, pin_files_of
 from crossload.commands.user_files.recipes import Recipe, can_share, obstacle_to, recipes_for
+from crossload.commands.user_files.writer_options import WriterOptions
 from crossload.environments.interpreters import installed_interpreter
 from crossload.matrix.environment import Environment
 from crossload.portable.library import Library
 from crossload.portable.origin import Origin
 from crossload.portable.platforms import APPLE_SILICON, this_platform
 from crossload.storage import digest
-
-#: The name of the environment of `--from-python`.
-GIVEN = "from-python"
-
-
-@dataclass(frozen=True)
-class WriterOptions:
-    #: `--from-python`, `--from-requirements` and `--with`.
-    python: Path | None = None
-    pins: PinFile | None = None
-    packages: tuple[str, ...] = ()
-    builds_from_source: bool = False
-    #: `--requirements`, whose pins are the reader's.
-    readers_file: Path | None = None
-
-    @functools.cached_property
-    def unpinned(self) -> dict[str, str]:
-        """The packages of `--with` that leave their version open, by name."""
-        found = {}
-        for text in self.packages:
-            try:
-                wanted = catalog.parse_requirement(text)
-            except ValueError:  # a path
-                continue
-            if not wanted.url and not catalog.pin_in(text):
-                found[str(canonicalize_name(wanted.name))] = text
-        return found
-
-    def settled(self, origin: Origin) -> set[str]:
-        """The third parties that `--with` pins, or may bring from a path."""
-        pinned = {pin[0] for pin in map(catalog.pin_in, self.packages) if pin}
-        has_path = len(self.packages) > len(self.unpinned) + len(pinned)
-        return {*pinned, *(origin.third_parties.values() if has_path else ())}
-
-    def environment(self, recipe: Recipe, versions: Mapping[str, str]) -> Environment:
-        """`versions` are for packages of `--with`. Those that the recipe has are left to it."""
-        additions = {text: text for text in self.packages}
-        for name, text in self.unpinned.items():
-            wanted = catalog.parse_requirement(text)
-            if any(pin[0] == name for pin in filter(None, map(catalog.pin_in, recipe.packages))):
-                del additions[text]
-            elif name in versions and wanted.specifier.contains(versions[name], prereleases=True):
-                extras = f"[{','.join(sorted(wanted.extras))}]" if wanted.extras else ""
-                additions[text] = f"{name}{extras}=={versions[name]}"
-        added = tuple(additions.values())
-        return Environment(
-            f"{recipe.name}_{digest(repr(recipe), added)[:4]}",
-            python=recipe.python,
-            requirements=recipe.packages,
-            as_of=recipe.as_of,
-            without_dependencies=recipe.without_dependencies,
-            needs=recipe.needs,
-            additions=added,
-            wheels_only=not self.builds_from_source,
-        )
 
 
 @dataclass(frozen=True)
@@ -101,6 +44,7 @@ class Planner:
         self._has_python_37 = functools.cache(self._finds_python_37)
         #: Thousands of files have the same few plans.
         self._plans: dict[str, WriterPlan] = {}
+        self._shared: dict[Library, list[Recipe]] = defaultdict(list)
 
     def _finds_python_37(self) -> bool:
         has_wheels = self.options.builds_from_source or this_platform() != APPLE_SILICON
@@ -118,20 +62,22 @@ class Planner:
 
     def plan(self, models: list[UserModel]) -> dict[UserModel, WriterPlan]:
         if self.options.python:
-            given = WriterPlan((Environment(GIVEN, interpreter=self.options.python),))
+            given = WriterPlan((Environment(self.options.name, interpreter=self.options.python),))
             return dict.fromkeys(models, given)
-        shared: dict[Library, list[Recipe]] = defaultdict(list)
         # Files that pin their environment down choose first, the newest of them before the older.
         ordered = sorted(models, key=_stated_release, reverse=True)
-        return {model: self._plan(model, shared[model.library]) for model in ordered}
+        return {model: self._plan(model, self._shared[model.library]) for model in ordered}
 
     def _plan(self, model: UserModel, shared: list[Recipe]) -> WriterPlan:
         options = self.options
-        files = [options.pins] if options.pins else pin_files_of(model.path, options.readers_file)
+        given = options.pins
+        if model.record:
+            versions = model.record.whole.versions
+            given = PinFile("its record", tuple(f"{n}=={v}" for n, v in versions.items()))
+        files = [given] if given else pin_files_of(model.path, options.readers_file)
         is_supplied = bool(options.packages or options.pins or model.has_writer_code)
-        key = digest(
-            id(model.origin), id(model.identity), model.file.class_name, files, is_supplied
-        )
+        described = repr((model.origin, model.identity))
+        key = digest(described, model.file.class_name, files, is_supplied, model.runs_own_code)
         if key in self._plans:
             return self._plans[key]
         origin = with_public_third_parties(model.origin, self._reader)
@@ -160,6 +106,9 @@ class Planner:
         versions = {name: found.version for name, found in pinned.pins.items()}
         recipes = dict.fromkeys([*sharable[:1], *own])
         environments = tuple(options.environment(recipe, versions) for recipe in recipes)
+        if recipes and not model.runs_own_code:  # --with may be meant for another file
+            plain = options.for_known_code(origin).environment(next(iter(recipes)), versions)
+            environments = tuple(dict.fromkeys([plain, *environments]))
         return self._plans.setdefault(key, WriterPlan(environments, pinned, obstacle, origins[0]))
 
     def _recipes(self, model: UserModel, origins: list[Origin], is_pinned: bool) -> list[Recipe]:

@@ -71,6 +71,9 @@ class LightningCase(Case):
     def load(self, path: Path) -> Training:
         return self._load(path, is_trusted=False)
 
+    def for_use(self, model: Training) -> Any:
+        return model.checkpoint if model.module is None else model.module
+
     def load_with_trusted_ckpt(self, path: Path) -> Training:
         return self._load(path, is_trusted=True)
 

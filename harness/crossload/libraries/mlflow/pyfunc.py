@@ -40,6 +40,9 @@ class PyfuncCase(PickleCase):
         self._folder = str(path.absolute())
         return Served(importlib.import_module("mlflow.pyfunc").load_model(self._folder))
 
+    def for_use(self, model: Any) -> Any:
+        return importlib.import_module("mlflow.pyfunc").load_model(self._folder)
+
     def recorded_rows(self) -> Rows | None:
         return example_in(self.user_file.path) if self.user_file else None
 

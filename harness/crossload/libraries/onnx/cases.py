@@ -45,6 +45,11 @@ class ONNXCase(Case):
     def save(self, model: Any, path: Path) -> None:
         shutil.copyfile(model.path, path)
 
+    def for_use(self, model: Model) -> Any:
+        """With every core, unlike the one that was compared."""
+        runtime = importlib.import_module("onnxruntime")
+        return runtime.InferenceSession(str(model.path), providers=["CPUExecutionProvider"])
+
     def load(self, path: Path) -> Model:
         runtime = importlib.import_module("onnxruntime")
         options = runtime.SessionOptions()

@@ -62,6 +62,9 @@ class Safetensors(Case):
     def load(self, path: Path) -> Weights:
         return load_file(path)
 
+    def for_use(self, model: Weights) -> Any:
+        return model.tensors
+
     def parameters(self, model: Weights) -> Mapping[str, Any]:
         return {name: arrays.as_bits(model.tensors[name]) for name in sorted(model.tensors)}
 

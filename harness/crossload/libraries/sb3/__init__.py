@@ -6,7 +6,7 @@ import os
 import re
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Collection, Mapping
+from typing import TYPE_CHECKING, Any, Callable, Collection, Mapping
 
 from crossload.plugin import Library
 from crossload.portable.errors import unreadable_on_error
@@ -45,6 +45,11 @@ class Plugin(Library):
         from crossload.libraries.sb3.user_files import identify
 
         return identify(file)
+
+    def tolerant_loader(self) -> Callable[..., Any]:
+        from crossload.libraries.sb3.loading.api import load
+
+        return load
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         from crossload.libraries.sb3.formats import AlgorithmFile

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Collection
+from typing import TYPE_CHECKING, Any, Callable, Collection
 
 from crossload.plugin import Identity, Library, Unreadable
 from crossload.portable.errors import unreadable_on_error
@@ -47,6 +47,11 @@ class Plugin(Library):
             problem = "stable-baselines does not load a joblib or compressed file"
             raise Unreadable(problem, "Give the file as the library saved it.")
         return Identity(StableBaselinesCase)
+
+    def tolerant_loader(self) -> Callable[..., Any]:
+        from crossload.libraries.sb3.loading.api import load
+
+        return load
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
         if file.kind == _NAME:

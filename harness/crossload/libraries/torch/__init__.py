@@ -43,5 +43,9 @@ class Plugin(Library):
     ) -> ContextManager[set[str]]:
         return gradients.cancelled_biases(owners, parameters)
 
+    def keeping_random_state(self) -> ContextManager[object]:
+        context: ContextManager[object] = sys.modules["torch"].random.fork_rng(devices=[])
+        return context
+
     def seed(self, seed: int) -> None:
         sys.modules["torch"].default_generator.manual_seed(seed)

@@ -22,6 +22,7 @@ from crossload.portable import registry
 from crossload.portable.library import Normalized
 from crossload.portable.snapshot import arrays, attributes, functions, normalizers
 from crossload.portable.snapshot.dates import with_dates_as_text
+from crossload.portable.snapshot.shrinking import summarized
 from crossload.portable.snapshot.writer import SnapshotWriter, as_arrays
 from crossload.schedules import Schedule
 
@@ -94,6 +95,8 @@ class Describer:
             for name, output in outputs
             for part, array in self._as_arrays(name, output).items()
         ]
+        if snapshot.most_values:
+            found = [(n, part, summarized(n, one, snapshot.most_values)) for n, part, one in found]
         found += [(n, "labels", "\n".join(texts).encode()) for n, texts in labels.items() if texts]
         entries = snapshot.tensors([(name, array) for name, _, array in found])
         return [{**e, "part": part} if part else e for e, (_, part, _) in zip(entries, found)]

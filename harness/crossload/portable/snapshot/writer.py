@@ -44,12 +44,20 @@ class SnapshotWriter:
             os.unlink(self._folder / SNAPSHOT_FILE)
         os.rename(partial, self._folder / SNAPSHOT_FILE)
 
-    def tensors(self, values: list[tuple[str, Any]]) -> list[dict[str, Any]]:
+    @property
+    def most_values(self) -> int:
+        """For a record, and for what is compared with one: the size of the largest output."""
+        return int(self.parts.get("most_values", 0))
+
+    def tensors(
+        self, values: list[tuple[str, Any]], *, as_digests: bool = False
+    ) -> list[dict[str, Any]]:
+        store = _digested if as_digests else self._append
         entries = []
         first_seen: dict[Hashable, dict[str, Any]] = {}
         for name, value in values:
             if isinstance(value, RawArray):
-                entries.append({"name": name, **self._append(value)})
+                entries.append({"name": name, **store(value)})
                 continue
             identity = arrays.memory_identity(value)
             if identity in first_seen:
@@ -59,7 +67,7 @@ class SnapshotWriter:
                     "alias": first_seen[identity]["name"],
                 }
             else:
-                entry = {"name": name, **self._append(arrays.to_raw(value, name))}
+                entry = {"name": name, **store(arrays.to_raw(value, name))}
                 if identity is not None:
                     first_seen[identity] = entry
             form = arrays.form_of(value)
@@ -101,6 +109,11 @@ class SnapshotWriter:
             file.writelines(raw.pieces())
             where = {"offset": offset, "size": file.tell() - offset}
         return {"library": raw.library, "dtype": raw.dtype, "shape": raw.shape, **where}
+
+
+def _digested(raw: RawArray) -> dict[str, Any]:
+    where = {"offset": 0, "size": sum(map(len, raw.pieces())), "digest": raw.digest()}
+    return {"library": raw.library, "dtype": raw.dtype, "shape": raw.shape, **where}
 
 
 def decode_inputs(node: Any, folder: Path) -> Any:

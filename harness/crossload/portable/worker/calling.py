@@ -53,9 +53,13 @@ def choose_inputs(case: Case, model: Any) -> list[Inputs]:
         found.append(Inputs(source, first if given else case.inputs(model)))
     if found[0].source != GENERATED and is_adapters(case, "outputs"):
         found += [Inputs(GENERATED, one) for one in case.further_inputs(model, found[0].value)]
+    return [*found, *calls_on(case, given)]
+
+
+def calls_on(case: Case, rows: Rows | None) -> list[Inputs]:
     file = case.user_file.file if case.user_file else None
     calls = file.calls if file and not file.uses_contents else ()
-    return [*found, *(Inputs(CALL, [text, _rows_for(text, given)]) for text in calls)]
+    return [Inputs(CALL, [text, _rows_for(text, rows)]) for text in calls]
 
 
 def stored_inputs(saved: Mapping[str, Any], folder: Path) -> list[Inputs]:
@@ -87,9 +91,8 @@ class Caller:
     ) -> None:
         self._is_watched = is_watched
         self._case, self._model, self._seed = case, model, seed
-        self.watch = CodeWatch(
-            case.holder_of_code(model), case.user_file.file if case.user_file else None
-        )
+        holder = case.holder_of_code(model) if is_watched else None
+        self.watch = CodeWatch(holder, case.user_file.file if case.user_file else None)
 
     def outputs(self, inputs: Inputs, *, is_main: bool) -> list[tuple[str, Any]]:
         case = self._case

@@ -36,6 +36,7 @@ from crossload.portable.saved_state.layout import layout_of
 from crossload.portable.snapshot import arrays, attributes
 from crossload.portable.snapshot.describe import Describer
 from crossload.portable.snapshot.old_formats import describer_for, read_parts
+from crossload.portable.snapshot.shrinking import GROUP, group_of, make_repetitive
 from crossload.portable.snapshot.writer import (
     SnapshotWriter,
     decode_inputs,
@@ -71,6 +72,8 @@ _NOT_LOADED: Any = object()
 
 class JobRunner:
     def __init__(self, folder: Path, job: protocol.Job, journal: Journal) -> None:
+        #: Takes the place of the job's loader.
+        self.load: Callable[[Path], Any] | None = None
         self._folder = folder
         self._job = job
         self._journal = journal
@@ -97,6 +100,8 @@ class JobRunner:
                 self._describe_file(job)
             elif isinstance(job, MigrateJob):
                 self._migrate(job)
+            elif isinstance(job, protocol.ColumnsJob):
+                self._find_used_columns()
             else:
                 self._answer(traits_of(self._case))
         if gaps.REPORTED:
@@ -123,10 +128,9 @@ class JobRunner:
     def _save(self, job: SaveJob) -> None:
         case = self._case = describing(self._case)
         self._describer = Describer(case.function_arguments, schedule_fields=case.schedule_fields)
-        self._enter("build")
-        path, user_file = self._folder / MODEL_FOLDER / f"model{case.suffix}", case.user_file
-        path.parent.mkdir()
-        model = case.load_original(user_file.copy_to(path)) if user_file else case.build()
+        (path, model), user_file = self._build(), case.user_file
+        if user_file and user_file.file.most_values:
+            self._snapshot.put(most_values=user_file.file.most_values)
         # Before saving, so that a `save` which spoils the model cannot spoil the reference too.
         inputs = self._describe_reference(model, path, keeps_memory=bool(user_file))
         stored = {} if user_file else case.stored_fields(model)  # only a loaded model matters there
@@ -144,6 +148,45 @@ class JobRunner:
         self._call_functions()
         self._settle_unreadable_fields(model)
         self._record_behaviour(model, inputs)
+
+    def _build(self) -> tuple[Path, Any]:
+        self._enter("build")
+        case = self._case
+        path = self._folder / MODEL_FOLDER / f"model{case.suffix}"
+        path.parent.mkdir()
+        return path, (
+            case.load_original(case.user_file.copy_to(path)) if case.user_file else case.build()
+        )
+
+    def _find_used_columns(self) -> None:
+        from crossload.portable.worker.columns import used_part
+
+        case, (_, model) = self._case, self._build()
+        assert case.given_rows is not None
+        self._adopt_third_parties(model)
+        case.remembered = {**case.remember(model), **case.remembered}
+        self._answer(used_part(case, model, case.given_rows.table))
+
+    def _adopt_third_parties(self, model: Any) -> Any:
+        """Return the part of the model that may hold their objects."""
+        holder = self._case.holder_of_code(model)
+        unclaimed = () if objects_for(holder) else contents_of(holder)
+        membership.adopt(membership.packages_in(holder, unclaimed, bool(self._case.user_file)))
+        return holder
+
+    def _follow(self, folder: Path) -> tuple[dict[str, Any], Path]:
+        """In the reader: take on what the writer noted. Return its snapshot, and the file."""
+        case, saved = self._case, read_parts(folder)
+        case.remembered, case.snapshot_format = saved["remembered"], saved["format"]
+        membership.adopt(saved.get("third_parties", ()))
+        self._offer_rehearsal(saved, folder)
+        path = self._folder / MODEL_FOLDER / saved["file"]
+        if "most_values" in saved:
+            self._snapshot.parts["most_values"] = saved["most_values"]
+            if case.user_file and not path.exists():  # a record has no copy of the file
+                path.parent.mkdir(exist_ok=True)
+                case.user_file.copy_to(path)
+        return saved, path
 
     def _export(self, model: Any, folder: Path, stored: Inputs) -> None:
         self._enter("export")
@@ -211,13 +254,17 @@ class JobRunner:
         """Return the stored form of the inputs."""
         case, encode = self._case, self._snapshot.encode_inputs
         self._enter("inputs")
-        holder = case.holder_of_code(model)
-        unclaimed = () if objects_for(holder) else contents_of(holder)
-        membership.adopt(membership.packages_in(holder, unclaimed, bool(case.user_file)))
+        holder = self._adopt_third_parties(model)
         if membership.PACKAGES:
             report_other_layout(holder, case.remembered.get("stored", {}))
             self._snapshot.put(third_parties=sorted(membership.PACKAGES))
-        stored = [Inputs(one.source, encode(one.value)) for one in choose_inputs(case, model)]
+        chosen = choose_inputs(case, model)
+        if self._snapshot.most_values:
+            # A copy, as derived inputs may be views of the model's own arrays.
+            chosen = [copy.deepcopy(one) if one.source == GENERATED else one for one in chosen]
+            derived = [one.value for one in chosen if one.source == GENERATED]
+            make_repetitive(derived, self._snapshot.most_values)
+        stored = [Inputs(one.source, encode(one.value)) for one in chosen]
         case.remembered = {**case.remember(model), **(case.remembered if keeps_memory else {})}
         self._snapshot.put(inputs=stored[0].value, inputs_source=stored[0].source, file=path.name)
         self._describe(model)
@@ -281,19 +328,15 @@ class JobRunner:
 
     def _load(self, job: LoadJob) -> None:
         case, saved_folder = self._case, Path(job.saved)
-        saved = read_parts(saved_folder)
-        case.remembered, case.snapshot_format = saved["remembered"], saved["format"]
-        membership.adopt(saved.get("third_parties", ()))
+        saved, path = self._follow(saved_folder)
         self._describer = describer_for(saved, case.function_arguments, case.schedule_fields)
         is_native, user_file = self._loader == NATIVE, case.user_file
-        path = self._folder / MODEL_FOLDER / saved["file"]
         inputs = stored_inputs(saved, saved_folder)
-        self._offer_rehearsal(saved, saved_folder)
         self._journal.writers_warnings = saved.get("warnings")
         model = _NOT_LOADED
         with self._recording_failure():
             self._enter("load")
-            load = getattr(case, "load" if is_native else f"load_with_{self._loader}")
+            load = self.load or getattr(case, "load" if is_native else f"load_with_{self._loader}")
             if user_file and user_file.file.is_copy:
                 original = functools.partial(user_file.copy_to, Path(f"original{case.suffix}"))
                 load = functools.partial(case.load_copy, original=original)
@@ -364,6 +407,9 @@ class JobRunner:
         parts = self._snapshot.parts
         before, after = ({t["name"] for t in side["parameters"]} for side in (saved, parts))
         names = (before ^ after) | (saved["fields"].keys() - parts["fields"].keys())
+        known = {*before, *saved["fields"]}
+        groups = {name for name in known if GROUP in name}  # as a large model's record has
+        names = {n for n in names - groups if groups.isdisjoint([group_of(n), GROUP])}
         changes = converted_on_load(self._case, model, names) if names else []
         self._snapshot.put(changes=[*parts.get("changes", ()), *map(vars, changes)])
 
@@ -389,14 +435,10 @@ class JobRunner:
             self._snapshot.put(outputs=[], outputs_on_other_inputs=names)
 
     def _migrate(self, job: MigrateJob) -> None:
-        case, saved = self._case, read_parts(Path(job.saved))
-        case.remembered = saved["remembered"]
-        membership.adopt(saved.get("third_parties", ()))
-        self._offer_rehearsal(saved, Path(job.saved))
+        case, (_, source) = self._case, self._follow(Path(job.saved))
         self._enter("migrate")
         assert case.user_file is not None
         case.user_file.alias_moved_names()
-        source = self._folder / MODEL_FOLDER / saved["file"]
         target = self._folder / MIGRATED / job.target
         target.parent.mkdir()
         try:
@@ -427,7 +469,8 @@ class JobRunner:
                 for key, item in arrays.attributes_of(value).items()
             }
         )
-        self._snapshot.put(parameters=self._snapshot.tensors(parameters), attributes=attributes)
+        stored = self._snapshot.tensors(parameters, as_digests=bool(self._snapshot.most_values))
+        self._snapshot.put(parameters=stored, attributes=attributes)
         self._enter("fields")
         self._snapshot.put(fields=self._describer.fields(self._case.fields(model)))
 

@@ -40,7 +40,7 @@ def rehearse(
         try:
             answers = [caller.outputs(one, is_main=False) for one in further]
             answers.insert(0, caller.outputs(main, is_main=True))
-            differences = _count_differences(case, saved["outputs"], folder, answers)
+            differences = _count_differences(case, saved, folder, answers)
         except Exception as error:
             return Faults(ANSWERING, [error])
         if differences:
@@ -59,16 +59,19 @@ def rehearse(
     return Faults(USING, errors, differences)
 
 
-def _count_differences(case: Case, before: list[Any], folder: Path, answers: list[Any]) -> int:
+def _count_differences(
+    case: Case, saved: Mapping[str, Any], folder: Path, answers: list[Any]
+) -> int:
     with tempfile.TemporaryDirectory(dir=".") as scratch:
         writer = SnapshotWriter(Path(scratch))
+        writer.parts["most_values"] = saved.get("most_values", 0)
         now = [e for one in answers for e in Describer({}).outputs(writer, one, {})]
         after = {id(entry): _content(Path(scratch), entry) for entry in now}
     by_name: dict[tuple[str, str], list[Any]] = {}
     for entry in now:
         by_name.setdefault((entry["name"], entry.get("part", "")), []).append(entry)
     differences = 0
-    for old in (entry for entry in before if entry.get("part") != "labels"):
+    for old in (entry for entry in saved["outputs"] if entry.get("part") != "labels"):
         listed = by_name.get((old["name"], old.get("part", "")))
         new = listed.pop(0) if listed else None
         differences += not (

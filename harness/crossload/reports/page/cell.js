@@ -29,7 +29,6 @@ function versionChanges(cell) {
 function otherLoaders(cell) {
   const tried = [...loaders.keys()].map((name) => cells.get(siblingOf(cell, name))).filter((other) => other && other !== cell);
   const rows = [
-    ...Object.entries(cell.fallback_results ?? {}).map(([name, { summary }]) => make("div", {}, `${name} `, badge(cell.fallbacks[name]), ` ${summary}`)),
     ...tried.map((other) => make("div", {}, cellLink(other.id, other.loader), " ", badge(other.verdict))),
     ...(cell.fallbacks_not_tried ?? []).map((name) => make("div", { class: "quiet" }, `${name}: not tried`)),
   ];
@@ -42,13 +41,12 @@ function showCell(cell) {
   const quoted = `'${cell.id.replaceAll("'", "'\\''")}'`;
   fill("cell",
     make("p", {}, make("a", { href: wayBack() }, "← Back (Esc)")),
-    make("h1", {}, breakable(report.isMatrix ? cell.id : cell.case)),
+    make("h1", {}, breakable(cell.id)),
     make("p", {}, badge(cell.verdict), ` ${cell.summary}`),
     definitions([
-      ["Unexpected", cell.finding], ["Verdict", report.meanings[cell.verdict]], ["Stage", cell.stage], ["Checked", cell.checked],
-      ["Writer", cell.writer_versions?.map((one) => `${one.name} ${one.version} (${one.source})`).join(", ")],
+      ["Unexpected", cell.finding], ["Verdict", cell.meaning], ["Stage", cell.stage], ["Checked", cell.checked],
       ["Cause", prose(cell.explanation?.cause)], ["Remedy", prose(cell.explanation?.remedy)], ["Signature", cell.cause], ["Known", prose(cell.known)],
-      ["Changes", cell.changes?.join("; ")], ["Next", prose(cell.next_step)],
+      ["Changes", cell.changes?.join("; ")],
       ["Loader", [`${cell.loader}: `, prose(loaders.get(cell.loader))]], ["Other loaders", otherLoaders(cell)],
     ]),
     section("Differences", plotted.size > 0 && make("div", { class: "plots" }, [...plotted.values()].map(plot)), table(["Part", "Saved", "Loaded", "How"], differences.map((d) => [`${d.kind} ${d.name}`, d.saved, d.loaded, d.detail]))),
@@ -58,7 +56,7 @@ function showCell(cell) {
     section("Trace of the crash", cell.trace && make("pre", {}, cell.trace)),
     section("Output", cell.output && make("pre", {}, cell.output)),
     section("Versions that differ", table(["Package", cell.writer, cell.reader], versionChanges(cell))),
-    section("Run it again", report.isMatrix && make("pre", {}, `crossload run --no-cache -k ${quoted}`, cell.explanation && `\ncrossload why ${quoted}`)));
+    section("Run it again", make("pre", {}, `crossload run --no-cache -k ${quoted}`, cell.explanation && `\ncrossload why ${quoted}`)));
 }
 
 function showMissing(what, words) {

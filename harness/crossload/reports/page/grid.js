@@ -2,8 +2,13 @@
 const GOLDEN = "golden:";
 const NO_LIST = { suite: "", by: "", writer: "", reader: "", cause: "", list: "", shown: "" };
 
-function square(found) {
-  const { suite, loader, writer, reader } = found[0];
+const pairOf = (cell) => `${cell.suite}/${cell.loader}/${cell.writer}/${cell.reader}`;
+const wholePairs = Map.groupBy(allCells, pairOf);
+
+// A filter chooses the squares. Their counts and colours stay those of all their cells.
+function square(matching) {
+  const { suite, loader, writer, reader } = matching[0];
+  const found = wholePairs.get(pairOf(matching[0]));
   const counts = tally(found.filter((cell) => cell.verdict !== "skipped"));
   const total = counts.reduce((sum, [, count]) => sum + count, 0);
   const passed = found.filter(passes).length;
@@ -20,6 +25,7 @@ function square(found) {
   },
   total ? make("b", {}, `${passed}/${total}`) : badge("skipped"), " ",
   make("span", { class: "counts" }, counts.filter(([verdict]) => verdict !== "exact").map(([verdict, count]) => [make("span", { class: verdict }, `${MARKS[verdict]}${count}`), " "])),
+  matching.length < found.length && make("em", {}, `${matching.length} matching`),
   unexpected > 0 && make("strong", {}, `${unexpected} unexpected`),
   make("div", { class: "bar" }, counts.toReversed().map(([verdict, count]) => make("span", { class: verdict, style: `flex: ${count}` }))));
 }
@@ -39,7 +45,8 @@ function grid(found) {
   const readers = report.readers.filter((reader) => present.has(reader));
   const pairs = Map.groupBy(found, (cell) => `${cell.writer}/${cell.reader}`);
   const cellsOf = (writer) => readers.map((reader) => pairs.get(`${writer}/${reader}`) ?? []);
-  const looks = (writer) => JSON.stringify(cellsOf(writer).map((pair) => [tally(pair).filter(([verdict]) => verdict !== "skipped"), pair.filter(isUnexpected).length]));
+  const look = (pair) => [tally(pair).filter(([verdict]) => verdict !== "skipped"), pair.filter(isUnexpected).length];
+  const looks = (writer) => JSON.stringify(cellsOf(writer).map((pair) => pair.length && [look(pair), look(wholePairs.get(pairOf(pair[0])))]));
   // The squares here show more than the folded rows were compared by, so a row may split again.
   const rows = (whole?.rows ?? report.writers.map((writer) => [writer]))
     .flatMap((writers) => [...Map.groupBy(writers.filter((writer) => byWriter.has(writer)), looks).values()])
@@ -54,7 +61,7 @@ function showGrids(chosen) {
   const [suites, names] = [[...questions.keys()], [...loaders.keys()]];
   const groups = [...Map.groupBy(chosen, (cell) => `${cell.suite}/${cell.loader}`).values()];
   groups.sort(([a], [b]) => names.indexOf(a.loader) - names.indexOf(b.loader) || suites.indexOf(a.suite) - suites.indexOf(b.suite));
-  fill("grid", report.isMatrix && groups.map(grid));
+  fill("grid", groups.map(grid));
   pinHeads();
 }
 
@@ -81,7 +88,6 @@ function moveInGrid(event) {
 
 function showKey() {
   const meanings = make("ul", {}, Object.entries(report.meanings).map(([verdict, meaning]) => make("li", {}, badge(verdict), ` ${meaning}`)));
-  if (!report.isMatrix) return fill("key", make("h2", {}, "Key"), meanings);
   const hasDamaged = report.grids.some((one) => one.suite === "damaged");
   fill("key",
     make("h2", {}, "Key"),

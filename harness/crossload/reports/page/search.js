@@ -8,20 +8,42 @@ function wordPattern(word) {
   return new RegExp(/^[a-z0-9]/i.test(word) ? `(?<![a-z0-9])${escaped}` : escaped, "i");
 }
 
+function evidenceText(cell) {
+  const raised = (cell.exceptions ?? []).flatMap(({ type, message }) => [type, type.replace(/(?<=[a-z])(?=[A-Z])/g, " "), message]);
+  const warned = (cell.warnings ?? []).map(({ category, message }) => `${category} ${message}`);
+  return [cell.summary, cell.cause, ...raised, ...warned, ...(cell.differences ?? []).map(({ name }) => name), cell.trace];
+}
+
 function searchText(cell) {
-  const raised = (cell.exceptions ?? []).map((exception) => exception.type.replace(/(?<=[a-z])(?=[A-Z])/g, " "));
-  return (cell.searched ??= [cell.id, cell.verdict, cell.summary, cell.cause, cell.explanation?.id, cell.why, cell.finding, ...raised].join("\n"));
+  const failure = (other) => (other && other.verdict !== "exact" ? evidenceText(other) : []);
+  const fallbacks = () => Object.keys(cell.fallbacks ?? {}).flatMap((name) => [name, ...failure(cells.get(siblingOf(cell, name)))]);
+  return (cell.searched ??= [cell.id, cell.verdict, cell.explanation?.id, cell.why, cell.finding, cell.known, ...evidenceText(cell), ...fallbacks()].join("\n"));
+}
+
+// Each environment's versions, as "numpy==2.1.0".
+const versionTexts = new Map(Object.entries(report.environments).map(([name, { python, packages }]) =>
+  [name, Object.entries({ python, ...packages }).map(([one, version]) => `${one}==${version}`.toLowerCase())]));
+const packageNames = new Set([...versionTexts.values()].flat().map((text) => text.split("==")[0]));
+
+// "2.1", "numpy 2.1" and "numpy==2.1" also find the cells whose writer or reader has that version.
+function wordTest(word) {
+  const [, name, version] = /^(?:([a-z][\w.-]*)==)?(\d[\w.+]*)$/.exec(word.toLowerCase()) ?? [];
+  const isIt = (text) => `==${text}.`.replace("+", ".+").includes(`${name ? `==${name}` : ""}==${version}.`);
+  const having = new Set(version && (name || version.includes(".")) ? [...versionTexts].filter(([, texts]) => texts.some(isIt)).map(([one]) => one) : []);
+  const pattern = wordPattern(name ? `${name} ${version}` : word);
+  return (cell) => having.has(cell.writer) || having.has(cell.reader) || pattern.test(searchText(cell));
 }
 
 function chosenCells() {
-  const words = (state.get("q") ?? "").split(/\s+/).filter(Boolean);
-  const patterns = words.map(wordPattern);
+  const query = (state.get("q") ?? "").replace(/(\S+)\s+(?=\d)/g, (all, name) => (packageNames.has(name.toLowerCase()) ? `${name}==` : all));
+  const words = query.split(/\s+/).filter(Boolean);
+  const tests = words.map(wordTest);
   const [verdict, loader, unexpected] = ["verdict", "loader", "unexpected"].map((name) => state.get(name));
   const found = allCells.filter((cell) =>
     (!loader || cell.loader === loader) &&
     (!verdict || cell.verdict === verdict) &&
     (!unexpected || isUnexpected(cell)) &&
-    patterns.every((pattern) => pattern.test(searchText(cell))));
+    tests.every((test) => test(cell)));
   if (loader || unexpected) return found;
   // Fallbacks would swamp the list, so they show only where the search names one or finds no other.
   const named = words.flatMap((word) => word.toLowerCase().split("/"));

@@ -11,7 +11,9 @@ from crossload.libraries.sb3.loading.fields import ON_ERROR, FieldReader
 from crossload.libraries.sb3.loading.old_her import OLD_HER
 from crossload.plugin import Change, Unreadable
 from crossload.portable.errors import describe_error, warn
-from crossload.portable.formats.saved import open_saved
+from crossload.portable.formats.saved import SavedFile, open_saved
+
+_PACKAGES = ("stable_baselines", "sb3_contrib", "gym")
 
 
 def load(
@@ -44,6 +46,11 @@ def load_with_changes(
 ) -> tuple[Any, list[Change]]:
     _check(on_error)
     with open_saved(path, allow_trailing=True) as file:
+        if not (algorithm or _is_of_an_agent(file)):
+            raise Unreadable(
+                "it has no record beside it, so its answers cannot be checked",
+                "Deploy NAME.crossload with it. `crossload record` writes that.",
+            )
         reader = FieldReader(file, custom_objects, aliases, on_error)
         model, changes = build(reader, algorithm, env, device)
     for change in changes:
@@ -84,6 +91,12 @@ def build(reader: FieldReader, algorithm: Any, env: Any, device: Any) -> tuple[A
     if isinstance(reader.file, PolicyFile):
         return builders.load_policy(reader, model_class, device)
     return builders.load_object(reader, model_class, env)
+
+
+def _is_of_an_agent(file: SavedFile) -> bool:
+    """A subclass of a buffer may name nothing of the library's but its spaces."""
+    is_named = any(name.module.startswith(_PACKAGES) for name in file.names())
+    return is_named or isinstance(file, (AlgorithmFile, PolicyFile)) or hasattr(file, "build_model")
 
 
 def _check(on_error: str) -> None:

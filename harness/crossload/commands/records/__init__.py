@@ -1,0 +1,1 @@
+"""Records: what a model was and answered, kept in a file beside it."""
