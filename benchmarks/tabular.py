@@ -27,7 +27,7 @@ def files(scratch: Path, old: str, new: str, *counts: str) -> None:
             for python in (old, new)
         )
         print(
-            f"{run.output.splitlines()[-2]}\n  check {run.seconds:.1f} s, the plain script "
+            f"{count} files: check {run.seconds:.1f} s, the plain script "
             f"{plain:.1f} s: {run.seconds / plain:.2f} times; controller {run.controller} MB, "
             f"largest worker {run.worker} MB",
             flush=True,

@@ -49,7 +49,7 @@ def call(folder, answers):
     """Record each file's answers, or compare them with those recorded: a fork for each file."""
     warnings.simplefilter("ignore")
     rows = np.random.RandomState(0).normal(size=(128, WIDTH))
-    for path in Path(folder).iterdir():
+    for path in Path(folder).glob("*.pkl"):
         if os.fork():
             os.wait()
             continue

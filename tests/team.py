@@ -37,6 +37,17 @@ class Team(Project):
         self.output = self.crossload(*command, status=status, **variables)
         return {cell["case"]: cell for cell in self.cells("results.json").values()}
 
+    def record(self, *arguments, **options):
+        python = () if "--python" in arguments else ("--python", light_python())
+        return self.crossload("record", *arguments, *python, **options)
+
+    def gate(self, *arguments, status=0):
+        """Run `check` with no writer, and return each file's cell. It sets `output`."""
+        python = () if "--python" in arguments else ("--python", light_python())
+        command = ["check", *arguments, *python, "--json", "results.json"]
+        self.output = self.crossload(*command, status=status)
+        return {cell["case"]: cell for cell in self.cells("results.json").values()}
+
     def verdict(self, *arguments, **options):
         (cell,) = self.judge(*arguments, **options).values()
         return cell["verdict"]

@@ -30,7 +30,7 @@ ALL = pytest.mark.parametrize(
     "document",
     [
         pytest.param(
-            yaml.safe_load(re.sub("@(INPUTS|DEPTH)@", "", path.read_text())),
+            yaml.safe_load(re.sub("@(INPUTS|DEPTH|PATHS)@", "", path.read_text())),
             id=f"{path.parent.name}/{path.name}",
         )
         for folder in (OWN, TEMPLATES)
@@ -127,7 +127,7 @@ def test_every_job_takes_the_cpu_build_of_torch():
     steps = [
         s for s in ACTION["runs"]["steps"] if re.search(r"^crossload ", s.get("run", ""), re.M)
     ]
-    assert len(steps) == 3
+    assert len(steps) == 4
     for holder in (*steps, *(yaml.safe_load(path.read_text()) for path in OWN.glob("*.yml"))):
         assert holder["env"]["UV_TORCH_BACKEND"] == "cpu"
 

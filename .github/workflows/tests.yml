@@ -98,11 +98,11 @@ jobs:
       - uses: astral-sh/setup-uv@68559e99cc807c1eb7e9238fd43a15bba460eec2 # v10.3.3
         with:
           prune-cache: true
-      # It supplies actionlint, and Python 3.7, of which uv has no download.
+      # It supplies actionlint, an S3 server, and Python 3.7, of which uv has no download.
       - uses: mamba-org/setup-micromamba@f457c30a868e4760d3a6fcea5f25dc655b8edf39 # v3
         with:
           environment-name: tools
-          create-args: actionlint
+          create-args: actionlint seaweedfs
           init-shell: none
           generate-run-shell: false
       - run: echo "$MAMBA_ROOT_PREFIX/envs/tools/bin" >> "$GITHUB_PATH"

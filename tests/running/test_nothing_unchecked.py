@@ -150,7 +150,7 @@ def test_a_case_that_its_own_writer_refuses(project):
     project.crossload("golden", "add", "new")
     assert "2 findings" in project.crossload("run", status=1)
     assert "2 cells recorded" in project.crossload("accept")
-    assert "2 known outcomes" in project.crossload("run")
+    assert "lists the known failures" in project.crossload("run")
 
 
 @pytest.mark.quick

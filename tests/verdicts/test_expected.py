@@ -19,7 +19,7 @@ def entry(cells="changes", verdict='"wrong"', cause="fields differ: rate"):
     ("expected", "status", "words"),
     [
         ("", 1, "not in matrix/expected.toml"),
-        (entry(), 0, "with 1 known outcome"),
+        (entry(), 0, "which lists the known failures"),
         (entry(verdict='["crashed", "wrong"]', cause="fields differ: *"), 0, "Why."),
         (entry(verdict='"crashed"'), 1, "better than expected"),
         (entry(verdict='"obscure"'), 1, "worse than expected"),
@@ -62,12 +62,12 @@ def test_accept_records_findings_and_clears_what_was_mended(project):
     project.write("matrix/expected.toml", "# Kept.\nformat = 1\n")
     project.crossload("run", status=1)
     assert "6 cells recorded" in project.crossload("accept", "--reason", "It forgets the rate.")
-    assert "6 known outcomes" in project.crossload("run")
+    assert "6 cells: 6 wrong" in project.crossload("run")
 
     project.edit("matrix/cases/models.py", "0.3", "0.13")
     project.crossload("run", "-k", "two", status=1)
     assert "3 now acceptable" in project.crossload("accept")
-    assert "3 known outcomes" in project.crossload("run")
+    assert "6 cells: 3 exact, 3 wrong" in project.crossload("run")
     assert project.read("matrix/expected.toml").startswith("# Kept.")
     assert "It forgets the rate." in project.read("matrix/expected.toml")
 

@@ -39,13 +39,13 @@ def _split_commas(
     return tuple(name.strip() for value in values for name in value.split(",") if name.strip())
 
 
-def size(_: click.Context, __: click.Parameter, value: str | None) -> int | None:
+def size(_: click.Context, option: click.Parameter, value: str | None) -> int | None:
     if value is None:
         return None
     from crossload.matrix.definition import parse_size
 
     try:
-        return parse_size(value)
+        return parse_size(value, 1000 if option.name == "max_size" else 10**6)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 

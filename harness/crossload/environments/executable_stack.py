@@ -6,6 +6,7 @@ loaded. Later ones refuse, unless the process was started with a tunable that al
 
 import functools
 import os
+import struct
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +19,7 @@ VARIABLE = "GLIBC_TUNABLES"
 TUNABLE = "glibc.rtld.execstack"
 #: Versions of glibc that do not know the tunable ignore it.
 SETTING = f"{TUNABLE}=2"
+_ELF_64, _PT_GNU_STACK, _PF_X = b"\x7fELF\x02\x01", 0x6474E551, 1
 
 
 def stack_variables(
@@ -44,15 +46,17 @@ def needs_executable_stack(environment: ReadyEnvironment) -> bool:
 
 
 def _asks_for_executable_stack(path: str) -> bool:
-    from elftools.common.exceptions import ELFError
-    from elftools.elf.constants import P_FLAGS
-    from elftools.elf.elffile import ELFFile
-
+    """pyelftools would take a quarter of a second over scipy's files, before each run."""
     try:
         with open(path, "rb") as file:
-            library = ELFFile(file)
-            flags = [segment["p_flags"] for segment in library.iter_segments("PT_GNU_STACK")]
-            # On x86-64, a library that does not say gets an executable stack.
-            return bool(flags[0] & P_FLAGS.PF_X if flags else library.num_segments())
-    except (OSError, ELFError):
+            head = file.read(64)
+            if not head.startswith(_ELF_64):
+                return False
+            start, size, count = struct.unpack_from("<Q14xHH", head, 32)
+            file.seek(start)
+            table = file.read(size * count)
+        segments = dict(struct.unpack_from("<II", table, n * size) for n in range(count))
+    except (OSError, OverflowError, ValueError, struct.error):
         return False
+    # On x86-64, a library that does not say gets an executable stack.
+    return bool(segments and segments.get(_PT_GNU_STACK, _PF_X) & _PF_X)

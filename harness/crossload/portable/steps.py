@@ -5,7 +5,17 @@ from __future__ import annotations
 import contextlib
 import re
 import traceback
-from typing import Any, Callable, Dict, Iterator, Mapping, NamedTuple, NoReturn, TypeVar
+from typing import (
+    AbstractSet,
+    Any,
+    Callable,
+    Dict,
+    Iterator,
+    Mapping,
+    NamedTuple,
+    NoReturn,
+    TypeVar,
+)
 
 from crossload.portable.errors import NotMigratable, describe_error
 
@@ -34,12 +44,13 @@ class Step(NamedTuple):
         """False for one of `--steps`, and for one that crossload found by trial."""
         return bool(self.function.__module__ != _FROM_FILE)
 
-    def matches(self, name: str) -> bool:
-        for pattern in self.names:
-            start, star, end = pattern.partition("*")
-            if name.endswith(end) and name.startswith(start) if star else name == start:
-                return True
-        return False
+    def matches(self, names: AbstractSet[str]) -> bool:
+        if not names.isdisjoint(self.names):
+            return True
+        patterns = (one.partition("*") for one in self.names if "*" in one)
+        return any(
+            n.startswith(start) and n.endswith(end) for start, _, end in patterns for n in names
+        )
 
 
 #: Every step that this process has imported, in the order of their declarations.

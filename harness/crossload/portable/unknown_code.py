@@ -23,6 +23,7 @@ from crossload.portable.snapshot.functions import is_plain
 #: What the files of any library may name.
 COMMON_PACKAGES = ("cloudpickle", "dill", "joblib", "numpy", "scipy")
 _DATA_PACKAGES = ("crossload", "dateutil", "pyarrow", "pytz", "threadpoolctl")
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 _LEAVES = (str, bytes, int, float, bool, type(None))
 
 
@@ -48,7 +49,7 @@ def _file_of(package: str) -> str:
 def is_standard(package: str) -> bool:
     path = _file_of(package)
     is_built_in = package in (*sys.builtin_module_names, "") or package.startswith("_frozen")
-    in_library = path.startswith(sysconfig.get_path("stdlib")) and "-packages" not in path
+    in_library = path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
     return package != "__main__" and (is_built_in or in_library)
 
 

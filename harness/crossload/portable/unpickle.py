@@ -204,7 +204,8 @@ class Upgrade:
 
     def _steps_for(self, kind: str, *names: str) -> list[Step]:
         if (kind, names) not in self._matching:
-            found = (step for step in STEPS if step.on == kind and any(map(step.matches, names)))
+            wanted = set(names)
+            found = (step for step in STEPS if step.on == kind and step.matches(wanted))
             active = (step for step in found if _plugin_of(step) in self._plugins)
             self._matching[kind, names] = sorted(active, key=_order)
         return self._matching[kind, names]

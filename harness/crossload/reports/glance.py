@@ -13,7 +13,7 @@ from crossload.reports.files import conclusion, ignored_lines
 from crossload.reports.summary import as_text
 from crossload.results import STATUSES, CellResult, Results
 from crossload.verdicts.classify import READING, describe_exception
-from crossload.verdicts.coverage import listed
+from crossload.verdicts.coverage import NOT_CALLED, listed
 
 _COLOURS = dict(zip(STATUSES, ("green", "yellow", "red", "magenta"), strict=True))
 _WIDEST_COLUMN, _LONGEST_CAUSE, _SHORTEST_CAUSE = 44, 100, 40
@@ -92,7 +92,9 @@ def in_brief(cell: CellResult) -> str:
 
 def _cause(cell: CellResult) -> str:
     if cell.verdict == "exact":
-        return ""
+        return "".join(
+            f"not called: {one.what}" for one in cell.unchecked if one.reason == NOT_CALLED
+        )
     if cell.verdict == "crashed":
         return f"crashes: {cell.summary}"
     for raised in cell.exceptions[:1]:

@@ -25,7 +25,6 @@ from crossload.portable.protocol import EXISTENCE_OF, MODULES_IN
 from crossload.running.job_records import JobRecord
 from crossload.storage import digest, file_digest, path_digest
 from crossload.storage.own_folders import cache_folder
-from crossload.storage.writing import write_atomically
 
 T = TypeVar("T")
 
@@ -153,7 +152,10 @@ class Cache:
 
     def _write(self, key: str, value: object) -> None:
         body = msgspec.json.encode(value)
-        write_atomically(Path(self._path(key)), iter([_checksum(key, body), b"\n", body]))
+        path = Path(self._path(key))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Not atomically, which takes five times as long: the checksum shows an unfinished entry.
+        path.write_bytes(b"%b\n%b" % (_checksum(key, body), body))
 
     def _read(self, key: str, kind: type[T]) -> T | None:
         """A damaged entry is a missing one."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from crossload.matrix.cases import CaseSource
 from crossload.portable.protocol import DISK_FULL, JOURNAL_FILE, OUTPUT_FILE, TRACE_FILE
+from crossload.portable.snapshot.writer import SNAPSHOT_FILE
 from crossload.results import Raised, Warned
 from crossload.running.processes import Ending
 from crossload.verdicts.classify import Evidence, describe_exception
@@ -83,6 +84,8 @@ def read_job(
             case "done":
                 is_done = True
     how = "" if is_done and ending.status == 0 else _describe(ending)
+    if how:
+        _drop_torn_snapshot(folder / SNAPSHOT_FILE)
     is_starved = any(raised.type in ("MemoryError", "OSError") for raised in exceptions)
     return JobRecord(
         Evidence(stage, calling, how, exceptions, warnings),
@@ -96,6 +99,13 @@ def read_job(
         lacked_disk=ending.status == DISK_FULL
         or (bool(how or exceptions) and _is_disk_full(folder, exceptions)),
     )
+
+
+def _drop_torn_snapshot(path: Path) -> None:
+    try:
+        json.loads(_read(path))
+    except ValueError:
+        path.unlink(missing_ok=True)
 
 
 def _is_disk_full(folder: Path, exceptions: list[Raised]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from crossload.matrix.plan import Cell
-from crossload.portable.protocol import LoadJob
+from crossload.portable.protocol import MIGRATED, LoadJob
 from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
 from crossload.results import CellResult, Outcome, Unchecked
 from crossload.running.job_records import JobRecord, failure_of
@@ -141,9 +141,9 @@ class Loader:
     ) -> Task:
         # It may have to build a fresh model as well.
         factor = TIME_FACTOR if self._jobs.environments.ready[cell.reader].working_trees else 1
-        return self._jobs.task(
-            cell.case, cell.reader, job, finish, files=saved.files, time_factor=factor
-        )
+        # All that a record has there is for a migration.
+        files = None if saved.is_record and cell.loader != MIGRATED else saved.files
+        return self._jobs.task(cell.case, cell.reader, job, finish, files=files, time_factor=factor)
 
     def _key(self, cell: Cell, saved: SavedModel) -> str:
         return text_digest(f"{self._jobs.key(cell.case, cell.reader)} {cell.id} {saved.key}")

@@ -2,6 +2,7 @@
 
 import collections
 import errno
+import importlib
 import itertools
 import os
 import shutil
@@ -58,7 +59,9 @@ class Pool:
         self._variables = variables
         self._keeps_all = keep_workers
         self._scratch = scratch
-        self._jobs = jobs
+        self._cores = threading.Semaphore(jobs)
+        #: One more, which has the next job ready while another thread judges the last.
+        self._threads = jobs + (jobs > 1)
         self.isolation = isolation
         self._numbers = itertools.count()
         self._stop = threading.Event()
@@ -83,9 +86,9 @@ class Pool:
             self._waiting.setdefault(task.worker, collections.deque()).append(task)
             self._unfinished[task.worker] += 1
         tasks.clear()
-        with ThreadPoolExecutor(self._jobs) as threads:
+        with ThreadPoolExecutor(self._threads) as threads:
             try:
-                futures = [threads.submit(self._work) for _ in range(self._jobs)]
+                futures = [threads.submit(self._work) for _ in range(self._threads)]
                 for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                     future.result()
             except BaseException:
@@ -99,7 +102,8 @@ class Pool:
             if isinstance(step, Task):
                 self._run_task(step)
             else:
-                self._warm_up(step)
+                with self._cores:
+                    self._warm_up(step)
 
     def _next_step(self) -> Task | WorkerKey | None:
         """A task whose worker is warm; or else a worker to warm up, the busiest first."""
@@ -123,6 +127,7 @@ class Pool:
         worker = self._workers[key] = WarmWorker(
             *key, self._variables, self._new_folder() / "worker.txt"
         )
+        importlib.import_module("numpy")  # comparing needs it, and this thread only waits now
         worker.wait_until_warm(self._stop)
         with self._changed:
             self._warming.remove(key)
@@ -153,13 +158,16 @@ class Pool:
             (folder / JOB_FILE).write_text(protocol.encode(task.job))
             if task.files:
                 copy_folder(task.files, folder / MODEL_FOLDER)
-            started_ns, start = time.time_ns(), time.perf_counter()
-            if worker:
-                ending = worker.run(folder, task.limits, self._stop)
-                started_ns, used = worker.started_ns, worker.used
-            else:
-                ending = self._run_alone(task, folder)
-                used = ()
+            with self._cores:
+                if self._stop.is_set():
+                    return
+                started_ns, start = time.time_ns(), time.perf_counter()
+                if worker:
+                    ending = worker.run(folder, task.limits, self._stop)
+                    started_ns, used = worker.started_ns, worker.used
+                else:
+                    ending = self._run_alone(task, folder)
+                    used = ()
             if not self._stop.is_set():
                 seconds = time.perf_counter() - start
                 record = read_job(folder, ending, seconds, started_ns, used, task.redact)

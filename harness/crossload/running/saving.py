@@ -43,6 +43,8 @@ class SavedModel(msgspec.Struct):
     is_converted: bool = False
     has_outputs: bool = False
     has_given_rows: bool = False
+    #: Whether it is an unpacked record, which has no copy of the model.
+    is_record: bool = False
     #: For a golden model: the `definition` of the case that described it, and that case. Both are
     #: empty for one of format 1.
     definition: str | None = None

@@ -151,7 +151,7 @@ def _grouped_tensors(tensors: list[Tensor], rename: Callable[[str], str]) -> lis
             continue
         facts = [
             [_numbers_in(t.name, group), t.dtype, t.shape, t.form, t.digest]
-            + ([t.alias] if t.library == "torch" else [])
+            + ([] if t.library == "numpy" else [t.alias])  # as ties are compared
             for t in members
         ]
         size, digest = sum(one.size for one in members), text_digest(json.dumps(facts))

@@ -16,10 +16,10 @@ from crossload.commands.records.file import (
     sha256_of,
 )
 from crossload.errors import NewerFormat
-from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
+from crossload.portable.snapshot.writer import TENSORS_FILE
 from crossload.running.saving import SavedModel
 from crossload.storage import digest, display, file_digest
-from crossload.verdicts.snapshots import read_snapshot
+from crossload.verdicts.snapshots import Snapshot, read_snapshot
 
 #: The user's rows in a record, by whether they are an array.
 ROWS_FILES = {False: "rows.json", True: "rows.npy"}
@@ -56,14 +56,21 @@ class ModelRecord:
             raise BadRecord("a newer crossload wrote its record", "Upgrade crossload.") from None
         except (msgspec.MsgspecError, ValueError, KeyError, TypeError, IsADirectoryError):
             snapshot = None
-        is_whole = whole == self.whole and files.keys() >= {SNAPSHOT_FILE, TENSORS_FILE}
-        if not (is_whole and snapshot and snapshot.condensed is not None) or "/" in snapshot.file:
+        if not (snapshot and whole == self.whole and _is_whole(snapshot, files)):
             raise BadRecord(f"its record {display(self.path)} is incomplete", "Restore it.")
         content = digest(file_digest(self.path), self.number)
         saved = SavedModel.of(folder, content, self.facts.holds_bytecode, whole.versions)
         saved.runs = sorted({*snapshot.code.distributions, *snapshot.code.bases})
-        saved.has_given_rows = snapshot.inputs_source == "given"
+        saved.has_given_rows, saved.is_record = snapshot.inputs_source == "given", True
         return saved
+
+
+def _is_whole(snapshot: Snapshot, files: dict[str, bytes]) -> bool:
+    if None in (snapshot.condensed, snapshot.parameters, snapshot.fields, snapshot.outputs):
+        return False
+    end = max((one.offset + one.size for one in snapshot.outputs or ()), default=0)
+    is_name = snapshot.file.startswith("model") and Path(snapshot.file).name == snapshot.file
+    return is_name and TENSORS_FILE in files and end <= len(files[TENSORS_FILE])
 
 
 def rows_in(saved: SavedModel) -> Path | None:

@@ -114,9 +114,11 @@ class Recorder:
                 own = record_of(model.path, model.sha256, archive, model.member)
             except BadRecord:
                 return None
-            if self.context.references.get([recorded := replace(model, record=own)])[
-                recorded
-            ].unanswered:
+            recorded = replace(model, record=own)
+            reference = self.context.references.get([recorded])[recorded]
+            if reference.problem:
+                raise NotRecordable(reference.problem, reference.lacking, is_bad_input=True)
+            if reference.unanswered:
                 self._require_pass(recorded)
                 is_complete = False
         return record if is_complete else None

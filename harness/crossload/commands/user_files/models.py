@@ -117,6 +117,8 @@ class UserModel:
     archive: FoundFile | None = None
     sha256: str = ""
     record: ModelRecord | None = None
+    #: Parts of its libraries that it or its neighbours name, which their worker imports once.
+    warm_modules: tuple[str, ...] = ()
 
     @property
     def member(self) -> str:
@@ -219,7 +221,7 @@ class UserModel:
             loaders=(),
             warm_up=WarmUp(
                 warm_up_owner(case),
-                modules=(case.__module__, "crossload.portable.user_file"),
+                modules=(case.__module__, "crossload.portable.user_file", *self.warm_modules),
                 packages=self.packages,
                 unknown_packages=unknown,
             ),

@@ -79,6 +79,7 @@ class Run(contextlib.ExitStack):
         self._writers: dict[Path | None, str] = {}
         self._questions = Questions(self._models_with)
         self._environments: dict[str, EnvironmentResult] = {}
+        self._modules: set[str] = set()
         self.notes: dict[str, None] = {}
 
     def __enter__(self) -> Self:
@@ -224,9 +225,21 @@ class Run(contextlib.ExitStack):
         for file in files:
             by_context[context_of(file)].append(file)
         return {
-            context: read_all(own, self.inventory, read, self.scratch, self.progress)
+            context: self._warmed(read_all(own, self.inventory, read, self.scratch, self.progress))
             for context, own in by_context.items()
         }
+
+    def _warmed(self, files: Files) -> Files:
+        named = {module for model in files.models for module in model.origin.modules}
+        self._modules.update(".".join(module.split(".")[:2]) for module in named)
+
+        @functools.cache
+        def within(packages: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(sorted(m for m in self._modules if m.partition(".")[0] in packages))
+
+        return files._replace(
+            models=[replace(m, warm_modules=within(m.packages)) for m in files.models]
+        )
 
     def _models_with(
         self, question: str, scope: int

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 from typing import Any, Mapping, Sequence
 
@@ -26,7 +27,9 @@ class SklearnCase(PickleCase):
 
     @classmethod
     def warm_up(cls) -> None:
-        importlib.import_module("sklearn")
+        for name in set(importlib.import_module("sklearn").__all__) - {"datasets"}:
+            with contextlib.suppress(ImportError):
+                importlib.import_module(f"sklearn.{name}")
         super().warm_up()
 
     def parameters(self, model: Any) -> Mapping[str, Any]:

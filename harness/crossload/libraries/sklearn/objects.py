@@ -16,20 +16,19 @@ _METHODS = {"predict", "predict_proba", "transform", "score_samples", "mahalanob
 
 class SklearnObjects(Objects):
     def warm_up(self) -> None:
-        import sklearn
         from sklearn.naive_bayes import GaussianNB
 
-        own = [f"sklearn.{name}" for name in sklearn.__all__ if name != "datasets"]
-        for module in ("pandas", *own):
-            with contextlib.suppress(ImportError):
-                importlib.import_module(module)
+        with contextlib.suppress(ImportError):
+            importlib.import_module("pandas")
         importlib.import_module("crossload.libraries.sklearn.steps")
-        # The first call fills many caches. This model starts no threads, which a fork would lose.
+        # The first calls fill many caches, and make Python specialize the code once for all forks.
+        # This model starts no threads, which a fork would lose.
         model = GaussianNB().fit([[0.0], [1.0], [3.0], [5.0]], [0, 0, 1, 1])
         inputs = self.inputs(model, None)
-        self.outputs(model, inputs)
-        for use in self.uses(model, inputs, may_train=True):
-            use.call()
+        for _ in range(3):
+            self.outputs(model, inputs)
+            for use in self.uses(model, inputs, may_train=True):
+                use.call()
 
     def reading_original(self) -> ContextManager[None]:
 

@@ -10,6 +10,7 @@ import itertools
 import os
 import pickle
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
 
@@ -69,6 +70,11 @@ class PickleCase(Case):
         importlib.import_module("crossload.portable.pickled.migration")
         for objects in _active_objects():
             objects.warm_up()
+        _active_objects()  # those of the libraries that the first ones imported
+        # A migration reads its file, which asks every plugin about its own formats.
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "warm.pkl").write_bytes(pickle.dumps(Path(folder)))
+            PickleFormat.at(Path(folder, "warm.pkl"))
 
     def save(self, model: Any, path: Path) -> None:
         with path.open("wb") as file:

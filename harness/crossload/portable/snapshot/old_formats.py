@@ -25,6 +25,8 @@ _NOT_IN_FORMAT_1 = Gap(
 #: Format 2 put these at the end of a name.
 _CACHE = " (cache)"
 _OUTPUT_PART = re.compile(r"(?P<name>.*) \((?P<part>labels|floats)\)", re.DOTALL)
+#: The parts of a snapshot that name no class or function.
+_NAMELESS = ("inputs", "further_inputs", "parameters", "outputs", "uses")
 
 
 def read_parts(folder: Path) -> dict[str, Any]:
@@ -79,7 +81,7 @@ def describer_for(
     """A reader describes as the writer did, so that like is compared with like."""
     return {1: Format1Describer, 2: Format2Describer}.get(saved["format"], Describer)(
         function_arguments,
-        normalizers.names_in([part for name, part in saved.items() if "inputs" not in name]),
+        normalizers.names_in([part for name, part in saved.items() if name not in _NAMELESS]),
         schedule_fields=schedule_fields,
         saved_thresholds={n: functions.thresholds_in(v) for n, v in saved["fields"].items()},
     )

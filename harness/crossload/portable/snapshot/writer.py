@@ -19,6 +19,7 @@ from crossload.portable.snapshot.arrays import RawArray
 FORMAT = 3
 SNAPSHOT_FILE = "snapshot.json"
 TENSORS_FILE = "tensors.bin"
+_IN_PLACE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 def named_values(values: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
@@ -37,12 +38,10 @@ class SnapshotWriter:
 
     def put(self, **parts: Any) -> None:
         self.parts.update(parts, gaps=list(map(vars, gaps.REPORTED.values())))
-        partial = self._folder / f"{SNAPSHOT_FILE}.partial"
         text = json.dumps(self.parts, separators=(",", ":"), allow_nan=False)
-        partial.write_bytes(text.encode() + b"\n")
-        with contextlib.suppress(FileNotFoundError):  # to rename over it would make ext4 flush
-            os.unlink(self._folder / SNAPSHOT_FILE)
-        os.rename(partial, self._folder / SNAPSHOT_FILE)
+        # In place, as new files are costly. Only a kill from outside can tear it.
+        with open(os.open(self._folder / SNAPSHOT_FILE, _IN_PLACE, 0o666), "wb") as file:
+            file.truncate(file.write(text.encode() + b"\n"))
 
     @property
     def most_values(self) -> int:

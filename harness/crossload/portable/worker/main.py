@@ -13,6 +13,7 @@ import faulthandler
 import functools
 import gc
 import importlib
+import itertools
 import json
 import os
 import select
@@ -55,6 +56,7 @@ def _serve(requests: int, replies: int, failures: list[str], reads: Reads) -> No
         journal.write_whole(replies, json.dumps(message).encode() + b"\n")
 
     prepare_to_fork()
+    forks = itertools.count(1)
     imported = set(sys.modules)
     # A child would inherit the other threads' locks, and nobody to release them.
     can_fork = threading.active_count() == 1
@@ -82,6 +84,8 @@ def _serve(requests: int, replies: int, failures: list[str], reads: Reads) -> No
                 os._exit(0)
             *lines, unread = (unread + received).split(b"\n")
             for folder in map(json.loads, lines):
+                if next(forks) == _FORKS_WORTH_HUGE_PAGES:
+                    use_huge_pages()
                 child = _fork([requests, replies, child_ended, wake_up])
                 if child == 0:
                     _run_job(Path(folder), imported, reads)
@@ -127,6 +131,7 @@ def _warm_up(plan: protocol.WarmUp) -> list[str]:
     for file in plan.files:
         with contextlib.suppress(Exception):
             compiled(file, Path(file).read_bytes())
+    importlib.import_module("resource")
     "".encode("cp437")  # zipfile imports this codec on first use
     return failures
 
@@ -192,10 +197,15 @@ def _isolate(folder: Path) -> None:
 
 _HUGE_PAGE = 2 << 20
 _MADV_COLLAPSE = 25
+#: Moving the heap takes as long as it saves in about this many forks.
+_FORKS_WORTH_HUGE_PAGES = 20
 
 
 def prepare_to_fork() -> None:
     gc.freeze()  # else the first collection in each child copies every page
+
+
+def use_huge_pages() -> None:
     if sys.platform == "linux":
         with contextlib.suppress(ImportError, OSError):
             _move_to_huge_pages()
