@@ -34,6 +34,18 @@ def test_the_opening_of_the_guide_for_teams(tmp_path):
 
 
 @pytest.mark.integration
+def test_the_opening_of_the_readme(tmp_path):
+    project, script = Project(tmp_path, store=None), blocks("migrating.md")[0]
+    project.execute(real_python("sk_1.4"), project.write(script["file"], script["text"]))
+    team, maintainer = (block["text"] for block in blocks("../README.md")[:2])
+    sessions = [session.splitlines() for session in re.split(r"^\$ ", team, flags=re.M)[1:]]
+    for (command, *shown), name in zip(sessions, ("sk_1.4", "sk_1.10", "sk_1.10"), strict=True):
+        check_session(project, f"{command} --python '{real_python(name)}'", *shown)
+    tutorial = "".join(block["text"] for block in blocks("tutorial.md"))  # which is run above
+    assert set(maintainer.splitlines()) <= set(tutorial.splitlines())
+
+
+@pytest.mark.integration
 def test_the_first_example_of_a_case(project):
     project.write("matrix/matrix.toml", f'{ONE_ENVIRONMENT}{AS_OF}packages = ["scikit-learn"]')
     project.write("matrix/cases/linear.py", blocks("cases.md")[0]["text"])

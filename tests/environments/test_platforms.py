@@ -60,7 +60,7 @@ def test_apple_silicon_gets_a_patch_release_and_a_python_that_it_has_wheels_for(
 def test_a_writer_that_the_platform_cannot_have_is_named_at_once(lone_project):
     command = ["check", scaler_of(lone_project, "0.24.2"), "--python", light_python()]
     output = lone_project.execute(sys.executable, "-c", PLAN, "Darwin", "arm64", *command, status=1)
-    told = output.partition("the files: 0/1\n")[2].splitlines()[0]
+    told = output.splitlines()[1]  # after the reader
     assert "scikit-learn 0.24.2 has no wheel for Python 3.9 on Apple Silicon. Run crossload" in told
     assert "building" not in output
 

@@ -64,7 +64,7 @@ def test_what_the_writer_exports_becomes_a_copy_in_any_form(plugged, suffix, cop
         plugged.save(f"models/{name}")
     command = ("migrate", "models", "-e", "new", "-o", "out")
     assert list(verdicts(plugged.judge(*command)).values()) == ["exact"] * 3
-    written = sorted((plugged.folder / "out").iterdir())
+    written = sorted(set(plugged.folder.glob("out/*")) - set(plugged.folder.glob("*/*.crossload")))
     assert [(path.name, path.is_dir()) for path in written] == [(n, "." not in n) for n in copies]
     assert all(cell["is_earlier_copy"] for cell in plugged.judge(*command).values())
     assert verdicts(plugged.judge("check", "out", "-e", "new")) == dict.fromkeys(copies, "exact")

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import shutil
 
 import pytest
@@ -12,11 +11,10 @@ from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
+from browsing import DESKTOP, HOSTILE, PHONE, find, is_in_sight, press, shows, texts
 from support import CHANGES_RATE, PLAIN_MATRIX, Project
 
-CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 pytestmark = [pytest.mark.integration, pytest.mark.tools("chromium", "chromedriver")]
-HOSTILE = "</script><script>document.title='owned'</script><img src=x onerror=alert(1)> @DATA@ <!--"
 CASES = {
     "sound": "",
     "hostile": f"def load(self, path): raise ValueError({HOSTILE!r})",
@@ -37,7 +35,6 @@ MORE_CASES = {
     "zero_rate": CHANGES_RATE + "def load_with_careful(self, path): return Base.load(self, path)",
     "damaged": "suite = 'damaged'\ndef load(self, path): raise ValueError('cannot read `rate`')",
 }
-PHONE, DESKTOP = (375, 700), (1280, 720)
 
 
 @pytest.fixture(scope="module")
@@ -66,69 +63,6 @@ def many(reported):
     reported.write("many.json", json.dumps({**results, "cells": cells}))
     reported.crossload("report", "many.json", "--html", "many.html", status=1)
     return "many.html"
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    options = webdriver.ChromeOptions()
-    options.binary_location = CHROMIUM
-    quiet = [
-        "disable-background-networking",
-        "disable-component-update",
-        "disable-sync",
-        "no-first-run",
-    ]
-    flags = [
-        "headless",
-        "disable-gpu",
-        "disable-quic",
-        *quiet,
-        *(["no-sandbox"] if os.geteuid() == 0 else []),
-    ]
-    for flag in (*flags, f"user-data-dir={tmp_path_factory.mktemp('profile')}"):
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as driver:
-        yield driver
-
-
-@pytest.fixture
-def page(browser, reported):
-    def visit(address="", name="report.html", size=DESKTOP):
-        window = {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", window)
-        browser.get("about:blank")
-        browser.get(f"{(reported.folder / name).as_uri()}{address}")
-        return browser
-
-    yield visit
-    assert browser.get_log("browser") == []
-
-
-def shows(browser, words, where="main"):
-    return WebDriverWait(browser, 10).until(
-        lambda b: words in b.find_element(By.CSS_SELECTOR, where).text
-    )
-
-
-def find(browser, selector):
-    return browser.find_element(By.CSS_SELECTOR, selector)
-
-
-def texts(browser, selector):
-    return [element.text for element in browser.find_elements(By.CSS_SELECTOR, selector)]
-
-
-def press(browser, *keys):
-    webdriver.ActionChains(browser).send_keys(*keys).perform()
-
-
-def is_in_sight(browser, element):
-    """Whether it is in the window, with nothing on top of it."""
-    script = """
-    const { left, top, width, height } = arguments[0].getBoundingClientRect();
-    return arguments[0].contains(document.elementFromPoint(left + width / 2, top + height / 2));
-    """
-    return browser.execute_script(script, element)
 
 
 def scrolled(browser):
@@ -195,6 +129,20 @@ def test_hostile_text_stays_text(page, address):
     assert shows(browser, HOSTILE)
     assert browser.title != "owned"
     assert len(browser.find_elements(By.CSS_SELECTOR, "img, script")) == 2
+
+
+def test_a_filter_changes_no_count_and_no_colour(page):
+    whole = texts(page(name="more.html"), "[data-suite=models] a b")
+    browser = page("#verdict=exact", "more.html")
+    assert texts(browser, "[data-suite=models] a b") == whole
+    assert find(browser, "[data-suite=models] a em").text == "31 matching"
+    assert texts(browser, "[data-suite=models] a.passing") == []
+
+
+def test_the_first_screen_explains_its_words(page):
+    terms = find(browser := page(), "#terms")
+    assert {"case", "writer", "reader", "cell", "known"} <= set(texts(browser, "#terms b"))
+    assert is_in_sight(browser, terms)
 
 
 def test_light_and_dark(page):
@@ -301,7 +249,10 @@ def test_a_link_to_something_missing_shows_no_green_page(page, reported, address
         ("golden:old new ppo", ["ppo/golden:old/new/native", "stock_ppo/golden:old/new/native"]),
         ("fields differ new/new", ["zero_rate/new/new/native"]),
         ("zero_rate/old/new/careful", ["zero_rate/old/new/careful"]),
-        ("careful new/new", ["zero_rate/new/new/careful"]),
+        ("careful new/new", ["zero_rate/new/new/native", "zero_rate/new/new/careful"]),
+        ("python 3.7 stock_ppo /old/new", ["stock_ppo/old/new/native"]),
+        ("python==3.6 stock_ppo", []),
+        ("ValueError new/new rate", ["damaged/new/new/native"]),
         ("error unsupported new/new", ["old_format/new/new/native"]),
         ("(", []),
     ],

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 
 from crossload.results import CellResult, EnvironmentResult, Raised
-from crossload.verdicts.advice import CheckedFile, general_remedy
+from crossload.verdicts.advice import CheckedFile, general_remedy, with_fields
 from crossload.verdicts.explaining import Causes
 from support import REPOSITORY
 
@@ -105,3 +105,11 @@ def test_a_users_file_names_its_own_suspects():
     unknown = cell(error="ValueError: new")
     remedy(unknown, files={"c": CheckedFile("a.zip", modules=["gym.spaces.box"])})
     assert unknown.explanation.cause.endswith("3.13.0, gym 0.17.3 -> none.")
+
+
+def test_a_remedy_names_the_fields_that_are_known():
+    usage = "`load(custom_objects={'FIELD': VALUE})` or `migrate --set FIELD=VALUE`"
+    assert with_fields(usage, []) == usage
+    assert with_fields(usage, ["a", "b"]) == (
+        "`load(custom_objects={'a': VALUE, 'b': VALUE})` or `migrate --set a=VALUE --set b=VALUE`"
+    )

@@ -15,7 +15,7 @@ _log = logging.getLogger(__name__)
 
 def log_command(command: Sequence[str | Path], cwd: Path | None = None) -> None:
     """Environment variables are not logged, because they can hold credentials."""
-    words = (without_url_secrets(str(word)) for word in command)
+    words = ("SCRIPT" if "\n" in str(w) else without_url_secrets(str(w)) for w in command)
     _log.debug("running %s in %s", shlex.join(words), cwd or os.curdir)
 
 

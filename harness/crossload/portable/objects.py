@@ -38,8 +38,11 @@ class Objects:
     user's subclass belongs to the library of its base. Every method runs in a worker.
     """
 
-    def warm_up(self) -> None:
-        """Do slow one-time work, such as imports, before the worker forks its jobs."""
+    def warm_up(self) -> Any:
+        """Do slow one-time work, such as imports, before the worker forks its jobs.
+
+        It may return a tiny model, on which crossload then warms up its own code.
+        """
 
     def reading_original(self) -> ContextManager[None]:
         """In the writer: return a context in which a file from another kind of machine loads."""

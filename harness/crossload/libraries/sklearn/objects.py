@@ -15,7 +15,7 @@ _METHODS = {"predict", "predict_proba", "transform", "score_samples", "mahalanob
 
 
 class SklearnObjects(Objects):
-    def warm_up(self) -> None:
+    def warm_up(self) -> Any:
         from sklearn.naive_bayes import GaussianNB
 
         with contextlib.suppress(ImportError):
@@ -29,6 +29,7 @@ class SklearnObjects(Objects):
             self.outputs(model, inputs)
             for use in self.uses(model, inputs, may_train=True):
                 use.call()
+        return model
 
     def reading_original(self) -> ContextManager[None]:
 

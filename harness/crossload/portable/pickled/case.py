@@ -35,6 +35,7 @@ from crossload.portable.pickled.storage import PickleFormat
 from crossload.portable.protocol import PYTHON, Gap, Migrated, MigrationOptions
 from crossload.portable.rows import UnsuitableRows
 from crossload.portable.side_files import with_ending_of
+from crossload.portable.snapshot.describe import Describer
 from crossload.portable.snapshot.flatten import join
 from crossload.portable.third_party.membership import PACKAGES
 from crossload.portable.third_party.objects import caller_of, is_compiled
@@ -68,13 +69,17 @@ class PickleCase(Case):
     @classmethod
     def warm_up(cls) -> None:
         importlib.import_module("crossload.portable.pickled.migration")
-        for objects in _active_objects():
-            objects.warm_up()
+        models = [objects.warm_up() for objects in _active_objects()]
         _active_objects()  # those of the libraries that the first ones imported
-        # A migration reads its file, which asks every plugin about its own formats.
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "warm.pkl").write_bytes(pickle.dumps(Path(folder)))
-            PickleFormat.at(Path(folder, "warm.pkl"))
+            case, source = PickleCase(), Path(folder, "source")
+            for model in [Path(folder), *(one for one in models if one is not None)]:
+                case.save(model, source)
+                case.remembered = case.remember(model)
+                # This also imports what each plugin needs in order to look at a file.
+                case.migrate(source, Path(folder), Path(folder, "copy"), MigrationOptions())
+                Describer({}).fields({**case.parameters(model), **case.fields(model)})
+                case.callables(model)
 
     def save(self, model: Any, path: Path) -> None:
         with path.open("wb") as file:
