@@ -17,7 +17,6 @@ from crossload.commands.user_files.run import Command, Run
 from crossload.commands.user_files.settings import Settings
 from crossload.errors import CrossloadError
 from crossload.progress import Progress
-from crossload.reports import files as details
 from crossload.reports import glance
 from crossload.reports.recording import line_of
 from crossload.results import CellResult as FileResult
@@ -34,7 +33,6 @@ class Report:
     """What `check` or `migrate` found. It is true if the command would have exited with 0."""
 
     results: Results
-    is_migration: bool = False
 
     @property
     def files(self) -> Sequence[FileResult]:
@@ -55,8 +53,7 @@ class Report:
         return iter(self.files)
 
     def __repr__(self) -> str:
-        render = details.render if self.is_migration else glance.render_whole
-        return click.unstyle(render(self.results))
+        return click.unstyle(glance.render_whole(self.results))
 
 
 def check(paths: _Paths = (), **options: Any) -> Report:
@@ -94,7 +91,7 @@ def migrate(
     more = {"output": os.fspath(output), "replacements": tuple(asked.settings.values())}
     with _run("migrate", paths, options, **more) as run:
         run.prepare()
-        return Report(migrating.migrate(run, asked, replace=replace, reports={}), is_migration=True)
+        return Report(migrating.migrate(run, asked, replace=replace, reports={}))
 
 
 def record(

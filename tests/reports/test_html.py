@@ -254,7 +254,7 @@ def test_a_link_to_something_missing_shows_no_green_page(page, reported, address
         ("python==3.6 stock_ppo", []),
         ("ValueError new/new rate", ["damaged/new/new/native"]),
         ("error unsupported new/new", ["old_format/new/new/native"]),
-        ("(", []),
+        ("((", []),
     ],
 )
 def test_search(page, words, found):

@@ -9,6 +9,7 @@ import click
 
 from crossload.commands.user_files.batches import FOR_ANOTHER
 from crossload.portable.protocol import MIGRATED
+from crossload.reports import files
 from crossload.reports.files import conclusion, ignored_lines
 from crossload.reports.summary import as_text
 from crossload.results import STATUSES, CellResult, Results
@@ -46,9 +47,10 @@ def render(results: Results) -> str:
 
 
 def render_whole(results: Results) -> str:
-    """With the readers, which a command prints before it starts."""
+    """What `check` or `migrate` printed, with the readers."""
     readers = results.files.readers if results.files else []
-    return "\n".join([*map(as_text, readers), render(results)])
+    is_migration = any(cell.loader == MIGRATED for cell in results.cells[:1])
+    return "\n".join([*map(as_text, readers), (files.render if is_migration else render)(results)])
 
 
 def counts(results: Results) -> str:

@@ -288,6 +288,10 @@ def obstacle_to(context: Context, model: UserModel) -> CellResult | None:
             next_step="Install it there, or name another environment with --python EXE.",
         )
     given = model.supplied
-    if given.inputs_name and not given.inputs and not (model.record and model.record.facts.rows):
+    if (
+        given.inputs_name
+        and not given.inputs
+        and not (model.record and model.record.facts.rows_digest)
+    ):
         return fail(f"its rows, {given.inputs_name}, do not exist", next_step="Check the path.")
     return None

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from crossload.commands.user_files.config import find_config
 from crossload.commands.user_files.settings import Settings
 from crossload.errors import BadInput
 from crossload.matrix.definition import Matrix, find_matrix
@@ -30,5 +29,4 @@ def project_files(settings: Settings, root: Path | None) -> tuple[ExpectedFiles,
 
 def last_results_path() -> Path:
     """Of `check` or `migrate` here. It lies in the store, as they write nothing unasked."""
-    config = find_config()
-    return cache_folder() / "last" / f"{digest(config.folder if config else Path.cwd())}.json"
+    return cache_folder() / "last" / f"{digest(Path.cwd())}.json"
