@@ -362,3 +362,8 @@ def run_script(project, environment, name, *arguments):
     return project.execute(
         real_python(environment), script, *arguments, PYTHONPATH=str(REPOSITORY / "harness")
     )
+
+
+def copies_in(folder):
+    """What `migrate` wrote there, less the records."""
+    return sorted(path for path in folder.iterdir() if path.suffix != ".crossload")

@@ -15,6 +15,7 @@ from crossload.storage import folder_digest
 from support import (
     REPOSITORY,
     Project,
+    copies_in,
     finish,
     golden_file,
     members_of,
@@ -47,7 +48,7 @@ def carry(project, command, *arguments, reader="contrib_2.9", writer=None, **opt
         real_python(reader),
         *(["--from-python", real_python(writer)] if writer else []),
     ]
-    output = project.crossload(command, *arguments, *given, "--json", "out.json", **options)
+    output = project.crossload(command, *arguments, *given, "--json", "out.json", "-v", **options)
     return output, {cell["case"]: cell for cell in project.results("out.json")["cells"]}
 
 
@@ -164,8 +165,8 @@ def test_check_finds_the_same_model_and_the_crash(team):
     add(team, "crashes.zip", "sb3_2.6/ppo")
     old = ["--from-python", real_python("sb3_2.6")]
     active = {"PATH": os.pathsep.join([str(real_python("sb3_2.9").parent), os.environ["PATH"]])}
-    assert team.crossload("check", "crashes", *old, status=1, **active).count("crashed") == 2
-    assert "crashed" in team.crossload(
+    assert "crashes: SIGSEGV" in team.crossload("check", "crashes", *old, status=1, **active)
+    assert "crashes: SIGSEGV" in team.crossload(
         "check", "crashes", *old, "-c", REPOSITORY, "-e", "sb3_2.9", status=1
     )
 
@@ -259,7 +260,7 @@ def test_outputs_are_kept_and_an_interrupted_run_carries_on(team):
     assert cells["1.zip"]["is_earlier_copy"]
     assert "is_earlier_copy" not in cells["9.zip"]
     carry(team, "migrate", "models", "-o", "new", "--replace", writer="sb3_1.4")
-    assert sorted(path.name for path in (team.folder / "new").iterdir()) == sorted(cells)
+    assert sorted(path.name for path in copies_in(team.folder / "new")) == sorted(cells)
 
     before = folder_digest(team.folder / "models")
     assert (
@@ -296,7 +297,7 @@ def test_no_copy_is_kept_of_a_model_whose_outputs_never_vary(team):
     arguments = ["migrate", ".", "-o", "new", "--set", "gamma=0.99", "--set", "ma=1"]
     output, cells = carry(team, *arguments, reader="sb3_2.9", writer="sb3_2.9", status=1)
     assert verdicts(cells) == {"dead.zip": "unverified", "live.zip": "exact"}, output
-    assert [path.name for path in (team.folder / "new").iterdir()] == ["live.zip"]
+    assert [path.name for path in copies_in(team.folder / "new")] == ["live.zip"]
     assert "Verified and written: 1" in output
     assert team.results("out.json")["notes"] == ["--set ma was used for no copy."]
 
@@ -325,7 +326,7 @@ def test_a_checkpoint_is_exact_only_if_all_of_it_was_compared(team):
     assert cells["module.pt"]["checked"]["outputs"]
     # With no torch to read them as they were saved, only the plain data can be vouched for.
     no_library = ["--from-python", sys.executable, "--python", real_python("sb3_1.4")]
-    output = team.crossload("check", ".", *no_library, "--json", "out.json", status=1)
+    output = team.crossload("check", ".", "-v", *no_library, "--json", "out.json", status=1)
     cells = {cell["case"]: cell for cell in team.results("out.json")["cells"]}
     expected = {"data.pt": "exact", "sparse.pt": "unverified", "module.pt": "unverified"}
     assert verdicts(cells) == expected, output
@@ -340,7 +341,7 @@ def test_a_checkpoint_is_exact_only_if_all_of_it_was_compared(team):
         (["migrate", "a", "-o", "new", "--json", "new/ppo.zip"], "would replace the copy of"),
         (["check", "nowhere"], "nowhere: there is no such file or folder"),
         (["check", "*.pt"], "*.pt: has no model file"),
-        (["check", "a", "b"], "would both be reported as ppo.zip"),
+        (["check", "a", "b"], "not checked  b/ppo.zip"),
         (["check", "a", "--python", "nothing"], "nothing: is not Python"),
         (["check", "a"], "does not have stable-baselines3"),
         (["check", "a", "--json", "a/ppo.zip"], "would replace one of the models"),

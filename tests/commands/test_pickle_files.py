@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import Project, real_python
+from support import Project, copies_in, real_python
 
 pytestmark = pytest.mark.integration
 
@@ -130,7 +130,7 @@ def test_each_model_of_a_container_is_called_and_reported(team):
     tests = ElementTree.parse(team.folder / "out.xml").iter("testcase")
     assert [test.get("classname") for test in tests if not len(test)] == ["encoders.pkl"]
     assert "<skipped" not in team.read("out.xml")
-    assert r"| \<b\>\|notes.pkl | **skipped** |" in team.read("out.md")
+    assert r"| \<b\>\|notes.pkl | **skipped**<br>not checked |" in team.read("out.md")
     assert "<b>|notes" not in team.read("out.html")
 
 
@@ -140,7 +140,7 @@ def test_a_model_that_is_attached_or_hidden_does_not_pass_uncalled(team):
     assert verdicts(cells) == {**hidden, "attached.pkl": "wrong", "digest.pkl": "degraded"}, output
     assert "_fit_dtype" in cells["attached.pkl"]["summary"]
     output, cells = run(team, "migrate", "hidden", "-o", "found", *OWN_CODE)
-    kept = {path.name: cells[path.name]["verdict"] for path in (team.folder / "found").iterdir()}
+    kept = {path.name: cells[path.name]["verdict"] for path in copies_in(team.folder / "found")}
     assert kept == {"attached.pkl": "exact", "digest.pkl": "exact"}, output
 
 
@@ -162,7 +162,7 @@ def test_a_copy_keeps_its_format_and_loads_without_crossload(team):
 
 def test_the_users_rows_are_used_or_refused(team):
     team.write("rows.csv", "\ufeffLoans;;\ndebt;age;income\n0,5;1;-1\n2;-3;0,25\n0;0;0\n")
-    output, cells = run(team, "check", "named.pkl", "--inputs", "rows.csv")
+    output, cells = run(team, "check", "named.pkl", "--inputs", "rows.csv", "-v")
     assert "on 3 given rows" in output
     team.write("rows.csv", "age,salary,debt\n1,2,3\n4,5,6\n")
     output, cells = run(team, "check", "named.pkl", "--inputs", "rows.csv", status=2)
@@ -196,7 +196,7 @@ def test_the_users_own_code(team):
 
 def test_a_subclass_states_no_release_so_none_is_assumed(team):
     arguments = ["check", "subclass.pkl", "--path", ".", "--python", real_python("sklearn_1.10")]
-    output = team.crossload(*arguments, status=1)
+    output = team.crossload(*arguments, "-v", status=1)
     assert "unverified    subclass.pkl" in output
     assert re.search(r"scikit-learn \S+ \(guessed\)", output)
 
@@ -207,7 +207,7 @@ def test_a_moved_class_must_answer_as_it_did(team):
     arguments = ["migrate", "own/main.pkl", "own/moved.pkl", "-o", "moved", *OWN_CODE, *renames]
     arguments += rows_of(team)
     output, cells = run(team, *arguments, status=0)
-    copies = [path.read_bytes() for path in team.folder.glob("moved/*")]
+    copies = [path.read_bytes() for path in copies_in(team.folder / "moved")]
     assert len(copies) == 2, output
     assert not any(b"shop" in copy or b"__main__" in copy for copy in copies)
 

@@ -7,6 +7,8 @@ import tomllib
 
 import pytest
 
+from support import copies_in
+
 pytestmark = pytest.mark.mostly_integration
 
 FORMS = ["folder", "line.pkl", "line.toy"]
@@ -64,7 +66,7 @@ def test_what_the_writer_exports_becomes_a_copy_in_any_form(plugged, suffix, cop
         plugged.save(f"models/{name}")
     command = ("migrate", "models", "-e", "new", "-o", "out")
     assert list(verdicts(plugged.judge(*command)).values()) == ["exact"] * 3
-    written = sorted(set(plugged.folder.glob("out/*")) - set(plugged.folder.glob("*/*.crossload")))
+    written = copies_in(plugged.folder / "out")
     assert [(path.name, path.is_dir()) for path in written] == [(n, "." not in n) for n in copies]
     assert all(cell["is_earlier_copy"] for cell in plugged.judge(*command).values())
     assert verdicts(plugged.judge("check", "out", "-e", "new")) == dict.fromkeys(copies, "exact")
@@ -89,7 +91,7 @@ def test_a_copy_that_was_cut_short_leaves_nothing_behind(plugged, name):
     plugged.execute(sys.executable, "-c", SIGNALLED, int(signal.SIGKILL), *command, status=-9)
     assert {path.name[:11] for path in plugged.folder.glob("out/*")} == {".crossload-"}
     assert verdicts(plugged.judge(*command)) == {name: "exact"}
-    assert [path.name for path in plugged.folder.glob("out/*")] == [name]
+    assert {path.name for path in plugged.folder.glob("out/*")} == {name, f"{name}.crossload"}
 
 
 def test_a_file_with_objects_of_two_libraries(plugged):

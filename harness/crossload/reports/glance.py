@@ -11,7 +11,7 @@ from crossload.commands.user_files.batches import FOR_ANOTHER
 from crossload.portable.protocol import MIGRATED
 from crossload.reports import files
 from crossload.reports.files import conclusion, ignored_lines
-from crossload.reports.summary import as_text
+from crossload.reports.summary import as_text, new_warnings
 from crossload.results import STATUSES, CellResult, Results
 from crossload.verdicts.classify import READING, describe_exception
 from crossload.verdicts.coverage import NOT_CALLED, listed
@@ -94,9 +94,8 @@ def in_brief(cell: CellResult) -> str:
 
 def _cause(cell: CellResult) -> str:
     if cell.verdict == "exact":
-        return "".join(
-            f"not called: {one.what}" for one in cell.unchecked if one.reason == NOT_CALLED
-        )
+        uncalled = (f"not called: {one.what}" for one in cell.unchecked if one.reason == NOT_CALLED)
+        return "; ".join([*uncalled, *(f"only the reader warns: {w}" for w in new_warnings(cell))])
     if cell.verdict == "crashed":
         return f"crashes: {cell.summary}"
     for raised in cell.exceptions[:1]:

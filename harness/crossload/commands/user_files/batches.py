@@ -34,8 +34,9 @@ from crossload.verdicts.advice import CheckedFile
 from crossload.verdicts.expected import ExpectedFiles
 from crossload.verdicts.explaining import Causes
 
-#: Few enough that an interrupted run loses little, and that scratch space stays small.
-BATCH = 100
+#: Few enough that an interrupted run loses little, and that scratch space stays small. A
+#: check of records takes little of either, and has larger ones.
+BATCH = 40
 FOR_ANOTHER = "it was taken to be for another of the models"
 
 
@@ -202,8 +203,9 @@ def judge_files(
         context.session.jobs.progress.note(line)
     for result in results:
         advance(result.case)
-    for first in range(0, len(pending), BATCH):
-        batch = context.references_for(pending[first : first + BATCH])
+    size = BATCH * (3 if context.loader == NATIVE and all(m.record for m in pending) else 1)
+    for first in range(0, len(pending), size):
+        batch = context.references_for(pending[first : first + size])
         unfit = {m: one for m, r in batch.items() if (one := without_use(context, m, r))}
         fit = {model: reference for model, reference in batch.items() if model not in unfit}
         for result in (*unfit.values(), *handle(context, fit)):
