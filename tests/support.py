@@ -333,11 +333,12 @@ def site_packages(venv):
 
 
 @functools.cache
-def light_python():
+def light_python(*more):
     """This Python with scikit-learn, pandas and numpy: the quick tests' one large environment."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "matrix.toml")
-        path.write_text(f'{ONE_ENVIRONMENT}{AS_OF}packages = ["scikit-learn", "pandas"]')
+        packages = json.dumps(["scikit-learn", "pandas", *more])
+        path.write_text(f"{ONE_ENVIRONMENT}{AS_OF}packages = {packages}")
         with Environments(read_matrix(path), Progress()) as environments:
             return environments.require("new").executable
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from crossload.commands.records.changed_code import with_all_columns
 from crossload.commands.user_files.batches import Context, judge_files
 from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.guesses import Load, what_would_settle
@@ -66,13 +67,17 @@ def _check_batch(context: Context, references: dict[UserModel, Reference]) -> li
             problem = f"its contents could not be read ({reference.problem})"
             more = {"bad_input": True, "unverified": True}
             results.append(context.result(model, reference.writer, "error", problem, **more))
-    return [*results, *context.evaluate(loads, "loading")]
+    return [*results, *with_all_columns(context, loads, context.evaluate(loads, "loading"))]
 
 
 def _next_step(
     model: UserModel, lacking: str, result: CellResult, commands: MigrateCommands
 ) -> str:
     """`lacking` is why the file has no reference from its writer, if it has none."""
+    if result.verdict == "exact" and result.finding:
+        return "It is the same model again: `crossload accept` removes its entry."
+    if model.record and (advice := model.record.advice_for(result.summary)):
+        return advice
     if result.verdict == "exact" and any(one.reason == NOT_CALLED for one in result.unchecked):
         return "What was called answers as before. --call compares your other methods too."
     if result.verdict == "exact":

@@ -37,6 +37,7 @@ from crossload.running.saving import SavedModel
 from crossload.storage import display
 from crossload.verdicts.classify import READING, Judgement, describe_exception, judge
 from crossload.verdicts.declared import without_declared
+from crossload.verdicts.evidence import LEFT_OUT
 from crossload.verdicts.snapshots import read_snapshot
 
 #: The `kind` of a LoadError for a model that loads, and is not the one that was recorded.
@@ -84,15 +85,14 @@ def _load(path: Path, scratch: Path, options: Mapping[str, Any]) -> Any:
         for loader in loaders:
             judgement, problem = _replay(model, saved, loader, adjusted if is_adjusted else None)
             if not problem:
-                if judgement.differences:
+                if judgement.differences or (judgement.gap and judgement.gap.what == LEFT_OUT):
                     warn(f"{display(path)}: it answers as recorded, but {judgement.summary}")
                 return own_loader(path, **options) if own_loader else _for_use(model, saved, loader)
             failures.append((judgement, problem))
     judgement, problem = failures[0]
     parts = {one.name: one.detail for one in judgement.differences}
-    raise LoadError(
-        f"{display(path)}: {problem}.", parts or {WHOLE_FILE: problem}, _ADVICE, CHANGED
-    )
+    advice = model.record.advice_for(problem) or _ADVICE
+    raise LoadError(f"{display(path)}: {problem}.", parts or {WHOLE_FILE: problem}, advice, CHANGED)
 
 
 def _leave_out_training(folder: Path) -> None:

@@ -57,8 +57,10 @@ class Rows:
 
     @property
     def has_dtypes(self) -> bool:
-        """Whether some columns have types that only `frame` keeps, such as timestamps."""
-        return any(column.get("dtype") for column in self._table.get("columns", ()))
+        """Whether it has what only `frame` keeps: an index, or types such as timestamps."""
+        return "levels" in self._table or any(
+            column.get("dtype") for column in self._table.get("columns", ())
+        )
 
     @property
     def is_lines(self) -> bool:
@@ -77,7 +79,8 @@ class Rows:
     def frame(self, names: Sequence[Any] | None = None, text: Collection[Any] = ()) -> Any:
         """Return these columns, or else all, as the DataFrame that reading the file gives."""
         chosen = self._chosen(names, None, text) if names else self._all_columns()
-        return tables.as_frame({"columns": chosen})
+        index = {"levels": self._table["levels"]} if "levels" in self._table else {}
+        return tables.as_frame({"columns": chosen, **index})
 
     def array(self, names: Sequence[Any] | None = None, width: int | None = None) -> Any:
         """Return numbers as a numpy array, with NaN for a gap. An npy file comes as it is."""
@@ -116,11 +119,14 @@ class Rows:
         def resized(values: list[Any]) -> list[Any]:
             return list(itertools.islice(itertools.cycle(values), count))
 
-        columns = [
-            {**one, **{key: resized(one[key]) for key in ("values", "text") if key in one}}
-            for one in self._all_columns()
-        ]
-        return {"columns": columns, "has_no_names": self._has_no_names()}
+        def each(columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
+            return [
+                {**one, **{key: resized(one[key]) for key in ("values", "text") if key in one}}
+                for one in columns
+            ]
+
+        index = {"levels": each(self._table["levels"])} if "levels" in self._table else {}
+        return {"columns": each(self._all_columns()), "has_no_names": self._has_no_names(), **index}
 
     def column_names(self) -> list[Any]:
         """Return the names of the file's columns, as it spells them."""

@@ -1,8 +1,9 @@
 """A table in plain values, which JSON can hold and any release of a table library can rebuild.
 
-It is `{"columns": [column, ...]}`, and may have an `index` column and `is_series`. A column has a
-`name`, `values` with None for a gap, and a `dtype` unless the library is to infer that. Times count
-their dtype's unit in UTC, and may have a `zone`. Categories come with `categories` and `ordered`.
+It is `{"columns": [column, ...]}`, and may have `is_series`, and an `index` column or the index's
+`levels`. A column has a `name`, `values` with None for a gap, and a `dtype` unless the library is
+to infer that. Times count their dtype's unit in UTC, and may have a `zone`. Categories come with
+`categories` and `ordered`.
 """
 
 from __future__ import annotations

@@ -34,7 +34,7 @@ def render(results: Results) -> str:
 
 def named(results: Results, name: str) -> list[CellResult]:
     """The files that have this name or path; or else that match it as a glob or as an id."""
-    path = name if "://" in name else os.path.normpath(display(Path(name).absolute()))
+    path = name if "://" in name else os.path.normpath(display(Path(os.path.abspath(name))))
     found = [cell for cell in results.cells if name == cell.case or path == cell.path]
     return found or [
         cell

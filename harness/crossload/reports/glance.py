@@ -78,6 +78,7 @@ def in_brief(cell: CellResult) -> str:
         is_lacking = cell.verdict == "unverified"
         why = cell.summary.partition("; not verified ")[2] if is_lacking else cell.summary
         why = why.removeprefix("(").replace("): ", ": ", 1) if is_lacking else why
+        why = why.removesuffix("; give --call")  # as the next step says
         return _one_line(f"{why or cell.summary}. {cell.next_step}")
     marks = ["accepted"] if cell.known and cell.verdict != "exact" else []
     if cell.finding and " than " in cell.finding:

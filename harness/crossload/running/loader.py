@@ -24,7 +24,7 @@ from crossload.verdicts.coverage import checked_in, outputs_in, unchecked_in
 from crossload.verdicts.declared import without_declared
 from crossload.verdicts.growth import Growth, Recheck, is_in_names_only
 from crossload.verdicts.snapshots import read_snapshot
-from crossload.verdicts.state import checksums
+from crossload.verdicts.state import checksums, close_checksums
 
 
 class SharedEvidence:
@@ -164,6 +164,7 @@ class Loader:
             judgement = judge(*snapshots, record.evidence, writer, reader)
         is_tree = bool(self._jobs.environments.ready[cell.reader].working_trees)
         is_users = cell.case.user_file is not None
+        summed = checksums if is_tree else close_checksums
         summary, cause = judgement.summary, ""
         failure = None
         if judgement.verdict == "error":
@@ -186,7 +187,7 @@ class Loader:
             ],
             changes=list(dict.fromkeys(change.text for change in after.changes if change.text)),
             state=after.state,
-            answers=checksums(after, judgement.differences) if is_tree or is_users else {},
+            answers=summed(after, judgement.differences) if is_tree or is_users else {},
             outputs=outputs_in(*snapshots) if is_users else [],
             cause=cause,
             unverified=judgement.gap is not None,

@@ -8,6 +8,8 @@ from typing import Any
 from crossload.portable.protocol import Gap
 from crossload.verdicts.snapshots import OwnFunction, Snapshot, Tensor
 
+LEFT_OUT = "columns that its record left out"
+
 
 def missing_evidence(
     saved: Snapshot, loaded: Snapshot, writer: Mapping[str, str], reader: Mapping[str, str]
@@ -15,7 +17,7 @@ def missing_evidence(
     """Return the first gap that keeps a model with no fault from passing."""
     reported = [*saved.gaps_of(Gap.NO_EVIDENCE), *loaded.gaps_of(Gap.NO_EVIDENCE)]
     found = itertools.chain(reported, _in_own_code(saved, loaded, writer, reader), _in_calls(saved))
-    return next(found, None)
+    return next(itertools.chain(found, _in_columns_left_out(saved, loaded)), None)
 
 
 def unrun_functions(snapshot: Snapshot) -> list[OwnFunction]:
@@ -52,6 +54,14 @@ def _in_own_code(
         if one.source not in sources:
             reason = "its source differs in the reader, and nothing called it; give --call"
             yield Gap(one.name, reason, Gap.NO_EVIDENCE)
+
+
+def _in_columns_left_out(saved: Snapshot, loaded: Snapshot) -> Iterator[Gap]:
+    sources = {one.source for one in loaded.code.functions}
+    changed = [one.name for one in saved.code.functions if one.source not in sources]
+    if changed and saved.columns_left_out:
+        reason = f"the source of {changed[0]} differs in the reader, and may now read them"
+        yield Gap(LEFT_OUT, reason, Gap.NO_EVIDENCE)
 
 
 def _differ(names: list[str]) -> str:

@@ -51,9 +51,9 @@ class Entry:
             return f"another cause than expected: {self.where} says {' or '.join(self.causes)}"
         return self._more_differs(further) if (further := self._further_losses(cell)) else ""
 
-    def other_answers(self, cell: CellResult) -> str:
+    def other_answers(self, cell: CellResult, rtol: float = 1e-4, atol: float = 1e-6) -> str:
         for name in sorted(self.answers.keys() & cell.answers.keys()):
-            if not math.isclose(self.answers[name], cell.answers[name], rel_tol=1e-4, abs_tol=1e-6):
+            if not math.isclose(self.answers[name], cell.answers[name], rel_tol=rtol, abs_tol=atol):
                 return f"other answers than {self.where} was written for: output {name}"
         return ""
 
@@ -254,7 +254,7 @@ class ExpectedFiles:
         entry = next(matching, None) if cell.is_judged else None
         cell.finding = cell.known = ""
         if entry is not None:
-            cell.finding = entry.disagreement(cell) or entry.other_answers(cell)
+            cell.finding = entry.disagreement(cell) or entry.other_answers(cell, rtol=0, atol=1)
             cell.known = "" if cell.finding else entry.reason
         elif is_migration and not cell.copy:
             cell.finding = "no copy was kept"

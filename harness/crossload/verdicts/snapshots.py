@@ -143,6 +143,8 @@ class Snapshot(msgspec.Struct):
     state: list[StateChange] = []
     #: For a record: how far it was condensed.
     condensed: int | None = None
+    #: For a record: the columns of the user's rows that the model did not use.
+    columns_left_out: list[str] = []
     file: str = ""
     remembered: dict[str, Any] = {}
     folder: str = ""

@@ -7,6 +7,9 @@ from crossload.portable.protocol import StateChange
 from crossload.results import NOTHING, CellResult, Difference
 from crossload.verdicts.snapshots import Snapshot
 
+#: The most that another machine is taken to move a value.
+_ROUNDING = {"float32": 1e-5, "float64": 1e-6}
+
 SAVED_STATE = "saved-state"
 _DETAILS = {
     StateChange.MISSING: "a fresh fit has it, and the loaded model does not",
@@ -67,4 +70,22 @@ def checksums(loaded: Snapshot, differences: list[Difference]) -> dict[str, floa
             numbers = numpy.arcsinh(numpy.nan_to_num(numpy.frombuffer(data, output.dtype), nan=0.5))
             weights = numpy.linspace(1, 2, len(numbers))
             found[output.title] = float(f"{numpy.average(numbers, weights=weights):.7g}")
+    return found
+
+
+def close_checksums(loaded: Snapshot, differences: list[Difference]) -> dict[str, float]:
+    """Whole numbers, which rounding errors move by 1 at most, and one changed value by more."""
+    names, found = {d.name for d in differences if d.kind == "output"}, {}
+    for output in (one for one in loaded.outputs or () if one.title in names):
+        import numpy
+
+        data = b"".join(loaded.chunks(output))
+        found[output.title] = float(zlib.crc32(data))
+        if output.size and output.dtype in _ROUNDING:
+            numbers = numpy.frombuffer(data, output.dtype).astype(float)
+            numbers = numpy.arcsinh(numpy.nan_to_num(numbers, nan=0.5))
+            random = numpy.random.RandomState(0)  # its stream is the same in every release
+            weights = random.uniform(1, 2, len(numbers)) * random.choice([-1, 1], len(numbers))
+            unit = _ROUNDING[output.dtype] * len(numbers) ** 0.5
+            found[output.title] = float(round(numbers @ weights / unit))
     return found

@@ -1,11 +1,14 @@
 """`init` for a repository that has trained models: its crossload.toml, and what its job watches."""
 
+import contextlib
 import glob
 import json
 import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from crossload.commands.init.project import find_module, read_pyproject, source_files
 from crossload.commands.records.file import record_path
@@ -44,7 +47,10 @@ class Team:
         if self.lock:
             lines.append(f"requirements = {json.dumps(self.lock)}")
         if self.lock and not self.lock.startswith("environment") and not self._states_python():
-            lines.append('python = "{}.{}"  # the one that you deploy on'.format(*sys.version_info))
+            lines.append(f'python = "{self._python()}"  # the one that you deploy on')
+        for folder in self._model_folders():
+            paths = json.dumps(glob.escape(folder), ensure_ascii=False)
+            lines += ["", "[[model]]", f"paths = {paths}  # so that no later model goes unchecked"]
         for pattern, models in self._by_pattern().items():
             lines += ["", "[[model]]", f"paths = {json.dumps(pattern, ensure_ascii=False)}"]
             lines.append('# inputs = "rows.csv"  # some real rows, which `record` keeps')
@@ -53,6 +59,26 @@ class Team:
             if any(model.file.main_names for model in models):
                 lines.append('# script = "train.py"  # it needs the script that saved it')
         return "\n".join([*lines, ""])
+
+    def _python(self) -> str:
+        """This one, or else the oldest that the project allows."""
+        stated = read_pyproject(self.folder).get("project", {}).get("requires-python", "")
+        minors = [f"3.{n}" for n in (sys.version_info.minor, *range(7, 20))]
+        with contextlib.suppress(InvalidSpecifier):
+            allowed = SpecifierSet(str(stated))
+            fitting = (one for one in minors if f"{one}.0" in allowed or f"{one}.99" in allowed)
+            return next(fitting, minors[0])
+        return minors[0]
+
+    def _model_folders(self) -> list[str]:
+        """The folders at the top in which all that looks like a model is one of the team's."""
+        paths = {model.path for model in self.models}
+        tops = sorted({model.name.partition("/")[0] for model in self.models if "/" in model.name})
+        return [
+            top
+            for top in tops
+            if all(file.path in paths for file in find_files([str(self.folder / top)]).files)
+        ]
 
     def _states_python(self) -> bool:
         return self.lock.endswith(".lock") and (self.folder / ".python-version").is_file()
@@ -83,7 +109,9 @@ class Team:
     def watched(self, config: Config | None) -> list[str]:
         """The patterns of the files that can change a verdict. `config` is the team's own."""
         names = [self.lock, "pyproject.toml", ".python-version", CONFIG_FILE, EXPECTED_FILE]
-        models = list(self._by_pattern())
+        folders = self._model_folders()
+        models = [f"{glob.escape(folder)}/" for folder in folders]
+        models += [one for one in self._by_pattern() if one.partition("/")[0] not in folders]
         if config:
             own = (path for entry in config.entries for path in entry.paths if "://" not in path)
             models = [Path(os.path.relpath(path, self.folder)).as_posix() for path in own]

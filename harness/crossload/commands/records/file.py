@@ -29,6 +29,8 @@ class RecordedModel(msgspec.Struct, omit_defaults=True):
     rows: int = 0
     rows_offered: int = 0
     columns: list[str] = []
+    #: The columns that the model did not use; for an array, their places.
+    left_out: list[str] = []
     #: Of all the rows that were offered, even if the model did not take them.
     rows_digest: str = ""
     calls: list[str] = []

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,24 +12,20 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from crossload.commands.records.columns import used_rows
 from crossload.commands.records.evidence import ROWS_FILES
 from crossload.commands.records.file import RecordedModel
 from crossload.commands.records.sampling import count_rows, sample
 from crossload.commands.user_files.batches import FOR_ANOTHER, Context, without_use
 from crossload.commands.user_files.guesses import what_would_settle
-from crossload.commands.user_files.inputs import store_table
 from crossload.commands.user_files.models import UserModel, uses_rows
 from crossload.commands.user_files.references import Reference
-from crossload.portable import protocol
 from crossload.portable.case import overrides
-from crossload.portable.protocol import ANSWER_FILE, EXPORT_FOLDER, MODEL_FOLDER, ColumnsJob
+from crossload.portable.protocol import EXPORT_FOLDER, MODEL_FOLDER
 from crossload.portable.rows import Rows
 from crossload.portable.snapshot.old_formats import read_parts
 from crossload.portable.snapshot.writer import SNAPSHOT_FILE, TENSORS_FILE
-from crossload.portable.worker.columns import NOT_KEPT
-from crossload.running.job_records import JobRecord, failure_of, has_failed
-from crossload.running.pool import Task
-from crossload.running.saving import TIME_FACTOR, SavedModel
+from crossload.running.saving import SavedModel
 from crossload.storage import named_files_below
 from crossload.verdicts.condensed import LEVELS, PARTS, condensed
 from crossload.verdicts.evidence import missing_evidence
@@ -67,6 +63,7 @@ class Describer:
         self._models = {model.name: _for_a_record(model) for model in models}
         self._has_all_columns = set(self._models)
         self._shares: dict[str, int] = {}
+        self._left_out: dict[str, list[str]] = {}
 
     def describe(self, sizes: Mapping[str, int]) -> dict[str, Part | NotRecordable]:
         """`sizes` has the bytes to aim at, by the model's name."""
@@ -92,29 +89,15 @@ class Describer:
 
     def _drop_unused_columns(self) -> dict[str, NotRecordable]:
         context, failures = self._context, {}
-        models = [self._models[name] for name in sorted(self._has_all_columns)]
+        models = {name: self._models[name] for name in sorted(self._has_all_columns)}
         self._has_all_columns.clear()
-
-        def make_task(model: UserModel, advance: Callable[[str], None]) -> Task:
-            case = model.case(in_writer=True)
-
-            def finish(folder: Path, record: JobRecord) -> None:
-                if has_failed(record):
-                    problem = failure_of(record, case, context.reader.name).problem
-                    failures[model.name] = _unreadable(model, problem)
-                else:
-                    table = protocol.decode((folder / ANSWER_FILE).read_bytes())
-                    rows = store_table(table, context.session.scratch)
-                    self._models[model.name] = model.with_rows(rows)
-                advance(model.name)
-
-            job = ColumnsJob(context.session.jobs.reference(case))
-            return context.session.jobs.task(
-                case, context.reader.name, job, finish, time_factor=TIME_FACTOR
-            )
-
-        tables = [model for model in models if model.file.inputs.endswith(".json")]
-        context.session.jobs.run("finding the columns that are used", tables, make_task)
+        found = used_rows(context.session, context.reader.name, models.values(), in_writer=True)
+        for name, used in found.items():
+            if isinstance(used, str):
+                failures[name] = _unreadable(models[name], used)
+            else:
+                self._models[name] = models[name].with_rows(used.path)
+                self._left_out[name] = used.left_out
         return failures
 
     def _part(self, model: UserModel, reference: Reference, size: int) -> Part:
@@ -135,14 +118,15 @@ class Describer:
             model_class=model.supplied.model_class,
             holds_bytecode=saved.holds_bytecode,
         )
+        has_rows = saved.has_given_rows or any(map(uses_rows, facts.calls))
+        facts.left_out = self._left_out.get(model.name, []) if has_rows else []
         files = {
-            SNAPSHOT_FILE: _condensed_text(snapshot, share // 3),
+            SNAPSHOT_FILE: _condensed_text(snapshot, share // 3, facts.left_out),
             TENSORS_FILE: Path(saved.folder, TENSORS_FILE).read_bytes(),
         }
-        has_rows = saved.has_given_rows or any(map(uses_rows, facts.calls))
         if has_rows and offered.inputs and (path := model.supplied.inputs):
             rows = Rows(path)
-            used = [one for one in rows.table.get("columns", ()) if one["values"][0] != NOT_KEPT]
+            used = [one for one in rows.table.get("columns", ()) if not one.get("is_left_out")]
             if used or "columns" not in rows.table:
                 files[ROWS_FILES[rows.is_array]] = path.read_bytes()
                 facts.rows, facts.rows_offered = count_rows(rows), count_rows(Rows(offered.inputs))
@@ -182,7 +166,7 @@ def _unreadable(model: UserModel, problem: str) -> NotRecordable:
     return NotRecordable(f"this environment does not read it cleanly ({problem})", advice)
 
 
-def _condensed_text(snapshot: Snapshot, limit: int) -> bytes:
+def _condensed_text(snapshot: Snapshot, limit: int, left_out: list[str]) -> bytes:
     """At the first level at which its parameters and fields fit."""
     for level in LEVELS:
         short = condensed(snapshot, level)
@@ -191,6 +175,7 @@ def _condensed_text(snapshot: Snapshot, limit: int) -> bytes:
             break
     parts: dict[str, Any] = read_parts(Path(snapshot.folder))
     parts.update({name: value for name, value in own.items() if value is not None})
+    parts["columns_left_out"] = left_out
     gaps = (gap for gap in parts["gaps"] if gap["reason"] != FOR_ANOTHER)
     parts["gaps"] = [{key: without_paths(text) for key, text in gap.items()} for gap in gaps]
     return json.dumps(parts, separators=(",", ":")).encode()

@@ -45,6 +45,8 @@ def _sampled(table: Table, count: int) -> Table:
         places = _chosen(columns, len(columns[0]), count)
         found = take({**table, "lines": None}, places)
         found["columns"] = [take(column, places) for column in table["columns"]]
+        if "levels" in table:
+            found["levels"] = [take(level, places) for level in table["levels"]]
         del found["lines"]
     if lines := table.get("lines"):
         found["lines"] = [lines[at] for at in _chosen([lines], len(lines), count)]

@@ -126,7 +126,11 @@ class Recorder:
     def _require_pass(self, model: UserModel) -> None:
         """A new record of the same bytes must not take the place of better evidence."""
         context, bare = self.context, model.without(model.supplied.questions)
-        advice = "Run this in the environment that saved it. --force replaces the record anyway."
+        advice = "Run this with the packages and the code that saved it, or give --force."
+        for call in model.record.facts.calls if model.record else ():
+            if call not in model.supplied.calls:
+                problem = f"its record holds the call {call}, which would be lost"
+                raise NotRecordable(problem, "Give that too, or --force.")
         if model.record and model.record.facts.rows and INPUTS not in model.supplied.questions:
             raise NotRecordable("its record holds rows, which would be lost", "Give --inputs too.")
         reference = context.references.get([bare])[bare]
@@ -136,6 +140,9 @@ class Recorder:
             else {}
         )
         for result in context.evaluate(loads, "comparing with its record"):
+            if result.verdict == "unverified" and " in the reader" in result.summary:
+                what = result.summary.partition("not verified ")[2]
+                raise NotRecordable(f"it has changed since it was recorded {what}", advice)
             if result.verdict not in ("exact", "unverified") and "exact" not in (
                 verdict for loader, verdict in result.fallbacks.items() if loader != "migrated"
             ):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
+from crossload.commands.records.evidence import OLD_CODE
 from crossload.commands.user_files.models import UserModel
 from crossload.commands.user_files.ranges import PYTHON, Written, minor
 from crossload.commands.user_files.references import (
@@ -16,6 +17,7 @@ from crossload.matrix.plan import Cell
 from crossload.portable.steps import release_of
 from crossload.results import CellResult, Unchecked, WriterVersion
 from crossload.running.saving import SavedModel
+from crossload.verdicts.evidence import LEFT_OUT
 from crossload.verdicts.ranges import across, depends_on_writer
 
 NOT_RECORDED = "its record was made with other options"
@@ -94,7 +96,9 @@ def what_would_settle(result: CellResult, flags: Collection[str]) -> str:
     """For a file that has a reference, and is `unverified`."""
     what, _, reason = result.summary.partition("not verified (")[2].partition("): ")
     if reason == NOT_RECORDED:
-        return "Run `crossload record` again where it was saved, or give --no-records."
+        return "Record it again with the packages and the code that saved it, or give --no-records."
+    if what == LEFT_OUT:
+        return OLD_CODE if "--inputs" in flags else "Give the recorded rows with --inputs FILE."
     if what == "its writer":
         return how_to_name_the_writer(flags)
     if option := re.search(r"give (--\S+( [A-Z_]\w*)?)$", reason):

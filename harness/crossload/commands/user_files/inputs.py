@@ -17,7 +17,9 @@ MAX_BYTES = 100 * 10**6
 MAX_ROWS = 100_000
 MAX_CELLS = 5_000_000
 _FORMATS = "Give a csv, parquet or npy file, or lines of text."
-_OBJECTS = "Give a DataFrame, an array, a tensor or a list of texts, or the path of a file."
+_OBJECTS = (
+    "Give a DataFrame, an array, a tensor, a list of texts or of dicts, or the path of a file."
+)
 #: The dtypes with gaps of their own, which a parquet file names for its reader.
 _NULLABLE = ("Int", "UInt", "Float", "boolean", "string")
 
@@ -42,6 +44,11 @@ def take_inputs(rows: Any, folder: Path) -> Path:
     import pyarrow
 
     try:
+        if isinstance(rows, list | tuple) and rows and all(isinstance(row, dict) for row in rows):
+            rows = rows[:: -(-len(rows) // MAX_ROWS)]
+            keys = dict.fromkeys(key for row in rows for key in row)
+            table = pyarrow.table({key: [row.get(key) for row in rows] for key in keys})
+            return store_table(_from_arrow(table), folder)
         rows = rows.detach().cpu() if hasattr(rows, "detach") else rows
         rows = rows.tocsr() if hasattr(rows, "tocsr") else rows
         if not hasattr(rows, "shape") or not (hasattr(rows, "columns") or hasattr(rows, "tocsr")):
@@ -55,7 +62,10 @@ def take_inputs(rows: Any, folder: Path) -> Path:
             table = pyarrow.table(rows.iloc[places] if hasattr(rows, "iloc") else rows[places])
             return store_table(_from_arrow(table.unify_dictionaries()), folder)
         rows = rows[places].toarray() if hasattr(rows, "toarray") else rows[places]
-    except (pyarrow.ArrowException, TypeError, ValueError, IndexError) as error:
+    except pyarrow.ArrowException as error:
+        advice = "Give each column values of one type."
+        raise BadInput(f"`inputs` cannot be stored ({error.args[-1]}).", advice) from None
+    except (TypeError, ValueError, IndexError) as error:
         raise BadInput(f"`inputs` cannot be stored ({error}).", _OBJECTS) from None
     if not count or (rows.dtype.kind in "OU" and rows.ndim > 2):
         raise BadInput("`inputs` has no rows of numbers or text.", _OBJECTS)
@@ -139,13 +149,22 @@ def _parquet(path: Path) -> Table:
 def _from_arrow(table: Any) -> Table:
     saved = json.loads((table.schema.metadata or {}).get(b"pandas", "{}"))
     dtypes = {one["field_name"]: one["numpy_type"] for one in saved.get("columns", ())}
-    return {
-        "columns": [
-            {"name": name, **_column(values.combine_chunks(), dtypes.get(name, ""))}
-            for name, values in zip(table.column_names, table.columns, strict=True)
-            if name not in saved.get("index_columns", ())
-        ]
+    columns = {
+        name: {"name": name, **_column(values.combine_chunks(), dtypes.get(name, ""))}
+        for name, values in zip(table.column_names, table.columns, strict=True)
     }
+    names = {one["field_name"]: one["name"] for one in saved.get("columns", ())}
+    levels = [
+        {**columns.pop(one), "name": names[one]}
+        if isinstance(one, str)
+        else {"name": one["name"], "values": [*range(one["start"], one["stop"], one["step"])]}
+        for one in saved.get("index_columns", ())
+        if not isinstance(one, str) or one in columns
+    ]
+    # Where another tool has filtered the rows, a range no longer fits them.
+    levels = [one for one in levels if len(one["values"]) == table.num_rows]
+    is_default = [one["values"] for one in levels] in ([], [list(range(table.num_rows))])
+    return {"columns": [*columns.values()], **({} if is_default else {"levels": levels})}
 
 
 def _column(values: Any, saved_dtype: str) -> dict[str, Any]:

@@ -18,7 +18,10 @@ def as_table(value: Any) -> Table | None:
     is_series = isinstance(value, pandas.Series)
     named = [(value.name, value)] if is_series else value.items()
     table = {"columns": [_plain(name, column) for name, column in named], "is_series": is_series}
-    if not value.index.equals(pandas.RangeIndex(len(value))):
+    if value.index.nlevels > 1:
+        levels = map(value.index.get_level_values, range(value.index.nlevels))
+        table["levels"] = [_plain(level.name, pandas.Series(level)) for level in levels]
+    elif not value.index.equals(pandas.RangeIndex(len(value))):
         table["index"] = _plain(value.index.name, pandas.Series(value.index))
     return table
 
@@ -48,8 +51,12 @@ def _plain(name: Any, column: Any) -> dict[str, Any]:
 def from_table(table: Table) -> Any:
     columns = [_series(column) for column in table["columns"]]
     frame = columns[0] if table.get("is_series") else pandas.concat(columns, axis=1)
-    if "index" in table:
-        frame.index = pandas.Index(_series(table["index"]))
+    levels = [*map(_series, [table["index"]] if "index" in table else table.get("levels", ()))]
+    if levels:
+        is_single = len(levels) == 1
+        frame.index = (
+            pandas.Index(levels[0]) if is_single else pandas.MultiIndex.from_arrays(levels)
+        )
     return frame
 
 

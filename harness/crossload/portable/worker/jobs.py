@@ -159,13 +159,16 @@ class JobRunner:
         )
 
     def _find_used_columns(self) -> None:
-        from crossload.portable.worker.columns import used_part
+        from crossload.portable.worker.columns import unused_in_array, used_part
 
         case, (_, model) = self._case, self._build()
         assert case.given_rows is not None
         self._adopt_third_parties(model)
         case.remembered = {**case.remember(model), **case.remembered}
-        self._answer(used_part(case, model, case.given_rows.table))
+        if case.given_rows.is_array:
+            self._answer(unused_in_array(case, model, case.given_rows.array(), self._folder))
+        else:
+            self._answer(used_part(case, model, case.given_rows.table))
 
     def _adopt_third_parties(self, model: Any) -> Any:
         """Return the part of the model that may hold their objects."""
