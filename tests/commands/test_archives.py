@@ -90,5 +90,6 @@ def test_the_files_in_a_models_own_folder_go_with_its_copy(team):
     copied = {
         path.relative_to(team.folder / "out").as_posix() for path in team.folder.glob("out/*/*")
     }
-    assert copied == {"own/model.pkl", "own/model.yaml", "shared/a.pkl", "shared/b.pkl"}
+    models = {"own/model.pkl", "shared/a.pkl", "shared/b.pkl"}
+    assert copied == {*models, *(f"{name}.crossload" for name in models), "own/model.yaml"}
     assert "requirements.txt was not copied" in team.output

@@ -102,7 +102,7 @@ def test_every_printed_command_can_be_run_in_order(small_team):
     arguments += ["--python", real_python("sklearn_1.10")]
     arguments += ["--from-python", real_python("sklearn_1.0")]
     arguments += ["--inputs", small_team.write("../rows.csv", "0\n1\n2\n")]
-    output = small_team.crossload(*arguments, status=1, COLUMNS="80")
+    output = small_team.crossload(*arguments, "-v", status=1, COLUMNS="80")
     commands = re.findall(r"`crossload (migrate .*?)`", output)
     assert len(commands) == len(names), output
     for command in commands:

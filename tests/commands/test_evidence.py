@@ -58,7 +58,7 @@ def team(tmp_path_factory):
 def check(team, *files, reader, writer, status=1):
     pythons = ["--python", real_python(reader)]
     pythons += ["--from-python", real_python(writer) if writer else sys.executable]
-    output = team.crossload("check", *files, *pythons, "--json", "out.json", status=status)
+    output = team.crossload("check", *files, *pythons, "-v", "--json", "out.json", status=status)
     cells = team.results("out.json")["cells"]
     return output, {cell["case"]: cell for cell in cells if cell["loader"] == "native"}
 

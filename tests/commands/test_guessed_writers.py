@@ -89,7 +89,7 @@ def test_in_git_the_pins_are_those_of_the_models_commit(team, tmp_path):
 
     team.git("clone", "-q", "--depth=1", team.folder.as_uri(), tmp_path / "shallow")
     shallow = Team(tmp_path / "shallow", store=None)
-    assert check(shallow, "--path", "src", path="moved")[0] == "unverified"
+    assert check(shallow, "--path", "src", "-v", path="moved")[0] == "unverified"
     assert "git fetch --unshallow" in shallow.output
 
 

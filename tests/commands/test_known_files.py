@@ -44,10 +44,10 @@ def check(team, expected, *more, status):
 
 
 def test_a_known_outcome_passes_and_shows_its_reason(team):
-    output, _ = check(team, "", status=1)
+    output, _ = check(team, "", "-v", status=1)
     assert f"signature: {NODES[:-1]}" in output
     entry = ENTRY.format(paths="old/*", verdict="obscure", cause=NODES)
-    output, cells = check(team, entry, status=0)
+    output, cells = check(team, entry, "-v", status=0)
     assert cells["old/tree.pkl"]["verdict"] == "obscure"
     assert "known: It is trained again next week." in output
 

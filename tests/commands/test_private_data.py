@@ -81,11 +81,13 @@ def test_a_short_line_is_named_by_its_number(team):
     ],
 )
 def test_a_token_in_a_url_is_never_shown(team, tmp_path, url):
+    team.write("prep.py", "def step(rows):\n    return rows")
+    team.train('import prep; save(FunctionTransformer(prep.step).fit(X), "prepared.pkl")')
     with Index(tmp_path / "index") as index:
         package = url.format(host=f"127.0.0.1:{index.server_port}")
         options = ["--python", light_python(), "--with", package, "--json", "results.json", "-v"]
         team.output = team.crossload(
-            "check", "m/named.pkl", *options, *REPORTS, status=1, NO_PROXY="127.0.0.1"
+            "check", "prepared.pkl", "--path=.", *options, *REPORTS, status=1, NO_PROXY="127.0.0.1"
         )
     assert "No environment read it cleanly" in team.output
     assert "S3CRET" not in everything_shown(team) + team.everything_stored().decode("latin1")

@@ -46,18 +46,20 @@ def check(team, *options, status, **variables):
 @pytest.mark.parametrize("by", ["HOME", "PYTHONUSERBASE", "PYTHONPATH"])
 def test_a_module_that_the_users_python_prefers_is_the_one_that_is_tested(team, by):
     variables = {by: "own" if by == "PYTHONPATH" else str(team.folder / "own")}
-    assert "1 exact" in check(team, "--python", team.python_path, status=0, **variables)
+    assert "1 same" in check(team, "--python", team.python_path, status=0, **variables)
     ask = [team.python_path, "-c", "import site; print(site.getusersitepackages())"]
     folder = "own" if by == "PYTHONPATH" else team.execute(*ask, **variables).strip()
     team.write(f"{folder}/prep.py", STEP.format(3))
     truth = team.execute(team.python_path, "-Bc", "import prep; print(prep.scale(1))", **variables)
     assert truth == "3\n"
-    assert "1 wrong" in check(team, "--python", team.python_path, status=1, **variables)
+    assert "answers differently" in check(team, "--python", team.python_path, status=1, **variables)
 
 
 def test_the_readers_own_path_comes_before_what_is_installed(team):
     team.write("new/prep.py", STEP.format(3))
-    assert "1 wrong" in check(team, "--python", team.python_path, "--reader-path=new", status=1)
+    assert "answers differently" in check(
+        team, "--python", team.python_path, "--reader-path=new", status=1
+    )
 
 
 @pytest.mark.posix

@@ -194,7 +194,7 @@ def test_a_large_model_has_a_small_record_that_still_migrates_it(small_team):
     team = small_team.train(LARGE, old)
     team.record("m", "--python", old, "--max-size", "60kB")
     for model in team.folder.glob("m/*.pkl"):
-        assert model.stat().st_size > 2 * 10**6
+        assert model.stat().st_size > 20 * 60_000
         assert model.with_suffix(".pkl.crossload").stat().st_size <= 60_000
     cells = team.gate("m", "--python", old)
     assert "too large for a record" in json.dumps(cells["wide.pkl"]["unchecked"])

@@ -58,7 +58,8 @@ def answers(path):
 
 if __name__ == "__main__":
     found = {}
-    for path in sorted(Path(sys.argv[1]).glob("[xl]gb_*")):
+    folder = Path(sys.argv[1])
+    for path in sorted({*folder.glob("[xl]gb_*")} - {*folder.glob("*.crossload")}):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:

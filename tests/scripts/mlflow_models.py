@@ -43,5 +43,6 @@ if sys.argv[1] == "save":
 answers = {
     path.name: np.asarray(mlflow.pyfunc.load_model(str(path)).predict(OTHER_ROWS)).tolist()
     for path in folder.iterdir()
+    if path.is_dir()
 }
 Path(sys.argv[3]).write_text(json.dumps(answers))

@@ -100,7 +100,7 @@ if __name__ == "__main__":
                 joblib.dump(build(), folder / name, compress=3)
             else:
                 (folder / name).write_bytes(pickle.dumps(build()))
-    for path in sorted(folder.iterdir()):
+    for path in sorted({*folder.iterdir()} - {*folder.glob("*.crossload")}):
         with warnings.catch_warnings(), path.open("rb") as file:
             warnings.simplefilter("error" if sys.argv[1] == "show" else "ignore")
             try:

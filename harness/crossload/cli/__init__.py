@@ -1,5 +1,6 @@
 """The command line. Each command imports the pipeline when it runs, so that --help is quick."""
 
+import atexit
 import errno
 import gc
 import io
@@ -63,6 +64,7 @@ _add_verbose(commands)
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers are ended too
     gc.set_threshold(100_000)  # a warm run mostly makes small objects that it keeps
+    atexit.register(gc.freeze)  # else Python looks through them all again as it ends
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

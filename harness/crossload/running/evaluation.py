@@ -26,6 +26,8 @@ class Evaluation:
     fallbacks_of: Callable[[Cell], list[Cell]] = lambda cell: []
     #: Whether a fallback runs even after another was exact.
     is_required: Callable[[Cell], bool] = lambda cell: False
+    #: Whether it is tried beside the others, and spares none of them by being exact.
+    is_extra: Callable[[Cell], bool] = lambda cell: False
 
     def run(
         self, cells: list[Cell], *, title: str = "loading", may_fall_back: bool = False
@@ -59,12 +61,13 @@ class Evaluation:
         """
         tried: dict[Cell, CellResult] = {}
         recovered: set[str] = set()
-        batch = list(filter(self.is_required, natives))
+        batch = [cell for cell in natives if self.is_required(cell) or self.is_extra(cell)]
         while True:
             has_more = len(tried) + len(batch) < len(natives)
             results = self.judge(batch, title="trying fallbacks", may_fall_back=has_more)
             tried.update(zip(batch, results, strict=True))
-            recovered.update(natives[cell].id for cell in batch if tried[cell].verdict == "exact")
+            exact = (cell for cell in batch if tried[cell].verdict == "exact")
+            recovered.update(natives[cell].id for cell in exact if not self.is_extra(cell))
             upcoming: dict[str, Cell] = {}
             for cell, native in natives.items():
                 if cell not in tried and native.id not in recovered:

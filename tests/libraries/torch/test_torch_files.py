@@ -9,7 +9,7 @@ import pytest
 
 import crossload
 from crossload.commands.inspect import inspect_file
-from support import Project, real_python
+from support import Project, copies_in, real_python
 
 pytestmark = pytest.mark.integration
 
@@ -66,8 +66,7 @@ def test_the_default_load_and_the_trusted_one_are_judged_apart(team):
     cells = run(team, "check", *(f"models/{name}.pt" for name in names), status=1)
     cells |= run(team, "check", "models/unused.pt", *known_writer(), CALLS["unused"], status=1)
     assert {name: cell.get("fallbacks", {}) for name, cell in cells.items()} == {
-        "images": {"trusted": "exact"},
-        "one_cycle": {"trusted": "exact"},
+        **{n: {"trusted": "exact", "migrated": "exact"} for n in ("images", "one_cycle")},
         # A layer that `forward` never runs raises, an answer changes, and a scheduler is refused.
         **{n: {"trusted": "wrong", "migrated": "exact"} for n in ("unused", "resized", "cyclic")},
         "script": {},
@@ -120,7 +119,7 @@ def test_a_model_that_no_path_leads_to_does_not_pass_uncalled(team):
 def test_only_what_was_verified_is_kept(team, migrated):
     others = {"demanding": "unverified", "scaler": "unverified", "script": "refused"}
     assert verdicts(migrated) == {**dict.fromkeys(migrated, "exact"), **others}
-    assert {path.stem for path in (team.folder / "copies").iterdir()} == migrated.keys() - others
+    assert {path.stem for path in copies_in(team.folder / "copies")} == migrated.keys() - others
     assert "args: Namespace became a dict" in migrated["cyclic"]["changes"]
     assert "GELU got the attribute approximate='none'" in migrated["unused"]["changes"]
     assert migrated["images"]["checked"]["outputs"]
@@ -156,7 +155,10 @@ def test_the_users_rows_are_used(team):
         "given",
     )
     assert cells["unused"]["verdict"] != "exact"
-    assert "refuses its shape [3, 5]" in cells["unused"]["summary"] + cells["unused"]["next_step"]
+    reasons = {one["what"]: one["reason"] for one in cells["unused"]["unchecked"]}
+    assert "for another of the models" in reasons["--inputs"]
+    alone = run(team, "migrate", *arguments[1:], *known_writer(), status=None)["unused"]
+    assert "refuses its shape [3, 5]" in alone["summary"] + alone["next_step"]
 
 
 def test_newer_types_and_shards_are_read_and_migrated(team):

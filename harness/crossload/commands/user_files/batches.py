@@ -122,7 +122,7 @@ class Context:
             return [cell.with_loader(name) for name in loaders if self.loader == NATIVE]
 
         # It decides whether a file is repairable, even where another loader is exact.
-        evaluation = Evaluation(judge, self.expected.review, fallbacks_of, _is_migration)
+        evaluation = Evaluation(judge, self.expected.review, fallbacks_of, is_extra=_is_migration)
         results = evaluation.run(list(loads), title=title)
         natives = {result.case: result for result in results if not result.is_fallback}
         lack_exports = {load.model.name for load in loads.values() if load.reference.lacks_export}

@@ -214,7 +214,7 @@ class _Search:
                 self._ignore(path, OTHER_FILE)
         elif (what := file_types.foreign_model(path)) and not _has_reader(path):
             problem = f"it is {what}, which crossload does not read"
-            self._add(path, is_named, Unreadable(problem, "Write a case for it."))
+            self._add(path, is_named, Unreadable(problem, "A plugin can add its format."))
         else:
             self._add(path, is_named)
 
