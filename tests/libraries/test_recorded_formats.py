@@ -12,16 +12,16 @@ from support import REPOSITORY, existing, members_of, real_python
 #: The class of what `crossload.load` gives, where the environment's Python can run crossload.
 LOADED = {
     "catboost": "CatBoost",
-    "lightgbm": "LGBM",
+    "lightgbm": "Booster",
     "lightning": "dict",
     "onnx": "InferenceSession",
     "safetensors": "dict",
-    "sb3": "PPO",
+    "sb3": "A2C",
     "sklearn": "Pipeline",
-    "skops": "Pipeline",
+    "skops": "Ridge",
     "torch": "dict",
     "transformers": "dict",
-    "xgboost": "XGB",
+    "xgboost": "Booster",
 }
 LOAD = "import sys, crossload; print('it is', type(crossload.load(sys.argv[1])).__name__)"
 
@@ -35,7 +35,7 @@ def test_a_file_is_recorded_and_replayed(name, project):
     project.copy(Path(__file__).with_name("conformance"), "src/crossload_cases")
     project.write("matrix/matrix.toml", existing("it", python))
     project.crossload("debug", f"{name}/it/it")
-    (saved,) = project.folder.glob(".crossload/debug/**/files/model*")
+    (saved,) = project.folder.glob(".crossload/debug/*/model*")
     file = Path(shutil.move(saved, project.folder))
     options = (file.name, "--python", python, "--path", "src")
     project.crossload("record", *options)

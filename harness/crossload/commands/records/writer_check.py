@@ -17,7 +17,11 @@ def contradiction(model: UserModel, here: Mapping[str, str], mattering: Collecti
         version = here.get(name, "").partition("+")[0]
         is_other = minor(found.version) != minor(version) if found.is_exact else False
         is_outside = version and not found.is_exact and not agrees(origin, name, version)
-        if version and name != PYTHON and ((is_other and found.is_stated) or is_outside):
+        if (
+            version
+            and name not in (PYTHON, *origin.runtimes)
+            and ((is_other and found.is_stated) or is_outside)
+        ):
             return f"the file shows {name} {found.version}, and this is {version}"
     given = model.supplied.writer.pins
     files = [given] if given else [one for one in pin_files_of(model.path, None) if one.is_dated]

@@ -47,3 +47,4 @@ class Plugin(Library):
             )
             releases = f">=1.{first}" + (f",<1.{first + 2}" if first < _NEWEST_KNOWN else "")
             origin.infer("onnxruntime", releases, "the versions of its format and its operators")
+            origin.runtimes.add("onnxruntime")
