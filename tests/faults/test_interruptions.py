@@ -237,5 +237,5 @@ def test_while_it_migrates(tmp_path, action, how):
         kill_worker(team, run, pid, how, "SIGKILL")
     assert list(team.folder.glob("new/*")) == []
     assert "1 exact" in team.crossload(*command)
-    assert [path.name for path in team.folder.glob("new/*")] == ["ppo.zip"]
+    assert {path.name for path in team.folder.glob("new/*")} == {"ppo.zip", "ppo.zip.crossload"}
     assert file_digest(original) == file_digest(golden_file("sb3_1.4/ppo"))
