@@ -149,7 +149,7 @@ def test_recording_again_cannot_hide_a_change(churn):
 
     (cell,) = churn.gate("churn.pkl", *OWN, *more, status=1).values()
     assert cell["verdict"] == "unverified"
-    assert "Run `crossload record` again" in cell["next_step"]
+    assert "Record it again with the packages and the code" in cell["next_step"]
     churn.record("churn.pkl", *OWN, *more)
     assert churn.gate("churn.pkl", *OWN, *more)["churn.pkl"]["checked"]["further_outputs"]["call"]
     churn.edit("rows.csv", "Rarotonga", "Lima")
