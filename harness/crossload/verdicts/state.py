@@ -83,7 +83,7 @@ def close_checksums(loaded: Snapshot, differences: list[Difference]) -> dict[str
         found[output.title] = float(zlib.crc32(data))
         if output.size and output.dtype in _ROUNDING:
             numbers = numpy.frombuffer(data, output.dtype).astype(float)
-            numbers = numpy.arcsinh(numpy.nan_to_num(numbers, nan=0.5))
+            numbers = numpy.arcsinh(numpy.nan_to_num(numbers, nan=-1e200))  # like no real answer
             random = numpy.random.RandomState(0)  # its stream is the same in every release
             weights = random.uniform(1, 2, len(numbers)) * random.choice([-1, 1], len(numbers))
             unit = _ROUNDING[output.dtype] * len(numbers) ** 0.5
