@@ -167,7 +167,8 @@ def check(paths: tuple[str, ...], shard: tuple[int, int] | None, **given: Any) -
     with _run("check", paths, given, shard=shard) as run:
         _begin(run, reports)
         results = check.check(run)
-    click.echo((files if options.is_verbose() else glance).render(results))
+    for text in [files.render(results)] if options.is_verbose() else glance.lines(results):
+        click.echo(text)
     return _finish(results, reports)
 
 

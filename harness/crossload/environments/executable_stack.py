@@ -5,14 +5,16 @@ loaded. Later ones refuse, unless the process was started with a tunable that al
 """
 
 import functools
+import json
 import os
 import struct
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from crossload.environments.installed import ReadyEnvironment
 from crossload.environments.interpreters import probe
+from crossload.portable.protocol import SEARCH_PATH
 from crossload.storage import named_files_below
 
 VARIABLE = "GLIBC_TUNABLES"
@@ -35,14 +37,20 @@ def stack_variables(
 @functools.lru_cache(maxsize=64)
 def needs_executable_stack(environment: ReadyEnvironment) -> bool:
     """Only such an environment gets the tunable: where it is forbidden, no process would start."""
-    python = probe(environment.executable) if sys.platform == "linux" else None
-    return python is not None and any(
+    return sys.platform == "linux" and any(
         _asks_for_executable_stack(path)
-        for folder in python.search_path
+        for folder in _search_path(environment)
         if folder.endswith("-packages") and os.path.isdir(folder)
         for name, path in named_files_below(Path(folder))
         if name.endswith(".so") or ".so." in name
     )
+
+
+def _search_path(environment: ReadyEnvironment) -> Sequence[str]:
+    if known := dict(environment.search_variables).get(SEARCH_PATH):
+        return list(json.loads(known))
+    python = probe(environment.executable)
+    return python.search_path if python else ()
 
 
 def _asks_for_executable_stack(path: str) -> bool:

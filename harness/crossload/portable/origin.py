@@ -71,6 +71,8 @@ class Origin:
     has_unknown_code: bool = False
     #: Requirements, from a plugin's own code, that the writer needs though the file omits them.
     companions: set[str] = field(default_factory=set)
+    #: Whether it is called on a table, so that its worker should import a library for those.
+    takes_tables: bool = False
     #: Distributions that only run the file, so that their range says nothing of what saved it.
     runtimes: set[str] = field(default_factory=set)
     #: Requirements and conda files that are part of the model, and the distributions each may pin.

@@ -21,6 +21,12 @@ def as_table(value: Any) -> Table | None:
     return next(filter(None, (library.as_table(value) for library in registry.active())), None)
 
 
+def table_packages() -> tuple[str, ...]:
+    """The top-level packages of the libraries that build tables."""
+    builders = (one for one in registry.libraries() if "from_table" in vars(type(one)))
+    return tuple(package for library in builders for package in library.distributions)
+
+
 def as_frame(table: Table) -> Any:
     for library in registry.libraries():
         frame = library.from_table(table)

@@ -3,7 +3,7 @@
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -21,29 +21,37 @@ _WIDEST_COLUMN, _LONGEST_CAUSE, _SHORTEST_CAUSE = 44, 100, 40
 
 
 def render(results: Results) -> str:
-    """What needs attention comes last, where a terminal leaves it in sight."""
-    rows = [(c.status, _one_line(c.case), saved_with(c), in_brief(c)) for c in results.cells]
-    widths = [
-        max((len(r[n]) for r in rows if len(r[n]) <= _WIDEST_COLUMN), default=0) for n in (1, 2)
-    ]
-    room = shutil.get_terminal_size().columns - sum(widths) - 17 if sys.stdout.isatty() else 0
-    lines = []
-    for status, name, writer, cause in sorted(rows, key=lambda row: STATUSES.index(row[0])):
-        if room and status != "not checked":  # that one's next step must stay
-            cause = _cut(cause, max(room, _SHORTEST_CAUSE))
-        styled = click.style(f"{status:11}", fg=_COLOURS[status], bold=True)
-        lines.append(f"{styled}  {name:{widths[0]}}  {writer:{widths[1]}}  {cause}".rstrip())
-    lines += [
-        "",
-        *map(_one_line, notes_of(results)),
-        f"{counts(results)} ({results.seconds:.1f} s)",
-    ]
+    return "\n".join(lines(results))
+
+
+def lines(results: Results) -> Iterator[str]:
+    yield from _file_lines(results.cells)
+    yield ""
+    yield from map(_one_line, notes_of(results))
+    yield f"{counts(results)} ({results.seconds:.1f} s)"
     if results.files and results.files.repair:
-        lines.append(f"Next: {_one_line(results.files.repair)}")
+        yield f"Next: {_one_line(results.files.repair)}"
     ending = conclusion(results)
     if has_failed := results.exit_status():
         ending += ". `crossload show FILE` has the details."
-    return "\n".join([*lines, click.style(ending, fg="red" if has_failed else "green", bold=True)])
+    yield click.style(ending, fg="red" if has_failed else "green", bold=True)
+
+
+def _file_lines(cells: Sequence[CellResult]) -> Iterator[str]:
+    """What needs attention comes last, where a terminal leaves it in sight."""
+    statuses, widths = [], [0, 0]
+    for cell in cells:  # they may be on disk, and too many to hold
+        statuses.append(cell.status)
+        for at, text in enumerate((_one_line(cell.case), saved_with(cell))):
+            widths[at] = max(widths[at], len(text) if len(text) <= _WIDEST_COLUMN else 0)
+    room = shutil.get_terminal_size().columns - sum(widths) - 17 if sys.stdout.isatty() else 0
+    for status in STATUSES:
+        styled = click.style(f"{status:11}", fg=_COLOURS[status], bold=True)
+        for cell in (cells[at] for at, one in enumerate(statuses) if one == status):
+            name, writer, cause = _one_line(cell.case), saved_with(cell), in_brief(cell)
+            if room and status != "not checked":  # that one's next step must stay
+                cause = _cut(cause, max(room, _SHORTEST_CAUSE))
+            yield f"{styled}  {name:{widths[0]}}  {writer:{widths[1]}}  {cause}".rstrip()
 
 
 def render_whole(results: Results) -> str:

@@ -11,6 +11,7 @@ import hashlib
 import os
 import re
 import stat
+import threading
 import uuid
 from collections.abc import Hashable
 from pathlib import Path
@@ -30,6 +31,7 @@ T = TypeVar("T")
 
 _OWN_FOLDER = Path(crossload.__file__).parent
 _GENERATION_FILE = "generation"
+_NO_SUCH_LIST = "forgotten"
 _MODULE = re.compile(r"\w+|.*\.(pyc?|so|pyd|pth)")
 _LARGE = 20 * 10**6
 
@@ -64,14 +66,16 @@ class Cache:
         )
         self._is_current: dict[str, bool] = {}
         self._listed: dict[tuple[int, int], str] = {}
-        self._written: list[str] = []
+        self._listing = threading.Lock()
+        #: A line for each key. A list of them would take three times the memory.
+        self._written = bytearray()
         #: The lists of files of every entry that this run read or wrote.
         self._relied_on: set[str] = set()
         self._signature = functools.cache(_signature)  # the lists have most files in common
 
     @property
     def entries_written(self) -> int:
-        return len(self._written)
+        return self._written.count(b"\n")
 
     def get(self, key: str, kind: type[T]) -> T | None:
         entry: _Entry[T] | None = self._read(key, _entry_of(cast("Hashable", kind)))
@@ -91,19 +95,27 @@ class Cache:
         # The key has the case's own part of its file, which no warm worker imports, and its folder.
         warm, own = record.used
         in_key = str(case_file), str(case_file.parent)
-        lists = [
-            self._list_files(files, record.started_ns, environment.prefixes)
-            for files in (warm, tuple(file for file in own if file not in in_key))
-        ]
+        with self._listing:  # a worker's first jobs end together, with the same long list
+            lists = [
+                self._list_files(files, record.started_ns, environment.prefixes)
+                for files in (warm, tuple(file for file in own if file not in in_key))
+            ]
         if all(lists):
             self._relied_on.update(lists)
-            self._written.append(key)
+            self._written.extend(f"{key}\n".encode())
             self._write(key, _Entry(lists, value))
 
     def put_summary(self, key: str, value: object) -> None:
         """An entry that counts while all those that this run read or wrote do."""
-        self._written.append(key)
+        self._written.extend(f"{key}\n".encode())
         self._write(key, _Entry(sorted(self._relied_on), value))
+
+    def forget(self) -> None:
+        """Free what is known of the entries so far. A summary that is put later never counts."""
+        self._is_current.clear()
+        self._listed.clear()
+        self._signature.cache_clear()
+        self._relied_on = {_NO_SUCH_LIST}
 
     @property
     def generation(self) -> str:
@@ -117,7 +129,7 @@ class Cache:
 
     def take_back(self) -> None:
         """Remove the entries that this run made."""
-        for key in self._written:
+        for key in self._written.decode().splitlines():
             Path(self._path(key)).unlink(missing_ok=True)
 
     def _list_files(self, files: tuple[str, ...], since_ns: int, prefixes: tuple[str, ...]) -> str:

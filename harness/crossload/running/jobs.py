@@ -52,6 +52,8 @@ class Jobs:
     def forget_cases(self) -> None:
         self._keys.clear()
         self._references.clear()
+        if self.cache:
+            self.cache.forget()
 
     def worker(self, case: CaseSource, environment: str) -> WorkerKey:
         return self.environments.ready[environment], case.warm_up

@@ -127,7 +127,7 @@ class Pool:
         worker = self._workers[key] = WarmWorker(
             *key, self._variables, self._new_folder() / "worker.txt"
         )
-        importlib.import_module("numpy")  # comparing needs it, and this thread only waits now
+        importlib.import_module("numpy.ma")  # comparing needs it, and this thread only waits now
         worker.wait_until_warm(self._stop)
         with self._changed:
             self._warming.remove(key)

@@ -119,6 +119,8 @@ class UserModel:
     record: ModelRecord | None = None
     #: Parts of its libraries that it or its neighbours name, which their worker imports once.
     warm_modules: tuple[str, ...] = ()
+    #: Libraries that it does not name, but that it or its neighbours will be called with.
+    warm_packages: tuple[str, ...] = ()
 
     @property
     def member(self) -> str:
@@ -157,6 +159,11 @@ class UserModel:
         """The top-level package of each library whose objects it holds."""
         named = [p for p in sorted(self.origin.packages) if not p.startswith("_")]
         return tuple(package for package in named if registry.objects_of(package))
+
+    @property
+    def takes_tables(self) -> bool:
+        has_rows = self.supplied.inputs or (self.record and self.record.facts.rows)
+        return bool(has_rows or self.origin.takes_tables)
 
     @property
     def copy_name(self) -> str:
@@ -222,7 +229,7 @@ class UserModel:
             warm_up=WarmUp(
                 warm_up_owner(case),
                 modules=(case.__module__, "crossload.portable.user_file", *self.warm_modules),
-                packages=self.packages,
+                packages=tuple(dict.fromkeys([*self.packages, *self.warm_packages])),
                 unknown_packages=unknown,
             ),
             # The file of rows is named by its content, and lies in another folder on each run.

@@ -36,6 +36,7 @@ from crossload.commands.user_files.third_parties import Suppliers
 from crossload.commands.user_files.writer_options import GIVEN
 from crossload.errors import BadInput
 from crossload.portable.protocol import MIGRATED, NATIVE
+from crossload.portable.tables import table_packages
 from crossload.progress import Progress
 from crossload.redaction import without_url_secrets
 from crossload.results import CellResult, EnvironmentResult, FilesRun, Ignored, Results, Shard
@@ -80,6 +81,7 @@ class Run(contextlib.ExitStack):
         self._questions = Questions(self._models_with)
         self._environments: dict[str, EnvironmentResult] = {}
         self._modules: set[str] = set()
+        self._table_packages: tuple[str, ...] = ()
         self.notes: dict[str, None] = {}
 
     def __enter__(self) -> Self:
@@ -237,9 +239,13 @@ class Run(contextlib.ExitStack):
         def within(packages: tuple[str, ...]) -> tuple[str, ...]:
             return tuple(sorted(m for m in self._modules if m.partition(".")[0] in packages))
 
-        return files._replace(
-            models=[replace(m, warm_modules=within(m.packages)) for m in files.models]
-        )
+        if any(model.takes_tables for model in files.models):
+            self._table_packages = table_packages()
+        models = [
+            replace(model, warm_modules=within(model.packages), warm_packages=self._table_packages)
+            for model in files.models
+        ]
+        return files._replace(models=models)
 
     def _models_with(
         self, question: str, scope: int

@@ -29,6 +29,7 @@ class Plugin(Library):
         for call in file.calls():
             state = pickle_graph.attributes_of(call) or {}
             origin.state("scikit-learn", state.get("_sklearn_version"))
+            origin.takes_tables |= "feature_names_in_" in state
             # Calling a ColumnTransformer, or a model after `set_output`, needs pandas.
             if "transformers_" in state or "_sklearn_output_config" in state:
                 origin.companions.add("pandas")
@@ -40,6 +41,7 @@ class Plugin(Library):
                 origin.infer("scikit-learn", releases, "the name of its distance metric")
         if origin.has_unknown_code:  # so may the user's own step
             origin.companions.add("pandas")
+        origin.takes_tables |= "pandas" in origin.companions
         stated = origin.versions.get("scikit-learn")
         if stated and stated.is_exact and release_of(stated.version) < (1, 4, 2):
             origin.infer("numpy", "<2", "its release of scikit-learn")

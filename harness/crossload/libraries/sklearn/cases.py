@@ -30,6 +30,8 @@ class SklearnCase(PickleCase):
         for name in set(importlib.import_module("sklearn").__all__) - {"datasets"}:
             with contextlib.suppress(ImportError):
                 importlib.import_module(f"sklearn.{name}")
+        with contextlib.suppress(ImportError):
+            importlib.import_module("pandas")
         super().warm_up()
 
     def parameters(self, model: Any) -> Mapping[str, Any]:

@@ -18,8 +18,6 @@ class SklearnObjects(Objects):
     def warm_up(self) -> Any:
         from sklearn.naive_bayes import GaussianNB
 
-        with contextlib.suppress(ImportError):
-            importlib.import_module("pandas")
         importlib.import_module("crossload.libraries.sklearn.steps")
         # The first calls fill many caches, and make Python specialize the code once for all forks.
         # This model starts no threads, which a fork would lose.
