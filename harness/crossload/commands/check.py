@@ -1,5 +1,6 @@
 """`check`: a verdict for each of a user's files, in the reader's own `load`."""
 
+import gc
 from collections.abc import Callable, Sequence
 
 from crossload.commands.user_files.batches import Context, judge_files
@@ -27,6 +28,8 @@ def check(run: Run) -> Results:
     cells = Spool(CellResult, store_folder())
     with run.progress.step("files", total=len(run.files)) as advance:
         for first in range(0, len(run.files), _PART):
+            if first:  # Python would seldom look again at what was in use for so long
+                gc.collect()
             cells.extend(check_files(run, run.files[first : first + _PART], advance))
     return run.results(cells)
 
