@@ -6,7 +6,9 @@ import json
 import numpy
 import pytest
 
-from support import light_python, members_of
+from crossload.commands.user_files.inputs import take_inputs
+from crossload.portable.rows import Rows
+from support import light_python, members_of, real_python
 
 pytestmark = pytest.mark.integration
 
@@ -20,7 +22,7 @@ def clean(frame):
 TRAIN = """
 sys.path.insert(0, "src")
 import cleaning
-rows = pd.DataFrame({"income": np.arange(40.0) % 7, "promo": np.arange(40) % 2})
+rows = pd.DataFrame({"income": np.arange(40.0) % 7, "promo": np.arange(40) % 2 * 5})
 rows.index = INDEX
 rows.to_parquet("rows.parquet")
 model = make_pipeline(FunctionTransformer(cleaning.clean), LinearRegression())
@@ -67,14 +69,68 @@ def test_changed_code_may_read_a_column_that_was_left_out(small_team):
     assert checked(team, status=1)["next_step"] == "Give the recorded rows with --inputs FILE."
     assert checked(team, *ROWS, status=0)["verdict"] == "exact"
 
-    team.edit("src/cleaning.py", "(1 + 1)", '(2 + np.asarray(frame.get("promo", 0) == 1))')
+    team.edit("src/cleaning.py", "(1 + 1)", '(2 + np.asarray(frame.get("promo", 0) == 5))')
     team.edit("src/cleaning.py", "import pandas", "import numpy as np\nimport pandas")
     found = checked(team, *ROWS, status=1)
     assert found["verdict"] == "unverified"
     assert found["summary"].endswith("now reads promo")
 
-    team.edit("src/cleaning.py", 'frame.get("promo", 0)', 'frame["promo"]')
-    assert "left out the column promo" in checked(team, status=1)["next_step"]
+    team.edit("src/cleaning.py", "== 5", "> 0")
+    assert checked(team, status=1)["verdict"] == "wrong"
+
+
+BY_DTYPE = """
+def clean(frame):
+    numbers = frame[[name for name in frame if frame[name].dtype != object]]
+    return numbers.notna().sum(axis=1).to_frame("known").assign(income=frame["income"])
+"""
+
+
+def test_a_release_that_makes_unchanged_code_read_a_column_is_caught(small_team):
+    old, new = real_python("steps_2024_old"), real_python("steps_2024_new")
+    small_team.write("src/cleaning.py", BY_DTYPE)
+    script = """
+        sys.path.insert(0, "src")
+        import cleaning
+        rows = pd.DataFrame({"income": X[:, 0], "name": [f"customer{n}" for n in range(30)]})
+        rows.loc[::3, "income"] = None
+        rows.to_csv("rows.csv", index=False)
+        save(FunctionTransformer(cleaning.clean).fit(rows), "model.pkl")
+        """
+    team = small_team.train(script, old)
+    team.record(*OWN, "--inputs", "rows.csv", "--python", old)
+    assert b"customer" not in b"".join(members_of(team.folder / "model.pkl.crossload").values())
+    assert checked(team, "--python", old, status=0)["verdict"] == "exact"
+    assert checked(team, "--python", new, status=1)["verdict"] == "wrong"  # text is no object
+
+
+def test_a_column_of_any_type_is_replaced_by_placeholders_of_that_type(small_team):
+    code = "def clean(frame): return frame.isna().assign(types=' '.join(map(str, frame.dtypes)))"
+    small_team.write("src/cleaning.py", code)
+    script = """
+        sys.path.insert(0, "src")
+        import cleaning
+        times = pd.Series(pd.date_range("1987-06-05", periods=4, tz="Asia/Tokyo"))
+        rows = pd.DataFrame({"time": times, "day": times.dt.date, "span": times - times[0]})
+        rows["kind"] = pd.Categorical(["secret1", "secret2", None, "secret3"])
+        rows["count"] = pd.array([987654, None, 987655, 987656], "Int64")
+        rows = rows.assign(flag=True, tags=[["secret"]] * 4, small=np.float32(987654))
+        rows.to_parquet("rows.parquet")
+        save(FunctionTransformer(cleaning.clean).fit(rows), "model.pkl")
+        """
+    team = small_team.train(script, light_python("pyarrow"))
+    team.record(*OWN, *ROWS)
+    members = members_of(team.folder / "model.pkl.crossload")
+    assert len(json.loads(members["record.json"])["models"][0]["left_out"]) == 8
+    for secret in (b"secret", b"98765", b"1987"):
+        assert secret not in members["0/rows.json"]
+    assert checked(team, status=0)["verdict"] == "exact"
+
+
+def test_rows_may_be_dicts(tmp_path):
+    rows = [{"income": 1.5, "city": "Oslo"}, {"income": 2, "age": 30}]
+    found = Rows(take_inputs(rows, tmp_path)).columns(None)
+    assert list(found.values()) == [[1.5, 2], ["Oslo", None], [None, 30]]
 
 
 def test_recording_again_neither_hides_changed_code_nor_drops_a_call(small_team):

@@ -84,8 +84,6 @@ def _next_step(
     """`lacking` is why the file has no reference from its writer, if it has none."""
     if result.verdict == "exact" and result.finding:
         return "It is the same model again: `crossload accept` removes its entry."
-    if model.record and (advice := model.record.advice_for(result.summary)):
-        return advice
     if result.verdict == "exact" and any(one.reason == NOT_CALLED for one in result.unchecked):
         return "What was called answers as before. --call compares your other methods too."
     if result.verdict == "exact":

@@ -91,8 +91,9 @@ def _load(path: Path, scratch: Path, options: Mapping[str, Any]) -> Any:
             failures.append((judgement, problem))
     judgement, problem = failures[0]
     parts = {one.name: one.detail for one in judgement.differences}
-    advice = model.record.advice_for(problem) or _ADVICE
-    raise LoadError(f"{display(path)}: {problem}.", parts or {WHOLE_FILE: problem}, advice, CHANGED)
+    raise LoadError(
+        f"{display(path)}: {problem}.", parts or {WHOLE_FILE: problem}, _ADVICE, CHANGED
+    )
 
 
 def _leave_out_training(folder: Path) -> None:

@@ -234,6 +234,7 @@ class ColumnsJob:
     """Its answer is the user's table, less the columns that the model does not use."""
 
     case: CaseReference
+    runs_own_code: bool
 
 
 Job = Union[SaveJob, LoadJob, DescribeJob, MigrateJob, TraitsJob, ColumnsJob]

@@ -42,7 +42,7 @@ def used_rows(
                 found[model.name] = _read(Rows(Path(model.file.inputs)), folder, session.scratch)
             advance(model.name)
 
-        job = ColumnsJob(session.jobs.reference(case))
+        job = ColumnsJob(session.jobs.reference(case), model.runs_own_code)
         return session.jobs.task(case, environment, job, finish, time_factor=TIME_FACTOR)
 
     session.jobs.run(

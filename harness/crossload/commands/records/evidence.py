@@ -23,10 +23,6 @@ from crossload.verdicts.snapshots import Snapshot, read_snapshot
 
 #: The user's rows in a record, by whether they are an array.
 ROWS_FILES = {False: "rows.json", True: "rows.npy"}
-OLD_CODE = (
-    "Compare it with its old code, with --no-records --inputs FILE --writer-path DIR; "
-    "`crossload record --force` then takes the new answers."
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +41,6 @@ class ModelRecord:
     def writer(self) -> str:
         """A name for the environment that made it."""
         return f"record_{digest(self.whole.versions)[:8]}"
-
-    def advice_for(self, failure: str) -> str:
-        """Where a failure names a column that only the record lacks."""
-        for name in (name for name in self.facts.left_out if repr(name) in failure):
-            return f"Its record left out the column {name}, which it did not use then. {OLD_CODE}"
-        return ""
 
     def unpack(self, scratch: Path) -> SavedModel:
         """Write its snapshot to a new folder there. Raise `BadRecord` if it is not whole."""

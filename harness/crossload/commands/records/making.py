@@ -127,10 +127,9 @@ class Describer:
         if has_rows and offered.inputs and (path := model.supplied.inputs):
             rows = Rows(path)
             used = [one for one in rows.table.get("columns", ()) if not one.get("is_left_out")]
-            if used or "columns" not in rows.table:
-                files[ROWS_FILES[rows.is_array]] = path.read_bytes()
-                facts.rows, facts.rows_offered = count_rows(rows), count_rows(Rows(offered.inputs))
-                facts.columns = [one["name"] for one in used if isinstance(one["name"], str)]
+            files[ROWS_FILES[rows.is_array]] = path.read_bytes()
+            facts.rows, facts.rows_offered = count_rows(rows), count_rows(Rows(offered.inputs))
+            facts.columns = [one["name"] for one in used if isinstance(one["name"], str)]
         exported = dict(_exported(saved))
         facts.has_export = all(_may_keep(data, share // 4) for data in exported.values())
         files.update({name: data for name, data in exported.items() if _may_keep(data, share // 4)})

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from crossload.commands.records.evidence import OLD_CODE
 from crossload.commands.user_files.models import UserModel
 from crossload.commands.user_files.ranges import PYTHON, Written, minor
 from crossload.commands.user_files.references import (
@@ -21,6 +20,10 @@ from crossload.verdicts.evidence import LEFT_OUT
 from crossload.verdicts.ranges import across, depends_on_writer
 
 NOT_RECORDED = "its record was made with other options"
+_OLD_CODE = (
+    "Compare it with its old code, with --no-records --inputs FILE --writer-path DIR; "
+    "`crossload record --force` then takes the new answers."
+)
 
 
 class Load(NamedTuple):
@@ -98,7 +101,7 @@ def what_would_settle(result: CellResult, flags: Collection[str]) -> str:
     if reason == NOT_RECORDED:
         return "Record it again with the packages and the code that saved it, or give --no-records."
     if what == LEFT_OUT:
-        return OLD_CODE if "--inputs" in flags else "Give the recorded rows with --inputs FILE."
+        return _OLD_CODE if "--inputs" in flags else "Give the recorded rows with --inputs FILE."
     if what == "its writer":
         return how_to_name_the_writer(flags)
     if option := re.search(r"give (--\S+( [A-Z_]\w*)?)$", reason):

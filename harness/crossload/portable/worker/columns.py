@@ -16,16 +16,16 @@ from crossload.portable.snapshot.writer import as_arrays
 from crossload.portable.tables import Table
 from crossload.portable.worker.calling import Caller, Inputs, calls_on
 
-#: What a column holds that the model demands and never reads, unless it must be a number.
-_NOT_KEPT = "(not kept)"
+#: The placeholders of text. Some code turns text into numbers where it can.
+_TEXTS = ("(not kept)", "1", "2")
 _FEW_ROWS = 8
 _IsSame = Callable[[Any], bool]
 
 
-def used_part(case: Case, model: Any, table: Table) -> Table:
+def used_part(case: Case, model: Any, table: Table, *, runs_own_code: bool) -> Table:
     """Return the least of the table on which the model answers as it does on all of it.
 
-    A column that only holds a placeholder has `is_left_out`.
+    A column that only holds placeholders has `is_left_out`.
     """
     like = _comparer(case, model, Rows, table)
     is_same = like(table)
@@ -38,11 +38,12 @@ def used_part(case: Case, model: Any, table: Table) -> Table:
     if "levels" in table and is_same(_renumbered(table)):
         table = _renumbered(table)
     places = range(len(table["columns"]))
-    unused = _unused(like, _blanked, table, Rows(table).sample(_FEW_ROWS), places)
-    kept = {**table, "columns": [table["columns"][at] for at in places if at not in unused]}
-    table = kept if kept["columns"] and is_same(kept) else _blanked(table, unused)
-    numbers = [at for at, one in enumerate(table["columns"]) if _has_numbers(one)]
-    return _zeroed(table, _unused(like, _zeroed, table, Rows(table).sample(_FEW_ROWS), numbers))
+    unused = _unused(like, _with_placeholders, table, Rows(table).sample(_FEW_ROWS), places)
+    table = _with_placeholders(table, unused)
+    if runs_own_code:  # which may choose columns by their dtypes, and those change with releases
+        return table
+    kept = _without(table, _unused(like, _without, table, Rows(table).sample(_FEW_ROWS), unused))
+    return kept if kept["columns"] else table
 
 
 def unused_in_array(case: Case, model: Any, array: Any, folder: Path) -> list[int]:
@@ -102,31 +103,37 @@ def _unused(
     return unused
 
 
-def _has_numbers(column: dict[str, Any]) -> bool:
-    is_plain = not column.get("is_left_out") and column.get("dtype") != "category"
-    return is_plain and all(isinstance(v, (int, float, type(None))) for v in column["values"])
+def _without(table: Table, places: Collection[int]) -> Table:
+    return {
+        **table,
+        "columns": [one for at, one in enumerate(table["columns"]) if at not in places],
+    }
 
 
-def _replaced(table: Table, places: Collection[int], new: Callable[[Any], Any]) -> Table:
+def _with_placeholders(table: Table, places: Collection[int]) -> Table:
     columns = [
-        {**new(one), "is_left_out": True} if at in places else one
+        {**_placeholder(one), "is_left_out": True} if at in places else one
         for at, one in enumerate(table["columns"])
     ]
     return {**table, "columns": columns}
 
 
-def _blanked(table: Table, places: Collection[int]) -> Table:
-    return _replaced(
-        table, places, lambda one: {"name": one["name"], "values": [_NOT_KEPT] * len(one["values"])}
-    )
+def _placeholder(column: dict[str, Any]) -> dict[str, Any]:
+    """With the column's type and gaps, and not constant, so that a release which reads it shows."""
+    found = {key: part for key, part in column.items() if key != "text"}
+    if column.get("dtype") == "category":
+        labels = column["categories"]["values"][:2]
+        found["categories"] = _placeholder({**column["categories"], "values": labels})
 
+    def made_up(at: int, value: Any) -> Any:
+        if column.get("dtype") == "category":
+            return at % len(labels)
+        if isinstance(value, str):
+            return f"2000-01-0{1 + at % 3}" if column.get("dtype") == "date" else _TEXTS[at % 3]
+        return type(value)(at % 3) if isinstance(value, (int, float)) else type(value)()
 
-def _zeroed(table: Table, places: Collection[int]) -> Table:
-    def zeros(column: dict[str, Any]) -> dict[str, Any]:
-        values = [None if value is None else type(value)() for value in column["values"]]
-        return {**{key: one for key, one in column.items() if key != "text"}, "values": values}
-
-    return _replaced(table, places, zeros)
+    values = enumerate(column["values"])
+    return {**found, "values": [None if one is None else made_up(at, one) for at, one in values]}
 
 
 def _renumbered(table: Table) -> Table:

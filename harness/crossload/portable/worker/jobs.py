@@ -101,7 +101,7 @@ class JobRunner:
             elif isinstance(job, MigrateJob):
                 self._migrate(job)
             elif isinstance(job, protocol.ColumnsJob):
-                self._find_used_columns()
+                self._find_used_columns(job)
             else:
                 self._answer(traits_of(self._case))
         if gaps.REPORTED:
@@ -158,7 +158,7 @@ class JobRunner:
             case.load_original(case.user_file.copy_to(path)) if case.user_file else case.build()
         )
 
-    def _find_used_columns(self) -> None:
+    def _find_used_columns(self, job: protocol.ColumnsJob) -> None:
         from crossload.portable.worker.columns import unused_in_array, used_part
 
         case, (_, model) = self._case, self._build()
@@ -168,7 +168,8 @@ class JobRunner:
         if case.given_rows.is_array:
             self._answer(unused_in_array(case, model, case.given_rows.array(), self._folder))
         else:
-            self._answer(used_part(case, model, case.given_rows.table))
+            table = case.given_rows.table
+            self._answer(used_part(case, model, table, runs_own_code=job.runs_own_code))
 
     def _adopt_third_parties(self, model: Any) -> Any:
         """Return the part of the model that may hold their objects."""
