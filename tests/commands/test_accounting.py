@@ -124,6 +124,16 @@ def test_what_is_not_a_model_is_listed_and_passes(team, healthy):
     assert all(name in output for name in listed)
 
 
+def test_a_model_that_dvc_has_not_pulled_fails(team):
+    for name in ("churn.joblib", "runs", "rows.csv"):
+        team.write(f"models/{name}.dvc", f"outs:\n- path: {name}\n")
+    _, cells, ignored = check(team, status=2)
+    assert failing(cells) == {"churn.joblib", "runs"}
+    assert set(ignored) == {"rows.csv.dvc"}
+    assert "dvc pull" in team.crossload("check", "models/*.joblib", status=2)
+    check(team, "models", "--exclude", "churn.joblib", "--exclude", "runs", status=0)
+
+
 @pytest.mark.posix
 def test_broken_links_fail_and_loops_end(team):
     models = team.folder / "models"

@@ -23,6 +23,8 @@ _TOOL_FOLDERS = {
     *(".git", ".hg", ".svn", ".crossload", ".hypothesis"),
     *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
 }
+#: DVC commits a pointer with this suffix, and fetches the file or folder on request.
+_DVC = ".dvc"
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 #: Only these are left out of an environment: `python -m venv .` makes one of a project's folder.
 _ENVIRONMENT_FOLDERS = {
@@ -126,12 +128,13 @@ def _below(
 
 
 def matches_of(pattern: str) -> list[str]:
-    """Full paths, with the records of models that are missing. None lies inside another."""
+    """Full paths, with what stands for models that are missing. None lies inside another."""
     paths = {
         os.path.abspath(match)
-        for one in (pattern, pattern + SUFFIX)
+        for one in (pattern, pattern + SUFFIX, pattern + _DVC)
         for match in glob.iglob(one, recursive=True, include_hidden=True)
         if not (_is_record(match) and os.path.lexists(match.removesuffix(SUFFIX)))
+        and (one != pattern + _DVC or _is_unpulled(Path(match)))
     }
     # `**` matches a folder and everything in it, and the search covers the rest.
     return sorted(path for path in paths if paths.isdisjoint(map(str, Path(path).parents)))
@@ -139,6 +142,13 @@ def matches_of(pattern: str) -> list[str]:
 
 def _is_record(path: str | Path) -> bool:
     return os.path.splitext(path)[1] == SUFFIX and not os.path.isdir(path)
+
+
+def _is_unpulled(path: Path) -> bool:
+    """Whether it is DVC's pointer to a possible model, or to a folder, that is not here."""
+    if path.suffix != _DVC or path.is_dir() or file_types.has_other_suffix(path.stem.lower()):
+        return False
+    return not os.path.lexists(path.with_suffix(""))
 
 
 def _shown(argument: str) -> str:
@@ -174,6 +184,10 @@ class _Search:
         elif self._is_excluded(path):
             self.inventory.excluded.append(path)
             self._ignore(path, "excluded")
+        elif _is_unpulled(path) and not self._is_excluded(path.with_suffix("")):
+            advice = "Run `dvc pull`, or leave it out with --exclude."
+            problem = Inaccessible(f"it is missing, but {_text(path.name)} points to it", advice)
+            self._add(path.with_suffix(""), is_named, problem)
         else:
             try:
                 mode = path.stat().st_mode

@@ -98,7 +98,7 @@ def is_archive_of_other_files(path: Path) -> bool:
                 with archive.open(name) as member:
                     head = member.read(_HEAD_SIZE)
                 base = PurePosixPath(name).name.lower()
-                if not _has_other_suffix(base) or _content_may_be_model(base, head):
+                if not has_other_suffix(base) or _content_may_be_model(base, head):
                     return False
     except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError):
         return False
@@ -117,7 +117,7 @@ def is_placeholder(path: Path) -> bool:
 def _content_may_be_model(name: str, head: bytes) -> bool:
     found = signatures.identify(head)
     if found is signatures.LFS_POINTER:
-        return not _has_other_suffix(name)
+        return not has_other_suffix(name)
     if found and found.name == "npy":
         return b"|O" in head.partition(b"\n")[0]  # an array of objects is a pickle
     if _OLD_PICKLE.match(head) or _text_model(name, head):
@@ -127,7 +127,7 @@ def _content_may_be_model(name: str, head: bytes) -> bool:
     return found not in (None, signatures.POSSIBLE_PICKLE) or not _OTHER_BINARY.search(name)
 
 
-def _has_other_suffix(name: str) -> bool:
+def has_other_suffix(name: str) -> bool:
     return bool(_OTHER_BINARY.search(name) or _OTHER_TEXT.search(name))
 
 
