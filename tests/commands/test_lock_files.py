@@ -89,3 +89,12 @@ def test_a_lock_with_a_merge_conflict_is_named(small_team):
     for flag in ("--requirements", "--from-requirements"):
         told = small_team.crossload("check", "a.pkl", flag, "uv.lock", status=2)
         assert "uv.lock: it is no valid lock of uv or Poetry" in told
+
+
+@pytest.mark.integration
+def test_a_stated_python_holds_for_a_list_of_requirements_too(small_team):
+    small_team.train('save({"weights": X}, "models/weights.pkl")').record("models")
+    small_team.write("requirements.txt", "numpy\n")
+    small_team.write(".python-version", "3.12\n")
+    small_team.crossload("init", "--models", "--source", "git+file:///sources/crossload@v1")
+    assert "(Python 3.12." in small_team.crossload("check")

@@ -81,7 +81,7 @@ class Team:
         ]
 
     def _states_python(self) -> bool:
-        return self.lock.endswith(".lock") and (self.folder / ".python-version").is_file()
+        return (self.folder / ".python-version").is_file()
 
     def _by_pattern(self) -> dict[str, list[UserModel]]:
         """A glob takes in later models too, and none of the data beside them."""

@@ -108,7 +108,7 @@ def reader_from_requirements(
         lock = converted(read_text(requirements), requirements.name)
     except ValueError as error:
         raise BadInput(f"{display(requirements)}: {error}.", "Lock the project again.") from None
-    if lock and not python and (stated := requirements.with_name(".python-version")).is_file():
+    if not python and (stated := requirements.with_name(".python-version")).is_file():
         found = PYTHON_VERSION.search(read_text(stated))
         python = Path(found[0]) if found else None
     if PYTHON_VERSION.fullmatch(str(python)):
