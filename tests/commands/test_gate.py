@@ -145,7 +145,10 @@ def test_shards_cover_each_file_once_and_merge(recorded):
     for index in (1, 2):
         recorded.gate("--shard", f"{index}/2")
         shutil.move(recorded.folder / "results.json", recorded.folder / f"{index}.json")
+    assert "That was one shard" in recorded.crossload("accept")
     assert "3 same, 0 repairable" in recorded.crossload("report", "1.json", "2.json")
+    assert "3 same, 0 repairable" in recorded.crossload("report")
+    assert "shard" not in recorded.crossload("accept")
     assert "shard 2/2 is missing" in recorded.crossload("report", "1.json", status=2)
     assert "has no file" in recorded.crossload("check", "--shard", "4/4", status=2)
 

@@ -105,6 +105,10 @@ def _accept_files(results: "Results", path: Path, patterns: tuple[str, ...], rea
         raise BadInput("No file of the last results matches -k.", "`crossload report` lists them.")
     done = accept_files(path, cells, reason)
     click.echo(f"{path}: {count(done.recorded, 'file')} accepted, {done.cleared} no longer listed.")
+    if results.shard:
+        click.echo("That was one shard. For all files, merge the shards with `crossload report`.")
+    if results.files and results.files.command == "migrate":
+        click.echo("That was for the last `migrate`. For the results of `check`, run it again.")
     if done.unexplained:
         click.echo(f"Replace each {UNEXPLAINED!r} there with your reason.")
     unjudged = [c for c in cells if not c.is_judged and (c.finding or c.verdict == "error")]

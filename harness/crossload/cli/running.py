@@ -216,6 +216,7 @@ def report(
     everything: bool,
 ) -> int:
     """Report on the last run, or on results files, merging the shards of a run."""
+    from crossload.commands.user_files.known_outcomes import last_results_path
     from crossload.reports import compatibility, glance, junit, terminal
     from crossload.reports.changes import changes_since
     from crossload.reports.merging import merge_files
@@ -225,6 +226,8 @@ def report(
     results = merge_files(list(results_files) or options.last_results(config)[:1])
     changes = changes_since(read_results(against), results) if against else None
     if results.files:
+        if results_files:  # for `show` and `accept`, in the place of a shard's
+            results.write(last_results_path())
         click.echo(glance.render_whole(results))
     else:
         echo(terminal.render(results, everything=everything, is_brief=brief))
