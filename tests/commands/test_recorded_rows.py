@@ -104,6 +104,63 @@ def test_a_release_that_makes_unchanged_code_read_a_column_is_caught(small_team)
     assert checked(team, "--python", new, status=1)["verdict"] == "wrong"  # text is no object
 
 
+MASKED = """
+def clean(frame):
+    frame = frame.copy()
+    frame["code"].mask(frame["code"] == 4711, 0, inplace=True)  # pandas 3 changes only a copy
+    frame["debt"].mask(frame["debt"] > 50000, 0, inplace=True)
+    return frame[["income"]].assign(flag=FLAG)
+"""
+
+
+@pytest.mark.parametrize(
+    ("flag", "rows", "verdict"),
+    [('frame["code"] == 4711', ROWS, "unverified"), ('frame["debt"] > 50000', (), "wrong")],
+)
+def test_a_release_that_makes_code_notice_certain_values_is_caught(small_team, flag, rows, verdict):
+    old, new = real_python("steps_2024_old"), real_python("steps_2024_new")
+    small_team.write("src/cleaning.py", MASKED.replace("FLAG", flag))
+    script = """
+        sys.path.insert(0, "src")
+        import cleaning
+        rows = pd.DataFrame({"income": X[:, 0], "code": 4700 + np.arange(30)})
+        rows.assign(debt=np.arange(30) * 3000).to_csv("rows.csv", index=False)
+        save(FunctionTransformer(cleaning.clean), "model.pkl")
+        """
+    team, rows = small_team.train(script, old), rows and ("--inputs", "rows.csv")
+    team.record(*OWN, "--inputs", "rows.csv", "--python", old)
+    assert checked(team, *rows, "--python", old, status=0)["verdict"] == "exact"
+    assert checked(team, *rows, "--python", new, status=1)["verdict"] == verdict
+    team.crossload("migrate", *OWN, *rows, "--python", new, "-o", "out", status=1)
+
+
+def test_a_changed_data_file_may_make_the_same_code_read_a_column(small_team):
+    bonus = '* (2 + (frame.get("promo") == int(open(__file__[:-2] + "txt").read()))),'
+    small_team.write("src/cleaning.txt", "77")
+    team = trained(small_team, cleaning=CLEANING.replace("* 2,", bonus))
+    assert "the values of promo" in str(checked(team, status=0)["unchecked"])
+    assert "the values of promo" not in str(checked(team, *ROWS, status=0)["unchecked"])
+    team.write("src/cleaning.txt", "5")
+    assert checked(team, *ROWS, status=1)["summary"].endswith("now reads promo")
+
+
+def test_categories_that_no_row_has_are_not_kept(small_team):
+    small_team.write("src/cleaning.py", "def clean(frame): return frame['email'].eq('a@0')")
+    script = """
+        sys.path.insert(0, "src")
+        import cleaning
+        rows = pd.DataFrame({"email": pd.Categorical([f"a@{n}" for n in range(80)])})
+        rows.iloc[:5].to_parquet("rows.parquet")
+        save(FunctionTransformer(cleaning.clean), "model.pkl")
+        """
+    team = small_team.train(script, light_python("pyarrow"))
+    team.record(*OWN, *ROWS)
+    content = b"".join(members_of(team.folder / "model.pkl.crossload").values())
+    assert b"a@4" in content
+    assert b"a@5" not in content
+    assert checked(team, status=0)["verdict"] == "exact"
+
+
 def test_a_column_of_any_type_is_replaced_by_placeholders_of_that_type(small_team):
     code = "def clean(frame): return frame.isna().assign(types=' '.join(map(str, frame.dtypes)))"
     small_team.write("src/cleaning.py", code)

@@ -17,7 +17,6 @@ from crossload.results import CellResult, Results
 from crossload.storage.own_folders import store_folder
 from crossload.storage.spool import Spool
 from crossload.verdicts.coverage import NOT_CALLED
-from crossload.verdicts.evidence import LEFT_OUT
 from crossload.verdicts.suspects import BROKEN_READER
 
 #: How many files are in memory at a time.
@@ -70,12 +69,7 @@ def _check_batch(context: Context, references: dict[UserModel, Reference]) -> li
             problem = f"its contents could not be read ({reference.problem})"
             more = {"bad_input": True, "unverified": True}
             results.append(context.result(model, reference.writer, "error", problem, **more))
-    judged = context.evaluate(loads, "loading")
-    if any(LEFT_OUT in result.summary for result in judged):  # rare, and slow to import
-        from crossload.commands.records.changed_code import with_all_columns
-
-        judged = with_all_columns(context, loads, judged)
-    return [*results, *judged]
+    return [*results, *context.evaluate(loads, "loading")]
 
 
 def _next_step(

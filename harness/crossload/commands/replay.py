@@ -85,8 +85,11 @@ def _load(path: Path, scratch: Path, options: Mapping[str, Any]) -> Any:
         for loader in loaders:
             judgement, problem = _replay(model, saved, loader, adjusted if is_adjusted else None)
             if not problem:
-                if judgement.differences or (judgement.gap and judgement.gap.what == LEFT_OUT):
-                    warn(f"{display(path)}: it answers as recorded, but {judgement.summary}")
+                but = f"{display(path)}: it answers as recorded, but"
+                if judgement.differences:
+                    warn(f"{but} {judgement.summary}")
+                elif judgement.gap and judgement.gap.what == LEFT_OUT:
+                    warn(f"{but} there are {LEFT_OUT}: {judgement.gap.reason}")
                 return own_loader(path, **options) if own_loader else _for_use(model, saved, loader)
             failures.append((judgement, problem))
     judgement, problem = failures[0]

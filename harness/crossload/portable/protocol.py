@@ -131,6 +131,8 @@ class FileCase:
     moved: Mapping[str, str] = field(default_factory=dict)
     #: The file for `Rows`.
     inputs: str = ""
+    #: For a record that left out columns: a file of the user's rows that has them all.
+    whole_rows: str = ""
     #: Folders for the start of `sys.path`: this side's own version of the user's code.
     first_paths: Sequence[str] = ()
     #: A digest of what each of those holds, which tells a copy of the code from other code.

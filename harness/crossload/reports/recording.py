@@ -26,4 +26,6 @@ def line_of(file: RecordedFile) -> str:
         columns = f", with the columns {listed(file.columns)}" if file.columns else ""
         rows = f"{part}your {file.rows_offered:,} rows{columns}"
     size = f"{file.size / 1000:.0f} kB" if file.size < 10**6 else format_size(file.size)
-    return f"{'recorded' if file.is_new else 'unchanged':12}  {file.record}: {size}; holds {rows}"
+    kept = "" if file.is_new else "; --force would record these bytes again"
+    word = "recorded" if file.is_new else "unchanged"
+    return f"{word:12}  {file.record}: {size}; holds {rows}{kept}"

@@ -59,7 +59,10 @@ def _in_own_code(
 def _in_columns_left_out(saved: Snapshot, loaded: Snapshot) -> Iterator[Gap]:
     sources = {one.source for one in loaded.code.functions}
     changed = [one.name for one in saved.code.functions if one.source not in sources]
-    if changed and saved.columns_left_out:
+    if loaded.columns_now_read:
+        reason = f"the model now reads {', '.join(loaded.columns_now_read)}"
+        yield Gap(LEFT_OUT, reason, Gap.NO_EVIDENCE)
+    elif changed and saved.columns_left_out and loaded.columns_now_read is None:
         reason = f"the source of {changed[0]} differs in the reader, and may now read them"
         yield Gap(LEFT_OUT, reason, Gap.NO_EVIDENCE)
 

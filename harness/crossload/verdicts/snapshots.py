@@ -145,6 +145,8 @@ class Snapshot(msgspec.Struct):
     condensed: int | None = None
     #: For a record: the columns of the user's rows that the model did not use.
     columns_left_out: list[str] = []
+    #: Which of those the reader's model does use. None if that could not be tried.
+    columns_now_read: list[str] | None = None
     file: str = ""
     remembered: dict[str, Any] = {}
     folder: str = ""

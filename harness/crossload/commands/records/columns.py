@@ -27,13 +27,13 @@ class UsedRows(NamedTuple):
 
 
 def used_rows(
-    session: Session, environment: str, models: Iterable[UserModel], *, in_writer: bool
+    session: Session, environment: str, models: Iterable[UserModel]
 ) -> dict[str, UsedRows | str]:
     """For the models whose rows have columns, by name. A text says why the model did not load."""
     found: dict[str, UsedRows | str] = {}
 
     def make_task(model: UserModel, advance: Callable[[str], None]) -> Task:
-        case = model.case(in_writer=in_writer)
+        case = model.case(in_writer=True)
 
         def finish(folder: Path, record: JobRecord) -> None:
             if has_failed(record):

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from crossload.commands.records.columns import used_rows
 from crossload.commands.records.evidence import ROWS_FILES
 from crossload.commands.records.file import RecordedModel
-from crossload.commands.records.sampling import count_rows, sample
+from crossload.commands.records.sampling import TRIED_ROWS, count_rows, sample
 from crossload.commands.user_files.batches import FOR_ANOTHER, Context, without_use
 from crossload.commands.user_files.guesses import what_would_settle
 from crossload.commands.user_files.models import UserModel, uses_rows
@@ -68,11 +68,11 @@ class Describer:
     def describe(self, sizes: Mapping[str, int]) -> dict[str, Part | NotRecordable]:
         """`sizes` has the bytes to aim at, by the model's name."""
         scratch = self._context.session.scratch
-        for name, size in sizes.items():
-            model, count = self._models[name], max(_FEWEST_ROWS, -(-size // _BYTES_A_ROW))
-            rows = model.supplied.inputs and sample(model.supplied.inputs, count, scratch)
-            self._models[name] = model.with_rows(rows, most_values=max(_FEWEST_VALUES, size))
+        for name in self._has_all_columns:
+            self._keep_rows(name, sizes[name], TRIED_ROWS)
         found: dict[str, Part | NotRecordable] = dict(self._drop_unused_columns())
+        for name, size in sizes.items():
+            self._keep_rows(name, size, _FEWEST_ROWS)
         asked = [self._models[name] for name in sizes if name not in found]
         references = self._context.references_for(asked)
         for model, reference in references.items():
@@ -87,11 +87,17 @@ class Describer:
         self._context.references.forget()
         return found
 
+    def _keep_rows(self, name: str, size: int, fewest: int) -> None:
+        model, count = self._models[name], max(fewest, -(-size // _BYTES_A_ROW))
+        given = model.supplied.inputs
+        rows = given and sample(given, count, self._context.session.scratch)
+        self._models[name] = model.with_rows(rows, most_values=max(_FEWEST_VALUES, size))
+
     def _drop_unused_columns(self) -> dict[str, NotRecordable]:
         context, failures = self._context, {}
         models = {name: self._models[name] for name in sorted(self._has_all_columns)}
         self._has_all_columns.clear()
-        found = used_rows(context.session, context.reader.name, models.values(), in_writer=True)
+        found = used_rows(context.session, context.reader.name, models.values())
         for name, used in found.items():
             if isinstance(used, str):
                 failures[name] = _unreadable(models[name], used)
@@ -142,6 +148,7 @@ class Describer:
         if gap := missing_evidence(snapshot, elsewhere, saved.versions, saved.versions):
             reason = gap.reason.removesuffix(", and its source or folder differs in the reader")
             result = self._context.result(model, "", "unverified", f"not verified (): {reason}")
+            reason = re.sub(r"; [^;]*give --.*", "", reason)  # the next step says that
             raise NotRecordable(
                 f"a record could not vouch for it ({gap.what}: {reason})",
                 what_would_settle(result, model.supplied.flags),

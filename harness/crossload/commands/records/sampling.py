@@ -10,6 +10,8 @@ from crossload.commands.user_files.inputs import store_rows, store_table
 from crossload.portable.rows import Rows
 from crossload.portable.tables import Table
 
+#: A column counts as unused only if no answer depends on it in this many rows.
+TRIED_ROWS = 2000
 _BY_ROW = ("values", "text", "lines", "line_numbers")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from crossload.commands.records.evidence import rows_in
 from crossload.commands.records.file import BadRecord
+from crossload.commands.records.sampling import TRIED_ROWS, sample
 from crossload.commands.user_files import catalog
 from crossload.commands.user_files.discovery import FoundFile
 from crossload.commands.user_files.file_types import is_archive_of_other_files, is_placeholder
@@ -65,6 +66,10 @@ class Context:
 
     def case(self, model: UserModel, reference: Reference, **changes: Any) -> CaseSource:
         """For the reader, which takes its rows from the reference."""
+        left_out = model.record.facts.left_out if model.record else ()
+        if left_out and model.runs_own_code and model.supplied.inputs:
+            whole = sample(model.supplied.inputs, TRIED_ROWS, self.session.scratch)
+            changes["whole_rows"] = str(whole)
         case = model.case(inputs="" if model.record else model.file.inputs, **changes)
         rows = rows_in(reference.saved) if reference.saved and model.record else None
         return replace(case, redact=RowValues(rows).hide) if rows else case

@@ -20,9 +20,9 @@ from crossload.verdicts.evidence import LEFT_OUT
 from crossload.verdicts.ranges import across, depends_on_writer
 
 NOT_RECORDED = "its record was made with other options"
-_OLD_CODE = (
-    "Compare it with its old code, with --no-records --inputs FILE --writer-path DIR; "
-    "`crossload record --force` then takes the new answers."
+_WITH_WRITER = (
+    "Compare it with its writer: give --no-records, and --writer-path DIR if your code has "
+    "changed. `crossload record --force` then takes the new answers."
 )
 
 
@@ -101,7 +101,7 @@ def what_would_settle(result: CellResult, flags: Collection[str]) -> str:
     if reason == NOT_RECORDED:
         return "Record it again with the packages and the code that saved it, or give --no-records."
     if what == LEFT_OUT:
-        return _OLD_CODE if "--inputs" in flags else "Give the recorded rows with --inputs FILE."
+        return _WITH_WRITER if "--inputs" in flags else "Give the recorded rows with --inputs FILE."
     if what == "its writer":
         return how_to_name_the_writer(flags)
     if option := re.search(r"give (--\S+( [A-Z_]\w*)?)$", reason):

@@ -32,6 +32,7 @@ from crossload.portable.protocol import (
     Refusal,
     SaveJob,
 )
+from crossload.portable.rows import Rows
 from crossload.portable.saved_state.layout import layout_of
 from crossload.portable.snapshot import arrays, attributes
 from crossload.portable.snapshot.describe import Describer
@@ -375,6 +376,8 @@ class JobRunner:
                 self._resume(model)
             if saved.get("uses") and not job.described_by:
                 self._try_uses(model, list(saved["uses"]))
+            if user_file and saved.get("columns_left_out"):
+                self._try_columns_left_out(saved["columns_left_out"], inputs, lambda: load(path))
         # Last, and even after a failure: the load above must meet a process that nothing prepared.
         if saved["stored"] and is_native:
             self._enter("read")
@@ -387,6 +390,28 @@ class JobRunner:
         is_old_file = not (user_file or job.is_own_file or job.described_by)
         if is_old_file and is_native and saved.get("layout", "not recorded"):
             self._compare_with_fresh_fit(job, saved, path, model)
+
+    def _try_columns_left_out(
+        self, names: list[str], inputs: list[Inputs], load: Callable[[], Any]
+    ) -> None:
+        """Another release, or a changed file, may make the same code read them."""
+        case = self._case
+        assert case.user_file is not None
+        if not case.user_file.file.whole_rows:
+            if self._snapshot.parts.get("code", {}).get("functions"):
+                reason = "its record left them out; with --inputs they are tried"
+                gaps.report_gap(f"the values of {', '.join(names)}", reason, Gap.LEFT_OUT)
+            return
+        from crossload.portable.worker.columns import read_among
+
+        calls = [one.value[0] for one in inputs if one.source == CALL]
+        case.user_file.file = dataclasses.replace(case.user_file.file, calls=calls)
+        self._enter("outputs")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            rows = Rows(Path(case.user_file.file.whole_rows))
+            # The first model has been trained further.
+            self._snapshot.put(columns_now_read=read_among(names, case, load(), rows, self._folder))
 
     def _compare_with_fresh_fit(
         self, job: LoadJob, saved: dict[str, Any], path: Path, model: Any
