@@ -148,6 +148,7 @@ def test_estimators(tmp_path):
     assert len(found["ridge"]) == 5
 
 
+@pytest.mark.sweep
 def test_modules_beside_estimators(tmp_path):
     expected = {
         "mixed": "exact",

@@ -64,6 +64,7 @@ def test_the_default_finds_the_known_breaks(tmp_path):
 @pytest.mark.parametrize(
     "environment", [*MATRIX.labelled("default"), *MATRIX.labelled("light")], ids=lambda e: e.name
 )
+@pytest.mark.sweep
 def test_the_lock_needs_no_compiler(tmp_path, monkeypatch, environment, platform):
     monkeypatch.setenv("MACOSX_DEPLOYMENT_TARGET", "14.0")
     (tmp_path / "wanted.in").write_text("\n".join(environment.requirements))

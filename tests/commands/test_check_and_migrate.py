@@ -56,6 +56,7 @@ def verdicts(cells):
     return {name: cell["verdict"] for name, cell in cells.items()}
 
 
+@pytest.mark.sweep
 def test_old_files_of_every_kind_share_one_rebuilt_environment_and_migrate(team):
     for case in (*CASES, *PARTS):
         add(team, f"models/{case}{golden_file(f'sb3_1.2/{case}').suffix}", f"sb3_1.2/{case}")
@@ -197,6 +198,7 @@ def test_every_kind_can_be_held_against_its_own_contents(team):
         assert cell.get("unverified", False) == (not name.startswith("torch"))
 
 
+@pytest.mark.sweep
 def test_a_package_is_supplied_to_the_writer(team):
     with zipfile.ZipFile(golden_file("sb3_1.2/a2c")) as archive:
         data = json.loads(archive.read("data"))
@@ -242,6 +244,7 @@ def test_an_unknown_module_is_named_then_supplied_and_sees_no_secret(team):
     assert "scratch" in variables["HOME"]
 
 
+@pytest.mark.sweep
 def test_outputs_are_kept_and_an_interrupted_run_carries_on(team):
     members = members_of(golden_file("sb3_1.4/a2c"))
     for number in range(44):

@@ -78,6 +78,7 @@ def test_replace_is_advised_only_for_a_models_own_copy(small_team):
     assert "Pass --replace" in small_team.output
 
 
+@pytest.mark.sweep
 def test_every_printed_command_can_be_run_in_order(small_team):
     names = ["a/model.pkl", "b/model.pkl", "it's here/model.pkl", "-c/model.pkl", "model.pkl"]
     script = f"""

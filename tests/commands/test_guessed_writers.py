@@ -94,6 +94,7 @@ def test_in_git_the_pins_are_those_of_the_models_commit(team, tmp_path):
 
 
 @pytest.mark.parametrize("place", ["requirements.txt", "models/requirements.txt"])
+@pytest.mark.sweep
 def test_the_readers_pins_never_describe_the_writer(team, place):
     trained(team, CAPPING).write(place, "pandas==3.1.2\nnumpy==2.6.0\n")
     assert check(team, "--path", "src", "--inputs", "rows.csv")[0] == "unverified"
@@ -119,6 +120,7 @@ def test_a_package_of_with_gets_the_pin_beside_the_model(team):
     assert (verdict, versions["crossloadprep"]) == ("wrong", ("1.0", "models/requirements.txt"))
 
 
+@pytest.mark.sweep
 def test_bytecode_shows_its_python(team):
     """Python 3.10 changed the unit of a jump, so 3.9 runs this function down the wrong branch."""
     team.train(

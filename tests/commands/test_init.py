@@ -71,6 +71,7 @@ def sources(tmp_path_factory):
 
 @pytest.mark.integration
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.sweep
 def test_a_new_project_adopts_an_installed_crossload(project, tmp_path, sources, source):
     # Apart from each other, so that tox has to provision the plugin from what `init` wrote.
     for name, package in (("crossload", sources[source]), ("tox", f"tox=={version('tox')}")):

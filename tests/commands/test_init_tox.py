@@ -75,6 +75,7 @@ def test_the_names_that_tox_has_already(tmp_path, name, text, is_taken):
 
 
 @pytest.mark.integration
+@pytest.mark.sweep
 def test_the_projects_own_checks_still_run_on_an_older_python(project, tmp_path):
     write_library(project, "1.0")
     own = "skip_install = true\ncommands = python -c 'print({})'\n"

@@ -65,6 +65,7 @@ def with_poetry(team, release="2.2.1", project=PYPROJECT):
         ),
     ],
 )
+@pytest.mark.sweep
 def test_a_lock_gives_the_reader_or_the_writer(project, small_team, lock):
     team, old = small_team, real_python("steps_2024_old")
     team.variables["CROSSLOAD_STORE"] = project.variables["CROSSLOAD_STORE"]

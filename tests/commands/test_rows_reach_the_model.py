@@ -54,6 +54,7 @@ def sides(team, name, old, new=None):
 @pytest.mark.quick
 @pytest.mark.parametrize("rows", [["--inputs", "rows.csv"], []])
 @pytest.mark.parametrize("step", ['.fillna("unknown")', ".str.strip()", ".str.lower()"])
+@pytest.mark.sweep
 def test_derived_rows_need_cleaning_and_given_rows_add_to_them(small_team, step, rows):
     team = sides(small_team, "prep", CLEANING.format(step), CLEANING.format("")).train(CITIES)
     assert team.verdict("check", "model.pkl", *SIDES, *rows, status=1) == "wrong"
@@ -93,6 +94,7 @@ table.to_csv("rows.csv", index=False)
 
 
 @pytest.mark.parametrize("test", ['t.zip == "01234"', "t.zip.isna()", 't.note == "A/B"'])
+@pytest.mark.sweep
 def test_given_rows_are_roughened_where_none_can_be_derived(small_team, test):
     step = f"def clean(t):\n    return t[['size']].assign(zone=({test}) * 1, n=t.note.str.len())"
     team = sides(small_team, "prep", step, step.replace("* 1", "* 2")).train(ZONES)
@@ -111,6 +113,7 @@ def test_given_rows_are_roughened_where_none_can_be_derived(small_team, test):
         "table.assign(a='x', y=y)",
     ],
 )
+@pytest.mark.sweep
 def test_any_plain_answer_is_compared(small_team, answer):
     service = SERVICE.replace("return self.model", "y = self.model").replace(
         '"debt"]])', f'"debt"]]) * 1\n        return {answer}'

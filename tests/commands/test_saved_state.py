@@ -246,6 +246,7 @@ def test_harmful_changes_fail_by_name_and_the_printed_fixes_repair_them(project)
 
 
 @pytest.mark.integration
+@pytest.mark.sweep
 def test_a_baseline_lets_only_new_or_worse_breaks_fail(project):
     released(project, ["First", "Second"])
     write_class(project, "First", REPAIRABLE["AddedParameter"][1])
@@ -289,6 +290,7 @@ def test_a_baseline_lets_only_new_or_worse_breaks_fail(project):
 
 
 @pytest.mark.integration
+@pytest.mark.sweep
 def test_no_public_estimator_drops_out(project):
     released(project, ["Old"])
     case = "matrix/cases/estimators.py"
@@ -378,6 +380,7 @@ class Nearest:
 
 
 @pytest.mark.integration
+@pytest.mark.sweep
 def test_classes_that_are_not_scikit_learns(project):
     file = "encoders/plain.py"
     project.write(file, PLAIN)

@@ -40,6 +40,7 @@ def team(small_team):
     "command", [MIGRATE, ("check", "m"), (*MIGRATE, "--no-cache", "--replace")]
 )
 @pytest.mark.parametrize("edit", [("new/config.json", "2", "3"), ("new/helper.py", "0", "1")])
+@pytest.mark.sweep
 def test_an_edit_to_what_the_users_module_reads(team, command, edit):
     assert team.verdict(*command, *SIDES) == "exact"
     team.edit(*edit)
@@ -58,6 +59,7 @@ def test_another_from_python(team):
     assert team.verdict(*MIGRATE, "--path", "new", "--from-python", other, status=1) == "wrong"
 
 
+@pytest.mark.sweep
 def test_another_release_or_another_build_of_a_package_in_with(team):
     def migrate(version, factor, status):
         source = f"def scale(X):\n    return X * {factor}"

@@ -45,6 +45,7 @@ def why(project, cell, *arguments, status=0):
     return output, answer, [tuple(culprit.values()) for culprit in answer["culprits"]]
 
 
+@pytest.mark.sweep
 def test_gym_0_20_broke_the_box(project):
     two(
         project,
@@ -59,6 +60,7 @@ def test_gym_0_20_broke_the_box(project):
     assert answer["reproduction_confirmed"]
 
 
+@pytest.mark.sweep
 def test_scikit_learn_1_3_broke_the_tree_and_the_reproduction_stands_alone(project, store):
     project.copy(REPOSITORY / "examples/sklearn/matrix/cases", "matrix/cases")
     two(

@@ -67,6 +67,7 @@ def test_a_writer_that_the_platform_cannot_have_is_named_at_once(lone_project):
 
 @pytest.mark.integration
 @pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.sweep
 def test_the_first_writer_resolves_on_that_platform(lone_project, machine):
     versions = ("0.22.1", "0.24.2", "1.0", "1.0.2", "1.1.1", "1.2.2", "1.5.0")
     files = [scaler_of(lone_project, version) for version in versions]

@@ -92,6 +92,7 @@ def test_what_met_an_environment_that_broke_during_the_run_is_not_kept(installed
         "environments/*.lock",
     ],
 )
+@pytest.mark.sweep
 def test_a_damaged_cache_or_lock_changes_no_verdict(lone_project, part, damage):
     lone_project.with_cases(TWO_ENVIRONMENTS, changes=CHANGES_RATE, sound="")
     lone_project.crossload("run", "-e", "old", status=1)

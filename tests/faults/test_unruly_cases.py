@@ -68,6 +68,7 @@ def project(request, tmp_path_factory, store):
 
 
 @pytest.mark.parametrize("name", MISDEEDS)
+@pytest.mark.sweep
 def test_the_next_cell_is_unaffected(project, name):
     verdicts = project.verdicts()
     assert verdicts[f"{name}/new/new/native"] == MISDEEDS[name][1]

@@ -88,6 +88,7 @@ def test_a_renamed_attribute_and_a_changed_layout_are_repaired(tmp_path):
     assert not any("steps" in cell for cell in again.values())
 
 
+@pytest.mark.sweep
 def test_what_cannot_be_repaired_gets_a_skeleton_and_takes_a_step(tmp_path):
     upgrade = Upgrade(tmp_path, "statsmodels_0.10", "contrib_2026", "sarimax.pkl")
     assert upgrade.run("check")["sarimax.pkl"]["explanation"]["id"] == "changed-state"
@@ -107,6 +108,7 @@ def test_what_cannot_be_repaired_gets_a_skeleton_and_takes_a_step(tmp_path):
     assert upgrade.broken("copies") == set()
 
 
+@pytest.mark.sweep
 def test_twins_explain_new_attributes_but_never_invent_the_names_of_columns(tmp_path):
     upgrade = Upgrade(tmp_path, "contrib_2021", "contrib_2026", "rare_labels.pkl")
     cell = upgrade.run("migrate", status=1)["rare_labels.pkl"]
@@ -116,6 +118,7 @@ def test_twins_explain_new_attributes_but_never_invent_the_names_of_columns(tmp_
     assert '["port", "tons"]' in cells["rare_labels.pkl"]["steps"]
 
 
+@pytest.mark.sweep
 def test_other_libraries_and_formats(tmp_path):
     sound = ("graph.pkl", "words.model", "words.gz", "forest.onnx", "trees.cbm")
     broken = ("clusters.pkl", "bundle.pkl", "forest.skops")
@@ -130,6 +133,7 @@ def test_other_libraries_and_formats(tmp_path):
     assert "part of words.gz" in upgrade.output
 
 
+@pytest.mark.sweep
 def test_an_online_learner_is_called_on_records(tmp_path):
     upgrade = Upgrade(tmp_path, "others_old", "others_new", "online.pkl")
     cell = upgrade.run("check")["online.pkl"]
@@ -165,6 +169,7 @@ def test_a_class_is_compiled_again_with_the_decorators_of_its_library(tmp_path):
     assert upgrade.broken("copies") == set()
 
 
+@pytest.mark.sweep
 def test_a_function_is_compiled_again_with_its_closure_and_globals(tmp_path):
     names = "squash.dill", "squash.cloudpickle"
     upgrade = Upgrade(tmp_path, "others_old", "others_new", *names)
@@ -194,6 +199,7 @@ def test_an_importable_function_takes_the_place_of_a_pickled_one(tmp_path, limit
     )
 
 
+@pytest.mark.sweep
 def test_numpy_2_is_carried_back_to_numpy_1(tmp_path):
     upgrade = Upgrade(tmp_path, "lambdas_3.10", "numpy_1", "boosting.pkl")
     upgrade.assert_judged_and_repaired({"boosting.pkl"})

@@ -36,6 +36,7 @@ def test_no_library_is_left_out():
 
 @pytest.mark.integration
 @pytest.mark.parametrize("name", LIBRARIES)
+@pytest.mark.sweep
 def test_it_conforms(name, tmp_path):
     environment, has_files = LIBRARIES[name]
     shutil.copytree(Path(__file__).with_name("conformance"), tmp_path / "cases")

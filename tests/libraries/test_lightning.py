@@ -94,6 +94,7 @@ def test_check_without_the_class_says_what_it_left_out(project):
     assert "save_hyperparameters" in namespace["next_step"]
 
 
+@pytest.mark.sweep
 def test_migrated_copies_resume_where_the_originals_did(project):
     arguments = ("runs", "-o", "copies", "--path", ".", "--class", "nets:Net")
     rows = project.write("rows.csv", "1,2,3,4\n0,-1,0.5,2\n")

@@ -36,6 +36,7 @@ def test_it_needs_only_python_3_7_and_the_public_interface():
 
 
 @pytest.mark.integration
+@pytest.mark.sweep
 def test_it_works_across_two_releases_once_it_is_installed(tmp_path):
     project = Project(tmp_path / "project", store=None)
     project.copy(EXAMPLE, ".")

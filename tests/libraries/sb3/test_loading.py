@@ -17,6 +17,7 @@ def test_the_contract(project, reader):
 
 
 @pytest.mark.parametrize(("writer", "agents"), [("sb3_0.8", 6), ("contrib_1.7", 12)])
+@pytest.mark.sweep
 def test_the_oldest_files_and_contribs_load_in_the_newest_release(project, writer, agents):
     run_script(project, writer, "save_agents.py", "agents")
     warned = dict(

@@ -79,6 +79,7 @@ def test_buffer_settings_and_a_shared_extractor_from_1_4(tmp_path):
     assert team.use_her_copies() == ["5 " * 15 + "0 0"]
 
 
+@pytest.mark.sweep
 def test_compiled_policies_and_a_moved_class(tmp_path):
     team = Team(tmp_path, "sb3_2.6", "compiled", "extractor")
     cells = team.judge("check", status=1)
