@@ -141,6 +141,14 @@ def test_a_package_for_one_model_enters_no_other_writer(project):
     assert "iniconfig" not in project.results("r.json")["environments"][cell["writer"]]["packages"]
 
 
+def test_accept_says_when_the_last_results_are_those_of_migrate(small_team):
+    small_team.train('save(LinearRegression().fit(X, X[:, 0]), "model.pkl")').record("model.pkl")
+    small_team.gate("model.pkl")
+    assert "migrate" not in small_team.crossload("accept")
+    small_team.judge("migrate", "model.pkl", "-o", "out")
+    assert "for the last `migrate`" in small_team.crossload("accept")
+
+
 def test_shards_cover_each_file_once_and_merge(recorded):
     for index in (1, 2):
         recorded.gate("--shard", f"{index}/2")

@@ -90,6 +90,7 @@ def accept(
 
 def _accept_files(results: "Results", path: Path, patterns: tuple[str, ...], reason: str) -> int:
     from crossload.errors import BadInput
+    from crossload.portable.protocol import MIGRATED
     from crossload.reports.files import named
     from crossload.reports.summary import as_text, count
     from crossload.verdicts.accept import UNEXPLAINED, accept_files
@@ -107,7 +108,7 @@ def _accept_files(results: "Results", path: Path, patterns: tuple[str, ...], rea
     click.echo(f"{path}: {count(done.recorded, 'file')} accepted, {done.cleared} no longer listed.")
     if results.shard:
         click.echo("That was one shard. For all files, merge the shards with `crossload report`.")
-    if results.files and results.files.command == "migrate":
+    if any(cell.loader == MIGRATED for cell in cells):
         click.echo("That was for the last `migrate`. For the results of `check`, run it again.")
     if done.unexplained:
         click.echo(f"Replace each {UNEXPLAINED!r} there with your reason.")
