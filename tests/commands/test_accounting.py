@@ -134,6 +134,14 @@ def test_a_model_that_dvc_has_not_pulled_fails(team):
     check(team, "models", "--exclude", "churn.joblib", "--exclude", "runs", status=0)
 
 
+def test_a_folder_that_dvc_has_pulled_in_part_fails(team, healthy):
+    team.write("models/runs.dvc", "outs:\n- path: runs\n  nfiles: 2\n")
+    put(team, {"runs/a.pkl": healthy})
+    assert failing(check(team, status=2)[1]) == {"runs"}
+    put(team, {"runs/b.pkl": healthy})
+    check(team, status=0)
+
+
 @pytest.mark.posix
 def test_broken_links_fail_and_loops_end(team):
     models = team.folder / "models"

@@ -4,6 +4,7 @@ import fnmatch
 import glob
 import itertools
 import os
+import re
 import stat
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -145,10 +146,15 @@ def _is_record(path: str | Path) -> bool:
 
 
 def _is_unpulled(path: Path) -> bool:
-    """Whether it is DVC's pointer to a possible model, or to a folder, that is not here."""
+    """Whether it is DVC's pointer to a possible model, or to a folder, that is not all here."""
     if path.suffix != _DVC or path.is_dir() or file_types.has_other_suffix(path.stem.lower()):
         return False
-    return not os.path.lexists(path.with_suffix(""))
+    target = path.with_suffix("")
+    if not (os.path.isdir(target) and os.access(path, os.R_OK) and path.is_file()):
+        return not os.path.lexists(target)
+    stated = re.search(rb"nfiles: (\d+)", path.read_bytes())
+    here = sum(len(names) for _, _, names in os.walk(target))
+    return here < (int(stated[1]) if stated else 1)
 
 
 def _shown(argument: str) -> str:
@@ -186,7 +192,7 @@ class _Search:
             self._ignore(path, "excluded")
         elif _is_unpulled(path) and not self._is_excluded(path.with_suffix("")):
             advice = "Run `dvc pull`, or leave it out with --exclude."
-            problem = Inaccessible(f"it is missing, but {_text(path.name)} points to it", advice)
+            problem = Inaccessible(f"it lacks what {_text(path.name)} points to", advice)
             self._add(path.with_suffix(""), is_named, problem)
         else:
             try:
