@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from crossload.api import FileResult, RecordedFile, Report, check, migrate, record
     from crossload.errors import CrossloadError
     from crossload.libraries.gym.cases import GymCase
+    from crossload.libraries.keras.cases import KerasCase
     from crossload.libraries.lightgbm.cases import LightGBMCase, LightGBMFileCase
     from crossload.libraries.lightning.cases import LightningCase
     from crossload.libraries.pandas.objects import PandasCase
@@ -39,6 +40,7 @@ __all__ = [
     "CrossloadError",
     "FileResult",
     "GymCase",
+    "KerasCase",
     "LightGBMCase",
     "LightGBMFileCase",
     "LightningCase",
@@ -71,6 +73,7 @@ __all__ = [
 _HOMES = {
     "Case": "portable.case",
     "GymCase": "libraries.gym.cases",
+    "KerasCase": "libraries.keras.cases",
     "LightGBMCase": "libraries.lightgbm.cases",
     "LightGBMFileCase": "libraries.lightgbm.cases",
     "LightningCase": "libraries.lightning.cases",

@@ -1,0 +1,162 @@
+"""Describe and call Keras's models and its Tokenizer, alone or inside any pickle."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Any, ContextManager, Iterable, Mapping
+
+import numpy
+
+from crossload.libraries.keras import inputs as deriving
+from crossload.libraries.keras import runtime, training
+from crossload.libraries.keras.export import export_model
+from crossload.libraries.keras.runtime import as_array, inputs_of, is_a, leaves, packed, single
+from crossload.libraries.keras.settings import FUNCTIONS, layers_in, settings_of, weights_of
+from crossload.plugin import NoInputs, Objects, Rows, Use
+from crossload.portable.rows import unsuitable_on_error
+from crossload.portable.snapshot.flatten import flatten
+
+#: Sizes for open dimensions. The first two that the model takes are used.
+_FREE_SIZES = (8, 13, 64, 96, 224, 256)
+#: Initializers have done their work, and the rest are spelt in several ways.
+_NOT_COMPARED = re.compile(r"initializer|(^|\.)(name|trainable|dtype|factor)$")
+
+
+def has_custom_layers(model: Any) -> bool:
+    return any(runtime.is_custom(type(layer)) for _, layer in layers_in(model))
+
+
+class KerasObjects(Objects):
+    def __init__(self) -> None:
+        #: Each model of this job, with a batch that it has answered, by its id.
+        self._models: dict[int, tuple[Any, Any]] = {}
+
+    def reading_original(self) -> ContextManager[None]:
+        with contextlib.suppress(Exception):  # a Tokenizer may need none
+            runtime.import_keras()
+        return contextlib.nullcontext()
+
+    def children(self, value: Any) -> Mapping[Any, Any] | None:
+        if is_a(value, "Tokenizer"):
+            return {
+                n: dict(v) if isinstance(v, dict) else v for n, v in sorted(vars(value).items())
+            }
+        if not is_a(value, "Layer", "Model"):
+            return None
+        self._models.setdefault(id(value), (value, ()))
+        found = {"(inputs)": inputs_of(value), "(trainable)": list(weights_of(value, True))}
+        for path, layer in layers_in(value):
+            name, settings = (
+                (None, {}) if is_a(layer, "Identity", *FUNCTIONS) else settings_of(layer)
+            )
+            parts = flatten(
+                {"(class)": name, **settings}, lambda v: getattr(v, "items", bool)() or None
+            )
+            # Releases add arguments that default to None.
+            found.update(
+                {path + n: v for n, v in parts if v is not None and not _NOT_COMPARED.search(n)}
+            )
+        return {**found, **{name: as_array(one) for name, one in weights_of(value).items()}}
+
+    def is_model(self, value: Any) -> bool:
+        if is_a(value, "Model"):  # Keras 2 leaves this on a load; it would pass for more models
+            vars(value).pop("_serialized_attributes", None)
+        is_layer = is_a(value, "Tokenizer", "Layer") and not is_a(value, "Metric")
+        return is_layer or hasattr(value, "predict")
+
+    def inputs(self, model: Any, rows: Rows | None) -> Any:
+        """Each batch has an array for each of the model's inputs."""
+        if is_a(model, "Tokenizer"):
+            words = [*list(model.word_index)[:: len(model.word_index) // 400 + 1], "Unseen,  WORD!"]
+            return {
+                "batches": [[rows.lines() if rows else [" ".join(words[n::16]) for n in range(16)]]]
+            }
+        if not is_a(model, "Model"):
+            raise NoInputs(f"no inputs are known for a {type(model).__name__} outside a model")
+        with unsuitable_on_error() if rows else contextlib.nullcontext():
+            found: Any = {"batches": [deriving.given(model, rows)] if rows else _derived(model)}
+            first, again = (self.outputs(model, found) for _ in range(2))
+        if any(one.tobytes() != again[name].tobytes() for name, one in first.items()):
+            raise NoInputs("its outputs are random, even when it is not training")
+        floats = [one for one in first.values() if one.dtype.kind == "f"]
+        if floats and all(numpy.ptp(one, axis=0).max() <= 1e-3 * abs(one).max() for one in floats):
+            with contextlib.suppress(Exception):  # as with random weights before a softmax
+                first, found = (
+                    self.outputs(model, {**found, "inner": True}),
+                    {**found, "inner": True},
+                )
+        # Rounding errors grow with an output's largest value, and show beside its smallest.
+        tops = {n: float(abs(one).max()) for n, one in first.items() if one.dtype.kind == "f"}
+        scales = {
+            n: 10 ** numpy.ceil(numpy.log10(top)) for n, top in tops.items() if 0 < top < 1e38
+        }
+        self._models[id(model)] = model, found["batches"][0]
+        return {**found, "scales": {n: float(s) for n, s in scales.items() if not 0.001 < s <= 1}}
+
+    def own_inputs(self, model: Any, given: Any) -> Any:
+        return {"batches": [[given] if is_a(model, "Tokenizer") else leaves(given)]}
+
+    def argument(self, inputs: Any) -> Any:
+        return single(inputs["batches"][0])
+
+    def outputs(self, model: Any, inputs: Any) -> Mapping[str, Any]:
+        batches, found = inputs["batches"], {}
+        if is_a(model, "Tokenizer"):
+            matrix = model.texts_to_matrix(batches[0][0][:16], "tfidf")[:, :2000]
+            return {"texts_to_sequences": model.texts_to_sequences(batches[0][0]), "tfidf": matrix}
+        stateful = [one for _, one in layers_in(model) if is_a(one, "RNN") and one.stateful]
+        for layer in stateful:
+            layer.reset_states()
+        for number, batch in enumerate(batches * 2 if stateful else batches):
+            for at, answer in enumerate(_predict(model, batch)):
+                found[f"predict[{at}]" + (f" (batch {number + 1})" if number else "")] = answer
+        if inputs.get("inner"):
+            last = [
+                args[0]
+                for one, args, _, _ in runtime.nodes_of(model)
+                if getattr(one, "weights", ())
+            ]
+            inner = runtime.import_keras().models.Model(
+                runtime.structure_of(model, "inputs"), last[-1]
+            )
+            found["what its last layer gets"] = _predict(inner, batches[0])[0]
+        if has_custom_layers(model) and not (runtime.is_graph_mode() or stateful):
+            tensors = runtime.mapped(numpy.asarray, packed(model, "inputs", batches[0]))
+            model(tensors, training=False)  # traced code would run unwatched
+        for name, scale in inputs.get("scales", {}).items():
+            found.update({f"{name} / {scale:g}": found.pop(name) / scale} if name in found else {})
+        return found
+
+    def uses(self, model: Any, inputs: Any, may_train: bool) -> Iterable[Use]:
+        if is_a(model, "Tokenizer"):
+            yield Use("fit_on_texts", lambda: model.fit_on_texts(["new text"]), is_expected=True)
+        elif is_a(model, "Model") and inputs:
+            count = next((spec["batch_shape"][0] for spec in inputs_of(model)), None) or 4
+            batch = inputs["batches"][0]
+            predicted = [one[:count] for one in _predict(model, batch)]
+            yield from training.uses(model, [one[:count] for one in batch], predicted)
+
+    def export(self, folder: Path) -> None:
+        models = (pair for pair in self._models.values() if is_a(pair[0], "Model"))
+        for number, (model, batch) in enumerate(models):
+            export_model(model, batch, folder / f"keras-{number}")
+
+
+def _derived(model: Any) -> list[Any]:
+    batches: list[Any] = []
+    is_free = any(None in spec["batch_shape"][1:] for spec in inputs_of(model))
+    for size in (size for size in _FREE_SIZES if is_free and len(batches) < 2):
+        with contextlib.suppress(Exception):
+            batches += (
+                [deriving.derived(model, size)]
+                if _predict(model, deriving.derived(model, size))
+                else []
+            )
+    return batches or [deriving.derived(model, _FREE_SIZES[0])]
+
+
+def _predict(model: Any, batch: list[Any]) -> list[Any]:
+    answers = map(as_array, leaves(model.predict_on_batch(packed(model, "inputs", batch))))
+    return [one.astype("U") if one.dtype.kind in "OS" else one for one in answers]
