@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import platform
 from dataclasses import replace
 from pathlib import Path
 from typing import Collection
@@ -14,18 +15,18 @@ from crossload.portable.steps import release_of
 
 #: The releases that have a Tokenizer in each module.
 _TOKENIZERS = {
-    "keras_preprocessing.text": ("keras-preprocessing", ">=1.0"),
-    "keras.preprocessing.text": ("keras", "<2.13"),
-    "keras.src.preprocessing.text": ("keras", ">=2.13,<3"),
-    "keras.src.legacy.preprocessing.text": ("keras", ">=3"),
+    "keras.preprocessing.text": ">=2.6,<2.13",
+    "keras.src.preprocessing.text": ">=2.13,<3",
+    "keras.src.legacy.preprocessing.text": ">=3",
 }
 
 
 class Plugin(Library):
     distributions = {name: name.replace("_core", "").replace("_", "-") for name in PACKAGES}
-    wheels_only = ("tensorflow", "tensorflow-cpu", "h5py", "grpcio")
+    wheels_only = ("tensorflow", "tensorflow-cpu")
     own_warnings = (
-        "^(Skipping variable loading|No training conf|Compiled the loaded)|destroy the mask"
+        "^(Skipping variable loading|No training conf|Compiled the loaded|Do not pass an `input)"
+        "|destroy the mask"
     )
 
     def objects(self) -> Objects:
@@ -47,14 +48,16 @@ class Plugin(Library):
             return None
         from crossload.libraries.keras.user_files import JaxFileCase, KerasFileCase, TorchFileCase
 
-        path, settings = Path(file.name), file.settings()
         # Keras 3 goes by the name, so the copy has the format that its name stands for.
-        suffix = next((one for one in formats.SUFFIXES if path.name.endswith(one)), "")
-        is_named = suffix and path.is_file() and (file.has_model or suffix == file.suffix)
+        path, endings = Path(file.name), (".weights.h5", ".h5", ".hdf5", ".keras")
+        suffix = next((one for one in endings if path.name.endswith(one)), path.suffix)
+        is_named = path.is_file() and suffix in (
+            endings[1:] if file.has_model else [file.suffix, ".hdf5"]
+        )
         identity = Identity(
             {"jax": JaxFileCase, "torch": TorchFileCase}.get(_chosen_backend(), KerasFileCase),
-            settings,
-            suffix=(suffix or path.suffix) if path.is_file() else "",
+            file.settings(),
+            suffix=suffix if path.is_file() else "",
             copy_suffix=None if is_named else file.suffix or ".keras",
             has_known_writer=bool(file.version or file.releases),
             side_files=file.side_files,
@@ -63,32 +66,36 @@ class Plugin(Library):
         return replace(identity, formats={"keras": whole})
 
     def infer_versions(self, file: SavedFile, origin: Origin) -> None:
+        if "keras_preprocessing" in origin.packages:
+            origin.infer("keras-preprocessing", ">=1.0", "its module")
         if isinstance(file, formats.KerasFile):
-            origin.infer("keras", file.releases, "the layout of the file")
-            _state(file.version, origin)
+            _note(file.version, file.releases, origin)
             if not (file.has_model or file.side_files):
-                # Only a file that names a Python is given all of --script.
-                origin.pythons = (_python_for(release_of(file.version or "3")),)
-        for module in origin.modules & _TOKENIZERS.keys():
-            origin.infer(*_TOKENIZERS[module], f"the module {module}")
-        for call in file.calls() if origin.packages & set(PACKAGES) else ():
-            if formats.is_pickled_model(call):
-                _state(formats.version_in_pickle(call), origin)
+                # Only a file that names a Python is given all of --script. As in constraints.toml:
+                lasts = {(2, 4): "3.7", (2, 8): "3.8", (2, 12): "3.10", (3,): "3.11", (99,): "3.12"}
+                release = release_of(file.version or "3")
+                origin.pythons = (next(lasts[last] for last in lasts if release < last),)
+        elif not origin.packages.isdisjoint(PACKAGES):
+            stated = map(formats.version_in_pickle, filter(formats.is_pickled_model, file.calls()))
+            ranges = (_TOKENIZERS[module] for module in origin.modules if module in _TOKENIZERS)
+            _note(next(stated, ""), next(ranges, ""), origin)
 
 
-def _state(version: str, origin: Origin) -> None:
-    if version.endswith("-tf"):
-        origin.infer("tensorflow", "<2.3", f"the version {version} of tf.keras")
-    if (2, 16) <= release_of(version) < (3,):
-        origin.infer("keras", "2.15.0", f"tf_keras {version}, which continues it")
-    else:
-        origin.state("keras", version.replace("-tf", ""))
-
-
-def _python_for(release: tuple[int, ...]) -> str:
-    """As in constraints.toml."""
-    lasts = {(2, 4): "3.7", (2, 8): "3.8", (2, 12): "3.10", (3,): "3.11"}
-    return next((python for last, python in lasts.items() if release < last), "3.12")
+def _note(version: str, releases: str, origin: Origin) -> None:
+    """From the version that a file states, or else the range that its layout shows."""
+    # The build without CUDA is a third of the size, and is made for one kind of processor.
+    tensorflow = "tensorflow" + "-cpu" * (platform.machine() in ("x86_64", "AMD64"))
+    release, why = release_of(version), f"Keras {version or releases}"
+    if (2, 16) <= release < (3,):
+        releases, version, why = "2.15.0", "", f"tf_keras {version}, which continues it"
+    origin.state("keras", version.replace("-tf", ""))
+    origin.infer("keras", releases, why if release[0] else "the layout of the file")
+    origin.infer("tensorflow", "<2.3" * version.endswith("-tf"), why)
+    origin.state(tensorflow, version if (2, 6) <= release < (3,) else "")  # they came out together
+    if releases or release >= (2, 4):
+        origin.infer(tensorflow, ">=2.3,<2.5" if release[:2] == (2, 4) else ">=2.5", why)
+    origin.infer("numpy", "<2" * (release[0] == 2), why)
+    origin.runtimes.add(tensorflow)
 
 
 def _chosen_backend() -> str:

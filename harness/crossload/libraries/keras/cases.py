@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from crossload.libraries.keras import training
-from crossload.libraries.keras.objects import has_custom_layers
+from crossload.libraries.keras.objects import custom_code_in
 from crossload.libraries.keras.rebuild import Rebuild
 from crossload.libraries.keras.runtime import import_keras, is_keras_3
 from crossload.plugin import Change, Migrated, MigrationOptions, NotMigratable, PickleCase
@@ -39,7 +39,14 @@ class KerasCase(PickleCase):
         return self.migrate_and_load(path, ".keras")
 
     def holder_of_code(self, model: Any) -> Any:
-        return model if has_custom_layers(model) else None
+        """A stand-in, as a model leads to all of TensorFlow and to each package that it uses."""
+        members = {
+            "__getattr__": lambda _, name: getattr(model, name),
+            "__call__": staticmethod(model),
+        }
+        holder = type("StandIn", (), members)()
+        holder.code = custom_code_in(model)
+        return holder if holder.code else None
 
     def remember(self, model: Any) -> Mapping[str, Any]:
         return {}

@@ -19,7 +19,6 @@ from crossload.portable.formats.inventory import Inventory
 from crossload.portable.formats.pickle_graph import Call, Global
 from crossload.portable.formats.zips import zip_members
 
-SUFFIXES = (".weights.h5", ".h5", ".hdf5", ".keras")
 _ZIPPED = ("config.json", "metadata.json", "model.weights.h5")
 _SAVED_MODEL = ("saved_model.pb", "keras_metadata.pb", "fingerprint.pb", "variables", "assets")
 _VERSION = re.compile(rb'"keras_version": "([\w.-]+)"')

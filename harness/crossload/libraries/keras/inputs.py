@@ -22,7 +22,7 @@ def given(model: Any, rows: Rows) -> list[Any]:
     if not specs or (len(specs) == 1 and rows.is_array):
         return [rows.array().astype(specs[0]["dtype"] if specs else "float32")]
     if len(specs) == len(texts) == 1:
-        columns = [rows.lines()]
+        columns: list[Any] = [rows.lines()]
     elif not rows.is_array and set(names) <= set(rows.column_names()):
         columns = list(rows.columns(names, text=texts).values())
     else:
@@ -63,6 +63,7 @@ def _values(layer: Any, dtype: str, shape: tuple[int, ...], random: Any) -> Any:
         return random.randint(0, size or {"bool": 2, "uint8": 256}.get(dtype, 5), shape)
     values = random.normal(size=shape)
     values[::2] = random.uniform(size=values[::2].shape)
+    values[3::4] = values[3::4] == values[3::4].max(axis=-1, keepdims=True)  # one-hot
     if is_a(layer, "Normalization"):
         return values * numpy.sqrt(as_array(layer.variance)) + as_array(layer.mean)
     return values / numpy.asarray(layer.scale) if is_a(layer, "Rescaling") else values

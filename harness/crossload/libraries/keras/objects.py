@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
+import math
 import re
 from pathlib import Path
 from typing import Any, ContextManager, Iterable, Mapping
@@ -21,17 +23,21 @@ from crossload.portable.snapshot.flatten import flatten
 #: Sizes for open dimensions. The first two that the model takes are used.
 _FREE_SIZES = (8, 13, 64, 96, 224, 256)
 #: Initializers have done their work, and the rest are spelt in several ways.
-_NOT_COMPARED = re.compile(r"initializer|(^|\.)(name|trainable|dtype|factor)$")
+_NOT_COMPARED = re.compile(r"initializer|\.(name|trainable|dtype|factor)$|^LayerNormalization.axis")
 
 
-def has_custom_layers(model: Any) -> bool:
-    return any(runtime.is_custom(type(layer)) for _, layer in layers_in(model))
+def custom_code_in(model: Any) -> list[Any]:
+    """Return the classes and the activations that are not Keras's own."""
+    parts = (part for _, one in layers_in(model) for part in (one, vars(one).get("activation")))
+    found = (part if inspect.isfunction(part) else type(part) for part in parts if part is not None)
+    return list(filter(runtime.is_custom, found))
 
 
 class KerasObjects(Objects):
     def __init__(self) -> None:
         #: Each model of this job, with a batch that it has answered, by its id.
         self._models: dict[int, tuple[Any, Any]] = {}
+        self._inner: set[int] = set()
 
     def reading_original(self) -> ContextManager[None]:
         with contextlib.suppress(Exception):  # a Tokenizer may need none
@@ -40,31 +46,30 @@ class KerasObjects(Objects):
 
     def children(self, value: Any) -> Mapping[Any, Any] | None:
         if is_a(value, "Tokenizer"):
-            return {
-                n: dict(v) if isinstance(v, dict) else v for n, v in sorted(vars(value).items())
-            }
+            state = sorted(vars(value).items())
+            return {name: dict(one) if isinstance(one, dict) else one for name, one in state}
+        if is_a(value, "SKLBase"):  # `model` only serves to fit it again
+            return {name: one for name, one in sorted(vars(value).items()) if name != "model"}
         if not is_a(value, "Layer", "Model"):
             return None
         self._models.setdefault(id(value), (value, ()))
         found = {"(inputs)": inputs_of(value), "(trainable)": list(weights_of(value, True))}
         for path, layer in layers_in(value):
-            name, settings = (
-                (None, {}) if is_a(layer, "Identity", *FUNCTIONS) else settings_of(layer)
-            )
-            parts = flatten(
-                {"(class)": name, **settings}, lambda v: getattr(v, "items", bool)() or None
-            )
-            # Releases add arguments that default to None.
-            found.update(
-                {path + n: v for n, v in parts if v is not None and not _NOT_COMPARED.search(n)}
-            )
+            kind, own = (None, {}) if is_a(layer, "Identity", *FUNCTIONS) else settings_of(layer)
+            for name, setting in flatten({"(class)": kind, **own}, _items):
+                # Releases add arguments that default to None.
+                if setting is not None and not _NOT_COMPARED.search(f"{kind}.{name}"):
+                    found[path + name] = setting
         return {**found, **{name: as_array(one) for name, one in weights_of(value).items()}}
 
     def is_model(self, value: Any) -> bool:
-        if is_a(value, "Model"):  # Keras 2 leaves this on a load; it would pass for more models
-            vars(value).pop("_serialized_attributes", None)
-        is_layer = is_a(value, "Tokenizer", "Layer") and not is_a(value, "Metric")
-        return is_layer or hasattr(value, "predict")
+        if id(value) in self._inner:
+            return False
+        if is_a(value, "Model"):  # Keras's own attributes lead to its layers by many paths
+            self._inner.update(id(one) for path, one in layers_in(value) if path)
+            self._inner.update(map(id, list(getattr(value, "_flatten_layers", list)())[1:]))
+        is_used = is_a(value, "Metric") or getattr(value, "_inbound_nodes", None)
+        return hasattr(value, "predict") or (is_a(value, "Tokenizer", "Layer") and not is_used)
 
     def inputs(self, model: Any, rows: Rows | None) -> Any:
         """Each batch has an array for each of the model's inputs."""
@@ -80,20 +85,28 @@ class KerasObjects(Objects):
             first, again = (self.outputs(model, found) for _ in range(2))
         if any(one.tobytes() != again[name].tobytes() for name, one in first.items()):
             raise NoInputs("its outputs are random, even when it is not training")
-        floats = [one for one in first.values() if one.dtype.kind == "f"]
-        if floats and all(numpy.ptp(one, axis=0).max() <= 1e-3 * abs(one).max() for one in floats):
-            with contextlib.suppress(Exception):  # as with random weights before a softmax
-                first, found = (
-                    self.outputs(model, {**found, "inner": True}),
-                    {**found, "inner": True},
-                )
+        answers = self._steady(model, found, rows)
+        if not any(map(_varies, answers.values())):  # as with random weights before a softmax
+            with contextlib.suppress(Exception):
+                inner = {**found, "inner": True}
+                answers, found = self._steady(model, inner, rows), inner
         # Rounding errors grow with an output's largest value, and show beside its smallest.
-        tops = {n: float(abs(one).max()) for n, one in first.items() if one.dtype.kind == "f"}
-        scales = {
-            n: 10 ** numpy.ceil(numpy.log10(top)) for n, top in tops.items() if 0 < top < 1e38
-        }
+        tops = {n: abs(v).max() for n, v in answers.items() if _is_float(v)}
+        scales = {n: 10 ** math.ceil(math.log10(top)) for n, top in tops.items() if 0 < top < 1e38}
         self._models[id(model)] = model, found["batches"][0]
-        return {**found, "scales": {n: float(s) for n, s in scales.items() if not 0.001 < s <= 1}}
+        return {**found, "scales": {n: s for n, s in scales.items() if not 0.001 < s <= 1}}
+
+    def _steady(self, model: Any, inputs: Any, rows: Rows | None) -> Mapping[str, Any]:
+        """Replace derived rows on which a rounding error changes the outputs, and return those."""
+        for batch in () if rows else inputs["batches"]:
+            both = batch, [_nudged(one) if _is_float(one) else one for one in batch]
+            sides = (self.outputs(model, {**inputs, "batches": [one]}).values() for one in both)
+            for old, new in (pair for pair in zip(*sides) if _is_float(pair[0])):
+                moves = abs(old - new).reshape(len(old), -1).max(axis=1)
+                is_unsteady = moves > max(1e-5 * abs(old).max(), numpy.quantile(moves, 0.2))
+                for one in (one for one in batch if len(one) == len(old)):
+                    one[is_unsteady] = one[moves.argmin()]
+        return self.outputs(model, inputs)
 
     def own_inputs(self, model: Any, given: Any) -> Any:
         return {"batches": [[given] if is_a(model, "Tokenizer") else leaves(given)]}
@@ -122,7 +135,7 @@ class KerasObjects(Objects):
                 runtime.structure_of(model, "inputs"), last[-1]
             )
             found["what its last layer gets"] = _predict(inner, batches[0])[0]
-        if has_custom_layers(model) and not (runtime.is_graph_mode() or stateful):
+        if custom_code_in(model) and not (runtime.is_graph_mode() or stateful):
             tensors = runtime.mapped(numpy.asarray, packed(model, "inputs", batches[0]))
             model(tensors, training=False)  # traced code would run unwatched
         for name, scale in inputs.get("scales", {}).items():
@@ -144,16 +157,30 @@ class KerasObjects(Objects):
             export_model(model, batch, folder / f"keras-{number}")
 
 
+def _items(value: Any) -> Any:
+    return value.items() if isinstance(value, dict) else None
+
+
+def _is_float(values: Any) -> bool:
+    return bool(values.dtype.kind == "f")
+
+
+def _nudged(values: Any) -> Any:
+    """Other whole numbers may stand for a mask."""
+    return numpy.where((values % 1 > 0) | (values == 1), values * (1 + 1e-6), values)
+
+
+def _varies(values: Any) -> bool:
+    return not _is_float(values) or numpy.ptp(values, axis=0).max() > 1e-3 * abs(values).max()
+
+
 def _derived(model: Any) -> list[Any]:
     batches: list[Any] = []
     is_free = any(None in spec["batch_shape"][1:] for spec in inputs_of(model))
     for size in (size for size in _FREE_SIZES if is_free and len(batches) < 2):
         with contextlib.suppress(Exception):
-            batches += (
-                [deriving.derived(model, size)]
-                if _predict(model, deriving.derived(model, size))
-                else []
-            )
+            batch = deriving.derived(model, size)
+            batches += [batch] if _predict(model, batch) else []
     return batches or [deriving.derived(model, _FREE_SIZES[0])]
 
 

@@ -9,6 +9,7 @@ import numpy
 
 from crossload.libraries.keras.formats import bytes_in_pickle, is_pickled_model
 from crossload.libraries.keras.rebuild import Rebuild
+from crossload.libraries.keras.runtime import is_a
 from crossload.plugin import NotMigratable, step
 
 
@@ -44,3 +45,19 @@ def rebuild_model(call: Any, upgrade: Any) -> Any:
     for change in rebuild.changes:
         upgrade.record(change.text, model, converted=change.converted, is_loss=change.is_loss)
     return model
+
+
+@step("sklearn.pipeline.Pipeline", since="1.6", last=True)
+def wrap_last_step(state: Any) -> None:
+    """A pipeline now asks its last step for tags. Keras's own wrapper takes only finite tables."""
+    from sklearn import compose, preprocessing
+
+    (name, model), place = state["steps"][-1], f"steps.{len(state['steps']) - 1}.1"
+    if is_a(model, "Model"):
+        to_fit = importlib.import_module("keras").wrappers.SKLearnRegressor(model, warm_start=True)
+        wrapper = compose.TransformedTargetRegressor(to_fit)
+        same = preprocessing.FunctionTransformer()
+        vars(wrapper).update(regressor_=model, transformer_=same, _training_dim=2)
+        state["steps"][-1] = name, wrapper
+        text = "Pipeline: its Keras model is now the `regressor_` of a TransformedTargetRegressor"
+        state.upgrade.record(text, state.instance, renamed={place: f"{place}.regressor_"})

@@ -120,14 +120,14 @@ def _use(name: str, call: Callable[[], Any]) -> Use:
 
 
 def _targets(model: Any, loss: Any, predicted: list[Any]) -> Any:
-    random, found = numpy.random.RandomState(0), []
+    """Its own likeliest classes, as releases round the loss of a very unlikely one differently."""
+    found = []
     if isinstance(loss, dict) and "class_name" not in loss:
         loss = [loss.get(name, loss) for name in model.output_names]
     for values, own in zip(predicted, loss if isinstance(loss, list) else [loss] * len(predicted)):
-        width = values.shape[-1] if values.ndim > 1 else 1
-        labels = random.randint(0, max(2, width), values.shape[:-1] if width > 1 else values.shape)
-        is_label = width == 1 or "sparse" in str(own).lower()
-        found.append((labels if is_label else labels[..., None] == range(width)).astype("float32"))
+        width, labels = values.shape[-1] if values.ndim > 1 else 1, values.argmax(axis=-1)
+        classes = labels if "sparse" in str(own).lower() else labels[..., None] == range(width)
+        found.append((classes if width > 1 else values > 0.5).astype("float32"))
     return packed(model, "outputs", found)
 
 
@@ -145,5 +145,5 @@ def _next_step(model: Any) -> list[float]:
         loss = sum(backend.sum(weight * slope) for weight, slope in zip(weights, slopes))
         updates = optimizer.get_updates(loss=loss, params=weights)
         optimizer.set_weights(state or optimizer.get_weights())
-        backend.function([], [], updates=updates[1:])([])  # the first races to count it
+        backend.function([], [loss], updates=updates[1:])([])  # the first races to count the step
     return [float((as_array(v) - old).flat[0]) for v, old in before.values()]
