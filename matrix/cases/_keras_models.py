@@ -40,6 +40,7 @@ def build(source, suffix):
         if re.search(pattern, f"{release} {suffix} {source}"):
             raise Missing(reason)
     layers, inputs = keras.layers, []
+    tf.random.set_seed(0)
 
     def x(*shape, dtype="float32"):
         inputs.append(keras.Input(shape, dtype=dtype))

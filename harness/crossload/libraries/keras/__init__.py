@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import platform
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Collection
 
 from crossload.libraries.keras import formats
-from crossload.libraries.keras.runtime import BACKENDS, PACKAGES
+from crossload.libraries.keras.runtime import BACKENDS, PACKAGES, import_keras
 from crossload.plugin import Identity, Library, Objects, Origin, SavedFile
 from crossload.portable.steps import release_of
 
@@ -23,6 +24,8 @@ _TOKENIZERS = {
 
 class Plugin(Library):
     distributions = {name: name.replace("_core", "").replace("_", "-") for name in PACKAGES}
+    # An import that fails leaves these behind, and `seed` must still be called then.
+    distributions.update({"keras.src.api_export": "keras", "tensorflow.python": "tensorflow"})
     wheels_only = ("tensorflow", "tensorflow-cpu")
     own_warnings = (
         "^(Skipping variable loading|No training conf|Compiled the loaded|Do not pass an `input)"
@@ -33,6 +36,13 @@ class Plugin(Library):
         from crossload.libraries.keras.objects import KerasObjects
 
         return KerasObjects()
+
+    def seed(self, seed: int) -> None:
+        """Before a pickle loads: find the backend, or blame the environment and not the file."""
+        if sys.modules.keys().isdisjoint(PACKAGES):
+            for name in [name for name in sys.modules if name.startswith("keras.")]:
+                del sys.modules[name]
+            import_keras()
 
     def model_members(self, folder: Path) -> Collection[str]:
         return formats.members_of(folder)

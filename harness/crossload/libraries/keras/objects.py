@@ -85,28 +85,32 @@ class KerasObjects(Objects):
             first, again = (self.outputs(model, found) for _ in range(2))
         if any(one.tobytes() != again[name].tobytes() for name, one in first.items()):
             raise NoInputs("its outputs are random, even when it is not training")
-        answers = self._steady(model, found, rows)
-        if not any(map(_varies, answers.values())):  # as with random weights before a softmax
-            with contextlib.suppress(Exception):
-                inner = {**found, "inner": True}
-                answers, found = self._steady(model, inner, rows), inner
-        # Rounding errors grow with an output's largest value, and show beside its smallest.
-        tops = {n: abs(v).max() for n, v in answers.items() if _is_float(v)}
-        scales = {n: 10 ** math.ceil(math.log10(top)) for n, top in tops.items() if 0 < top < 1e38}
+        found["scales"] = self._scales(model, found, may_replace=not rows)
+        if not any(map(_varies, self.outputs(model, found).values())):
+            with contextlib.suppress(Exception):  # as with random weights before a softmax
+                inner = {"batches": found["batches"], "inner": True}
+                found = {**inner, "scales": self._scales(model, inner, may_replace=not rows)}
         self._models[id(model)] = model, found["batches"][0]
-        return {**found, "scales": {n: s for n, s in scales.items() if not 0.001 < s <= 1}}
+        return found
 
-    def _steady(self, model: Any, inputs: Any, rows: Rows | None) -> Mapping[str, Any]:
-        """Replace derived rows on which a rounding error changes the outputs, and return those."""
-        for batch in () if rows else inputs["batches"]:
-            both = batch, [_nudged(one) if _is_float(one) else one for one in batch]
-            sides = (self.outputs(model, {**inputs, "batches": [one]}).values() for one in both)
-            for old, new in (pair for pair in zip(*sides) if _is_float(pair[0])):
-                moves = abs(old - new).reshape(len(old), -1).max(axis=1)
-                is_unsteady = moves > max(1e-5 * abs(old).max(), numpy.quantile(moves, 0.2))
-                for one in (one for one in batch if len(one) == len(old)):
-                    one[is_unsteady] = one[moves.argmin()]
-        return self.outputs(model, inputs)
+    def _scales(self, model: Any, inputs: Any, may_replace: bool) -> dict[str, float]:
+        """Return a unit for each output in which its rounding errors stay within the tolerance.
+
+        They grow with its largest value, and in a recurrent layer with each step. Derived rows
+        that magnify them most are replaced.
+        """
+        nudged = {**inputs, "batches": runtime.mapped(_nudged, inputs["batches"])}
+        before, after, found = self.outputs(model, inputs), self.outputs(model, nudged), {}
+        for name, old in ((name, old) for name, old in before.items() if _is_float(old)):
+            moves, top = abs(old - after[name]).reshape(len(old), -1).max(axis=1), abs(old).max()
+            is_kept = moves <= max(1e-5 * top, numpy.quantile(moves, 0.2 if may_replace else 1))
+            size = max(top, 1e5 * moves[is_kept].max(initial=0))
+            if 0 < size < 1e38 and not 0.001 < size <= 1:
+                found[name] = 10.0 ** math.ceil(math.log10(size))
+            for one in leaves(inputs["batches"]) if 0 < size < 1e38 else ():
+                if len(one) == len(old) and not is_kept.all():
+                    one[~is_kept] = one[moves.argmin()]
+        return found
 
     def own_inputs(self, model: Any, given: Any) -> Any:
         return {"batches": [[given] if is_a(model, "Tokenizer") else leaves(given)]}
@@ -167,7 +171,8 @@ def _is_float(values: Any) -> bool:
 
 def _nudged(values: Any) -> Any:
     """Other whole numbers may stand for a mask."""
-    return numpy.where((values % 1 > 0) | (values == 1), values * (1 + 1e-6), values)
+    is_moved = _is_float(values) and (values % 1 > 0) | (values == 1)
+    return numpy.where(is_moved, values * (1 + 1e-6), values) if _is_float(values) else values
 
 
 def _varies(values: Any) -> bool:

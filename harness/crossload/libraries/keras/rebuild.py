@@ -28,11 +28,12 @@ class Rebuild:
     def __init__(self, folder: Path, custom: Mapping[str, Any]) -> None:
         self.folder, self.saved = folder, json.loads((folder / "model.json").read_bytes())
         self.changes = [Change("Keras model: built again in the reader's release")]
-        self._keras, self._custom = import_keras(), dict(custom)
+        self._custom = dict(custom)
         self._built: dict[Any, Any] = {}
 
     def model(self) -> Any:
-        keras, saved = self._keras, self.saved
+        keras = self._keras = import_keras()
+        saved = self.saved
         if "error" in saved or not hasattr(keras, "ops"):
             raise NotMigratable(saved.get("error", "the reader has Keras 2, and a copy needs 3"))
         # Keras marks shared parts by their address, which a later load can meet again by chance.

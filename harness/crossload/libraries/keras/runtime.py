@@ -65,9 +65,11 @@ def is_graph_mode() -> bool:
 
 
 def as_array(value: Any) -> Any:
-    """Of a variable or a tensor."""
+    """Of a variable or a tensor. TensorFlow's weights are not copied."""
     if hasattr(value, "initializer") and is_graph_mode():
         value = import_keras().backend.get_value(value)
+    elif hasattr(value, "handle") and "float" in str(value.dtype):
+        value = sys.modules["tensorflow"].convert_to_tensor(value)._numpy()
     elif type(value).__module__.startswith(("keras", "torch")):
         value = sys.modules["keras"].ops.convert_to_numpy(value)
     return sys.modules["numpy"].asarray(value.numpy() if hasattr(value, "numpy") else value)

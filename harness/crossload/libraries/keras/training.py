@@ -58,7 +58,9 @@ def _optimizer_settings(optimizer: Any) -> Any:
 def slots_of(model: Any) -> list[dict[str, Any]]:
     """Return each kind of variable that the optimizer keeps for a weight, by the weight's name."""
     optimizer, names = model.optimizer, {id(v): n for n, v in weights_of(model, True).items()}
-    weights = list(getattr(optimizer, "_trainable_variables", None) or model.trainable_weights)
+    owner = vars(model).get("model") or model  # until 2.1, a Sequential trains another model
+    weights = getattr(owner, "_collected_trainable_weights", model.trainable_weights)
+    weights = list(getattr(optimizer, "_trainable_variables", None) or weights)
     if not weights or (is_a(optimizer, "SGD") and not optimizer.get_config()["momentum"]):
         return []
     if hasattr(optimizer, "get_slot"):

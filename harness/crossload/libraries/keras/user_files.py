@@ -74,6 +74,12 @@ class KerasFileCase(KerasCase):
                 failure = error
         raise failure if failure.args else CaseError(_NO_MODEL)
 
+    def export(self, model: Any, folder: Path) -> None:
+        if self.user_file.file.most_values:  # a record keeps no weights, and this is no text either
+            (folder / "weights").write_bytes(b"\xff")
+        else:
+            super().export(model, folder)
+
     def _write(self, model: Any, target: Path) -> None:
         if target.suffix == ".keras" or not self.remembered["weights alone"]:
             super()._write(model, target)
