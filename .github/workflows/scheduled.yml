@@ -14,7 +14,7 @@ concurrency:
 env:
   # PyPI's build of torch for Linux brings 5 GB of CUDA libraries, and a runner has 14 GB of disk.
   UV_TORCH_BACKEND: cpu
-  LABELS: scheduled,sklearn,contrib,torch
+  LABELS: scheduled,sklearn,contrib,torch,keras
 
 jobs:
   plan:

@@ -26,6 +26,7 @@ class Plugin(Library):
     distributions = {name: name.replace("_core", "").replace("_", "-") for name in PACKAGES}
     # An import that fails leaves these behind, and `seed` must still be called then.
     distributions.update({"keras.src.api_export": "keras", "tensorflow.python": "tensorflow"})
+    suffixes = (".keras", ".h5", ".hdf5")
     wheels_only = ("tensorflow", "tensorflow-cpu")
     own_warnings = (
         "^(Skipping variable loading|No training conf|Compiled the loaded|Do not pass an `input)"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from crossload.libraries.keras import training
-from crossload.libraries.keras.objects import custom_code_in
+from crossload.libraries.keras.objects import KerasObjects, custom_code_in
 from crossload.libraries.keras.rebuild import Rebuild
 from crossload.libraries.keras.runtime import import_keras, is_keras_3
 from crossload.plugin import Change, Migrated, MigrationOptions, NotMigratable, PickleCase
@@ -27,6 +27,7 @@ class KerasCase(PickleCase):
 
     @classmethod
     def warm_up(cls) -> None:
+        KerasObjects().warm_up()
         import_keras(cls.backend)
 
     def save(self, model: Any, path: Path) -> None:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import difflib
 import functools
 import io
 import json
 import re
-import zipfile
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
 from crossload.plugin import SavedFile, Unreadable, pickle_graph, tensors
-from crossload.portable.errors import Damaged
+from crossload.portable.errors import Damaged, unreadable_on_error
 from crossload.portable.formats import limits
 from crossload.portable.formats.inventory import Inventory
 from crossload.portable.formats.pickle_graph import Call, Global
@@ -22,6 +22,7 @@ from crossload.portable.formats.zips import zip_members
 _ZIPPED = ("config.json", "metadata.json", "model.weights.h5")
 _SAVED_MODEL = ("saved_model.pb", "keras_metadata.pb", "fingerprint.pb", "variables", "assets")
 _VERSION = re.compile(rb'"keras_version": "([\w.-]+)"')
+_ARCHITECTURE = re.compile(rb'[^[]*"class_name\W+(Sequential|Functional|Model)\b')
 _NAMES_A_FUNCTION = re.compile(r"(.*_)?activation|loss|(weighted_)?metrics|fn|function")
 
 
@@ -36,7 +37,7 @@ class KerasFile(SavedFile):
         self.hdf5: Callable[[], Any] | None = lambda: path
 
     def class_name(self) -> str:
-        return f"keras:{self.config[0]['class_name']}" if self.config else ""
+        return f"keras:{self.config[0].get('class_name')}" if self.config else ""
 
     def settings(self) -> dict[str, Any]:
         names = {name.name: name.module for name in self.names() if name.name != "__dict__"}
@@ -50,7 +51,10 @@ class KerasFile(SavedFile):
             is_function = isinstance(node, str) and _NAMES_A_FUNCTION.fullmatch(key)
             entry = node if isinstance(node, dict) else {"class_name": is_function and node}
             name = entry.get("config" if entry.get("class_name") == "function" else "class_name")
-            name, module = str(name or "").rpartition(">")[2], entry.get("module") or "builtins"
+            name, module = (
+                str(name or "").rpartition(">")[2],
+                str(entry.get("module") or "builtins"),
+            )
             is_own = name.isidentifier() and name[0] != "_" and name.lower() not in _built_in()
             if is_own and module.partition(".")[0] not in ("keras", "tf_keras", "tensorflow"):
                 found[name] = "__main__" if module == "builtins" else module
@@ -99,25 +103,28 @@ def members_of(folder: Path) -> list[str]:
     return [n for n in _SAVED_MODEL if (folder / n).exists()] if _metadata_in(folder) else []
 
 
+@unreadable_on_error()
 def read(path: Path) -> KerasFile | None:
-    if path.is_dir():
-        if (path / _ZIPPED[2]).is_file() and members_of(path):
-            return _from_members(path, lambda name: (path / name).read_bytes())
-        return _from_saved_model(path) if members_of(path) else None
+    if members_of(path):
+        is_unzipped = _ZIPPED[0] in members_of(path)
+        return (
+            _from_members(path, lambda n: (path / n).read_bytes())
+            if is_unzipped
+            else _from_saved_model(path)
+        )
     with path.open("rb") if path.is_file() else io.BytesIO() as stream:
         head = stream.read(64)
-    if head.startswith(b"\x89HDF"):
-        return _from_hdf5(path)
-    if head.startswith(b"PK") and any(name.encode() in head for name in (*_ZIPPED, "assets/")):
-        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-            if set(_ZIPPED) <= set(archive.namelist()):
-                return _from_members(path, functools.partial(_member, path))
-    return None
+    is_zip = head.startswith(b"PK") and any(name.encode() in head for name in (*_ZIPPED, "assets/"))
+    if is_zip and all(_member(path, name, size=0) is not None for name in _ZIPPED):
+        return _from_members(path, functools.partial(_member, path))
+    return _from_hdf5(path) if head.startswith(b"\x89HDF") else None
 
 
-def _member(path: Path, name: str) -> bytes:
+def _member(path: Path, name: str, size: int = -1) -> Any:
+    """Return None if the zip lacks it."""
     with contextlib.ExitStack() as resources:
-        return zip_members(resources.enter_context(path.open("rb")), resources, 0)[name]()
+        read = zip_members(resources.enter_context(path.open("rb")), resources, 0).get(name)
+        return read and (read() if size else b"")
 
 
 def _from_members(path: Path, member: Callable[[str], bytes]) -> KerasFile:
@@ -148,34 +155,36 @@ def _from_hdf5(path: Path) -> KerasFile | None:
     with _opened(path) as stored:
         stated = {n: v.decode() if isinstance(v, bytes) else v for n, v in stored.attrs.items()}
         groups, is_named = set(stored), "vars" in stored and "name" in stored["vars"].attrs
-    version = str(stated.get("keras_version", ""))
+    version, beside = str(stated.get("keras_version", "")), _architectures_beside(path, groups)
     if "model_config" in stated:
         config = [json.loads(stated.get(f"{n}_config", "null")) for n in ("model", "training")]
         file = KerasFile(path, "model in HDF5", ".h5", version, config)
         file.has_optimizer_state = "optimizer_weights" in groups
+        file.side_files = [name for name, one in beside[:1] if one["config"] == config[0]["config"]]
         return file
     if not ({"layer_names", "layer_names0"} & stated.keys() or "vars" in groups):
         return None
     file = KerasFile(path, "weights", ".weights.h5" if "vars" in groups else ".h5", version, [])
-    for beside, config in _architectures_beside(path)[:1]:
-        file.config, file.side_files = [config], [beside.name]
+    for name, config in beside[:1]:
+        file.config, file.side_files = [config], [name]
         file.version = version or config.get("keras_version", "")
-    is_keras_3 = not file.version and (is_named or file.config)
-    file.releases = (">=3.4" if is_named else ">=3") if is_keras_3 else ""
+    file.releases = ">=3.4" if is_named else ">=3" if file.config and not file.version else ""
     return file
 
 
-def _architectures_beside(weights: Path) -> list[tuple[Path, Any]]:
-    """The one whose name is most like that of the weights comes first."""
-    import difflib
-
+def _architectures_beside(weights: Path, layers: set[str]) -> list[tuple[str, Any]]:
+    """First those that have all of these layers, and whose name is most like that of the file."""
     found = []
-    for path in sorted(weights.parent.glob("*.json")):
+    for path in weights.parent.glob("*.json"):
         with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
-            if re.search(rb'"class_name\\?":\s*\\?"(Sequential|Functional|Model)', file.read(4096)):
-                found.append((path, architecture_in(path)))
-    likeness = difflib.SequenceMatcher
-    return sorted(found, key=lambda one: -likeness(None, one[0].stem, weights.stem).ratio())
+            if _ARCHITECTURE.match(file.read(200).replace(b"\0", b"")):
+                config = architecture_in(path)
+                lacks = any(
+                    repr(name) not in str(config) for name in layers - {"top_level_model_weights"}
+                )
+                likeness = difflib.SequenceMatcher(None, path.stem, weights.stem).ratio()
+                found.append((lacks, -likeness, path.name, config))
+    return [one[2:] for one in sorted(found)]
 
 
 def architecture_in(path: Path) -> Any:
@@ -193,13 +202,13 @@ def _opened(source: Any) -> Any:
 
 
 def _walk(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield each node with the key above it. The arguments of calls name nothing to import."""
+    """Yield each node with the key above it, less those that name nothing to import."""
     yield key, node
-    is_by_output = _NAMES_A_FUNCTION.fullmatch(key) and "class_name" not in (node or ())
+    kind = str(node.get("class_name", "")) if isinstance(node, dict) else ""
+    is_by_output = _NAMES_A_FUNCTION.fullmatch(key) and not kind
     for inner, item in node.items() if isinstance(node, dict) else ():
-        is_operation = (inner == "function" and "OpLambda" in key) or inner == "inbound_nodes"
-        below = node["class_name"] if inner == "config" and "class_name" in node else inner
-        yield from () if is_operation else _walk(item, key if is_by_output else str(below))
+        if inner != "inbound_nodes" and not re.fullmatch("function|.*OpLambda|Instance.*", kind):
+            yield from _walk(item, key if is_by_output else inner)
     for item in node if isinstance(node, list) else ():
         yield from _walk(item, key)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import math
+import os
 import re
 from pathlib import Path
 from typing import Any, ContextManager, Iterable, Mapping
@@ -38,6 +39,10 @@ class KerasObjects(Objects):
         #: Each model of this job, with a batch that it has answered, by its id.
         self._models: dict[int, tuple[Any, Any]] = {}
         self._inner: set[int] = set()
+
+    def warm_up(self) -> None:
+        """Each job has one core."""
+        os.environ.update(TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
 
     def reading_original(self) -> ContextManager[None]:
         with contextlib.suppress(Exception):  # a Tokenizer may need none

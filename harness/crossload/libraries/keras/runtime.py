@@ -18,7 +18,7 @@ def import_keras(backend: str = "", written_by: str = "") -> Any:
     """In a writer, `written_by` is the file's version, as there may be several Keras."""
     wanted = (os.environ.get("KERAS_BACKEND") or backend, *BACKENDS)
     backend = next((one for one in wanted if one and find_spec(one)), BACKENDS[0])
-    os.environ.update(KERAS_BACKEND=backend, TF_NUM_INTRAOP_THREADS="1", TF_NUM_INTEROP_THREADS="1")
+    os.environ.update({} if "keras" in sys.modules else {"KERAS_BACKEND": backend})
     name = "tensorflow.keras" if written_by.endswith("-tf") or not find_spec("keras") else "keras"
     name = "tf_keras" if written_by.startswith("2.") and find_spec("tf_keras") else name
     try:
