@@ -14,6 +14,7 @@ LIBRARIES = {
     "catboost": ("others_new", True),
     "data": ("sklearn_1.10", True),
     "gym": ("py_3.13", False),
+    "keras": ("keras_3.16", True),
     "lightgbm": ("boost_3.5", True),
     "lightning": ("lightning_2.6", True),
     "mlflow": ("mlflow_1.23", True),

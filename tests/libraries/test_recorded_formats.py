@@ -12,6 +12,7 @@ from support import REPOSITORY, existing, members_of, real_python
 #: The class of what `crossload.load` gives, where the environment's Python can run crossload.
 LOADED = {
     "catboost": "CatBoost",
+    "keras": "Sequential",
     "lightgbm": "Booster",
     "lightning": "dict",
     "onnx": "InferenceSession",

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy
 
-from crossload.libraries.keras import runtime, training
+from crossload.libraries.keras import runtime, settings, training
 from crossload.libraries.keras.operations import trace
 from crossload.libraries.keras.runtime import is_a, is_keras_3, leaves, mapped, nodes_of, spec_of
-from crossload.libraries.keras.settings import FUNCTIONS, parts_of, plain, settings_of, weights_of
+from crossload.libraries.keras.settings import FUNCTIONS, layers_in, parts_of, plain, weights_of
 from crossload.portable.errors import describe_error
 
 
@@ -30,6 +30,7 @@ def export_model(model: Any, batch: Any, folder: Path) -> None:
     try:
         found.update(weights=mapped(store, weights_of(model)), root=layers.add(model))
         found.update(called_on=[spec_of(one[:1]) for one in batch], layers=layers.entries)
+        found["adds_loss"] = any(is_a(layer, "AddLoss") for _, layer in layers_in(model))
         found["compile"] = training.compile_arguments(model)
         if found["compile"] and training.state_of(model):
             found["slots"] = mapped(store, training.slots_of(model))
@@ -60,7 +61,7 @@ class _Layers:
         elif is_keras_3(layer) and not is_a(layer, "Layer"):
             entry["operation"] = sys.modules["keras"].saving.serialize_keras_object(layer)
         else:
-            entry["class_name"], entry["config"] = settings_of(layer)
+            entry["class_name"], entry["config"] = settings.settings_of(layer)
             is_trained = not self._trained.isdisjoint(map(id, layer.weights))
             entry.update(
                 is_custom=runtime.is_custom(type(layer)), trainable=layer.trainable or is_trained

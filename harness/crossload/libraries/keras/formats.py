@@ -51,14 +51,21 @@ class KerasFile(SavedFile):
             is_function = isinstance(node, str) and _NAMES_A_FUNCTION.fullmatch(key)
             entry = node if isinstance(node, dict) else {"class_name": is_function and node}
             name = entry.get("config" if entry.get("class_name") == "function" else "class_name")
-            name, module = (
-                str(name or "").rpartition(">")[2],
-                str(entry.get("module") or "builtins"),
-            )
-            is_own = name.isidentifier() and name[0] != "_" and name.lower() not in _built_in()
-            if is_own and module.partition(".")[0] not in ("keras", "tf_keras", "tensorflow"):
-                found[name] = "__main__" if module == "builtins" else module
+            (package, _, name), module = str(name or "").rpartition(">"), entry.get("module")
+            is_own = package not in ("", "Custom") or not self._is_built_in(name, entry)
+            if (
+                is_own
+                and name.isidentifier()
+                and not re.match(r"(tf_)?keras\b|tensorflow\b", str(module))
+            ):
+                found[name] = "__main__" if module in (None, "builtins") else str(module)
         return [Global(module, name) for name, module in found.items()]
+
+    def _is_built_in(self, name: str, entry: dict[str, Any]) -> bool:
+        """Keras 3 also takes a class by a name such as f1_score."""
+        is_old = self.version.startswith("2.")
+        known = _built_in(is_old).get(name if is_old else name.lower().replace("_", ""))
+        return name[:1] == "_" or (known is not None and known in str(entry.get("config", known)))
 
     def calls(self) -> list[Call]:
         """Each Lambda's function."""
@@ -214,8 +221,10 @@ def _walk(node: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 
 
 @functools.lru_cache(maxsize=None)
-def _built_in() -> set[str]:
-    return set(Path(__file__).with_name("built_in.txt").read_text("utf-8").split())
+def _built_in(is_old: bool) -> dict[str, str]:
+    _, old, new = Path(__file__).with_name("built_in.txt").read_text("utf-8").split("\n\n")
+    pairs = (word.partition(":") for word in (old if is_old else f"{old} {new}").split())
+    return {name if is_old else name.lower().replace("_", ""): key for name, _, key in pairs}
 
 
 def _as_code(data: bytes) -> Call:

@@ -54,6 +54,8 @@ class Rebuild:
                     text = "hard_sigmoid: Keras 2's function is computed by Rescaling and ReLU"
                     self.changes.append(Change(text, converted=[path + key]))
             self.changes += [Change("", converted=[path[:-1]])] if is_a(layer, "Identity") else []
+        if saved["adds_loss"]:
+            self.changes.append(Change("add_loss: Keras 3's models have none", is_loss=True))
         try:
             self._compile(model)
         except (NotMigratable, TypeError, ValueError) as error:
