@@ -103,6 +103,32 @@ def encoder_decoder():
     return keras.models.Model([source, target], layers.TimeDistributed(layers.Dense(2))(steps))
 
 
+def masked_decoder():
+    source, target, tags = (layers.Input((5,)) for _ in range(3))
+    embedded = [layers.Embedding(5, 2, mask_zero=True)(one) for one in (source, target, tags)]
+    state = layers.GRU(3)(layers.concatenate([embedded[0], embedded[2]]))
+    return keras.models.Model(
+        [source, target, tags], layers.GRU(3)(embedded[1], initial_state=state)
+    )
+
+
+def scheduled():
+    rate = keras.optimizers.schedules.ExponentialDecay(0.1, 1, 0.5)
+    return stack((4,), optimizer=keras.optimizers.Adam(rate), loss=keras.losses.Huber(0.5))
+
+
+def added_loss():
+    rows = layers.Input((4,))
+    model = keras.models.Model(rows, layers.Dense(3)(rows))
+    model.add_loss(tf.reduce_mean(layers.Dense(2)(rows) ** 2))
+    return model
+
+
+def sampling():
+    rows = layers.Input((4,))
+    return keras.models.Model(rows, layers.Dropout(0.5)(layers.Dense(3)(rows), training=True))
+
+
 def operators():
     rows = layers.Input((4, 2))
     x = layers.Dense(2)(rows)

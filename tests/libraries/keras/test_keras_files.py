@@ -10,7 +10,7 @@ pytestmark = pytest.mark.integration
 
 READER = "keras_3.16"
 SCRIPT = REPOSITORY / "tests/scripts/keras_files.py"
-IN_HDF5 = "dense text stateful two_heads encoder_decoder traced_lambda decaying"
+IN_HDF5 = "dense text stateful two_heads encoder_decoder masked_decoder traced_lambda decaying"
 
 
 @pytest.fixture
@@ -69,8 +69,8 @@ def test_one_old_release(project):
     [
         ("keras_2.2", "dense-weights.h5"),
         ("tf_2.4", "operators.h5 operators-folder decaying-folder"),
-        ("tf_2.10", "operators.h5 text-folder"),
-        ("tf_2.15", "decaying-zip.keras text-zip.keras uncompiled.weights.h5"),
+        ("tf_2.10", "operators.h5 text-folder scheduled.h5"),
+        ("tf_2.15", "scheduled-zip.keras decaying-zip.keras text-zip.keras uncompiled.weights.h5"),
     ],
 )
 def test_each_copy_answers_and_trains_as_the_original_did(project, writer, others):
@@ -90,6 +90,15 @@ def test_pickles_and_weights_keep_their_form(project, writer):
     save(project, writer, *names)
     assert verdicts(judge(project, "migrate", status=0)) == dict.fromkeys(names, "exact")
     assert faults(project, "copies") == dict.fromkeys(names, "")
+
+
+@pytest.mark.sweep
+def test_what_cannot_be_carried_over_or_compared_is_never_exact(project):
+    save(project, "tf_2.15", "added_loss.h5", "sampling.h5")
+    cells = judge(project, "migrate", status=1, writer="tf_2.15")
+    assert verdicts(cells) == {"added_loss.h5": "degraded", "sampling.h5": "unverified"}
+    assert "add_loss" in cells["added_loss.h5"]["summary"]
+    assert "random" in cells["sampling.h5"]["summary"]
 
 
 @pytest.mark.sweep

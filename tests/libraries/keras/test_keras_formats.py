@@ -154,8 +154,8 @@ def test_a_small_file_cannot_ask_for_all_memory(tmp_path):
         crossload.load_parameters(tmp_path / "a.h5")
 
 
-@pytest.mark.parametrize("content", [b"", b"\x01\x02 no model", b"<html>"])
-def test_anything_under_the_name_of_a_model_fails_the_run(project, content):
+@pytest.mark.parametrize(("content", "status"), [(b"", 2), (b"\x01\x02 no", 3), (b"<html>", 3)])
+def test_anything_under_the_name_of_a_model_fails_the_run(project, content, status):
     (project.folder / "models").mkdir()
     (project.folder / "models/a.keras").write_bytes(content)
-    assert "a.keras" in project.crossload("check", "models", status=3)
+    assert "a.keras" in project.crossload("check", "models", status=status)

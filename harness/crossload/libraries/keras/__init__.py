@@ -30,7 +30,7 @@ class Plugin(Library):
     wheels_only = ("tensorflow", "tensorflow-cpu")
     own_warnings = (
         "^(Skipping variable loading|No training conf|Compiled the loaded|Do not pass an `input)"
-        "|destroy the mask"
+        "|destroy the mask|was called on layer"
     )
 
     def objects(self) -> Objects:
@@ -72,6 +72,7 @@ class Plugin(Library):
             copy_suffix=None if is_named else file.suffix or ".keras",
             has_known_writer=bool(file.version or file.releases),
             side_files=file.side_files,
+            notes=["`crossload migrate` repairs most Keras files; `check` does not try it."],
         )
         whole = replace(identity, copy_suffix=".keras", side_files=())
         return replace(identity, formats={"keras": whole})

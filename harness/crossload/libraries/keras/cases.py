@@ -56,8 +56,8 @@ class KerasCase(PickleCase):
         return {"": model}
 
     def _save_nowhere(self, model: Any) -> None:
-        if not training.is_large(model):
-            model.save("again.keras" if is_keras_3(model) else "again.h5")
+        if is_keras_3(model) and not training.is_large(model):
+            model.save("again.keras")
 
     def migrate(
         self, source: Path, exported: Path, target: Path, options: MigrationOptions

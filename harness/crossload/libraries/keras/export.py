@@ -30,6 +30,7 @@ def export_model(model: Any, batch: Any, folder: Path) -> None:
     try:
         found.update(weights=mapped(store, weights_of(model)), root=layers.add(model))
         found.update(called_on=[spec_of(one[:1]) for one in batch], layers=layers.entries)
+        found["paths"] = [path for path, _ in layers_in(model)]
         found["adds_loss"] = any(is_a(layer, "AddLoss") for _, layer in layers_in(model))
         found["compile"] = training.compile_arguments(model)
         if found["compile"] and training.state_of(model):

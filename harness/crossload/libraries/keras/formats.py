@@ -6,6 +6,7 @@ import base64
 import contextlib
 import difflib
 import functools
+import glob
 import io
 import json
 import re
@@ -119,6 +120,9 @@ def read(path: Path) -> KerasFile | None:
             if is_unzipped
             else _from_saved_model(path)
         )
+    if path.suffix == ".index" and any(path.parent.glob(f"{glob.escape(path.stem)}.data-*")):
+        advice = "Load it into its model in the release that wrote it, and save that whole."
+        raise Unreadable("it is a TensorFlow checkpoint, which crossload does not read", advice)
     with path.open("rb") if path.is_file() else io.BytesIO() as stream:
         head = stream.read(64)
     is_zip = head.startswith(b"PK") and any(name.encode() in head for name in (*_ZIPPED, "assets/"))

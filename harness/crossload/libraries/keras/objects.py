@@ -18,6 +18,7 @@ from crossload.libraries.keras.export import export_model
 from crossload.libraries.keras.runtime import as_array, inputs_of, is_a, leaves, packed, single
 from crossload.libraries.keras.settings import FUNCTIONS, layers_in, settings_of, weights_of
 from crossload.plugin import NoInputs, Objects, Rows, Use
+from crossload.portable.gaps import report_uncalled
 from crossload.portable.rows import unsuitable_on_error
 from crossload.portable.snapshot.flatten import flatten
 
@@ -88,12 +89,13 @@ class KerasObjects(Objects):
         with unsuitable_on_error() if rows else contextlib.nullcontext():
             found: Any = {"batches": [deriving.given(model, rows)] if rows else _derived(model)}
             first, again = (self.outputs(model, found) for _ in range(2))
-        if any(one.tobytes() != again[name].tobytes() for name, one in first.items()):
-            raise NoInputs("its outputs are random, even when it is not training")
+        found["random"] = [n for n, one in first.items() if one.tobytes() != again[n].tobytes()]
+        for name in found["random"]:
+            report_uncalled(name, "it is random even outside training, so no copy can be verified")
         found["scales"] = self._scales(model, found, may_replace=not rows)
-        if not any(map(_varies, self.outputs(model, found).values())):
+        if not (found["random"] or any(map(_varies, self.outputs(model, found).values()))):
             with contextlib.suppress(Exception):  # as with random weights before a softmax
-                inner = {"batches": found["batches"], "inner": True}
+                inner = {**found, "scales": {}, "inner": True}
                 found = {**inner, "scales": self._scales(model, inner, may_replace=not rows)}
         self._models[id(model)] = model, found["batches"][0]
         return found
@@ -145,11 +147,12 @@ class KerasObjects(Objects):
             )
             found["what its last layer gets"] = _predict(inner, batches[0])[0]
         if custom_code_in(model) and not (runtime.is_graph_mode() or stateful):
-            tensors = runtime.mapped(numpy.asarray, packed(model, "inputs", batches[0]))
-            model(tensors, training=False)  # traced code would run unwatched
+            model(
+                packed(model, "inputs", batches[0]), training=False
+            )  # traced code would run unwatched
         for name, scale in inputs.get("scales", {}).items():
             found.update({f"{name} / {scale:g}": found.pop(name) / scale} if name in found else {})
-        return found
+        return {name: one for name, one in found.items() if name not in inputs.get("random", ())}
 
     def uses(self, model: Any, inputs: Any, may_train: bool) -> Iterable[Use]:
         if is_a(model, "Tokenizer"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import sys
 from operator import attrgetter
@@ -46,20 +47,20 @@ class Rebuild:
             model = self._layer(saved["root"])
         if not model.built:
             model(single([keras.ops.zeros(*one.values()) for one in saved["called_on"]]))
-        self._assign(weights_of(model), saved["weights"])
+        weights = weights_of(model)
+        if saved["adds_loss"]:  # some layers may have served that loss alone
+            kept = {path for path, _ in layers_in(model)}
+            gone = ["(trainable)", *(path[:-1] for path in saved["paths"] if path not in kept)]
+            self.changes.append(Change("add_loss: Keras 3 has none", converted=gone, is_loss=True))
+            saved["weights"] = {name: saved["weights"][name] for name in weights}
+        self._assign(weights, saved["weights"])
         for path, layer in layers_in(model):
             getattr(layer, "finalize_state", list)()
-            for key in ("activation", "recurrent_activation"):
-                if getattr(getattr(layer, key, None), "name", "") == "old_hard_sigmoid":
-                    text = "hard_sigmoid: Keras 2's function is computed by Rescaling and ReLU"
-                    self.changes.append(Change(text, converted=[path + key]))
             self.changes += [Change("", converted=[path[:-1]])] if is_a(layer, "Identity") else []
-        if saved["adds_loss"]:
-            self.changes.append(Change("add_loss: Keras 3's models have none", is_loss=True))
         try:
             self._compile(model)
         except (NotMigratable, TypeError, ValueError) as error:
-            text = f"optimizer: not carried over ({describe_error(error)}); compile the model again"
+            text = f"compile: its arguments were not carried over ({describe_error(error)})"
             self.changes.append(Change(text, is_loss=True))
         return model
 
@@ -157,9 +158,22 @@ class Rebuild:
                 found = self._own(node)(single(args)) if found is None else found
             else:
                 layer = self._layer(place)
-                found = layer if "input" in node else layer(*args, **resolve(kwargs))
+                found = layer if "input" in node else self._call(layer, args, resolve(kwargs))
             tensors.update(zip((one["(tensor)"] for one in outputs), leaves(found)))
         return resolve(entry["ends"])
+
+    def _call(self, layer: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        """Keras 2 masked a step if any merged input did, and used a mask beside a given state."""
+        masks = [getattr(one, "_keras_mask", None) for one in leaves(args[:1])]
+        masks = [mask for mask in masks if mask is not None and not self.saved["is_keras_3"]]
+        takes_mask = is_a(layer, "RNN", "Bidirectional", "GlobalAveragePooling1D")
+        if masks and takes_mask and (kwargs.get("initial_state") or "merged" in self._built):
+            kwargs = {"mask": masks[0], **kwargs}
+        found = layer(*args, **kwargs)
+        if masks[1:] and is_a(layer, "Merge") and getattr(layer, "axis", -1) != 1:
+            both = functools.reduce(self._keras.ops.logical_and, masks)
+            found._keras_mask = self._built["merged"] = both
+        return found
 
     def _replayed(self, entry: dict[str, Any], tensors: list[Any]) -> Any:
         """Return None if its function has no form in operations."""
@@ -208,10 +222,9 @@ class Rebuild:
     def _value(self, value: Any, homes: str) -> Any:
         layers = self._keras.layers
         if value == OLD_HARD_SIGMOID:
+            self.changes.append(Change("hard_sigmoid: Rescaling and ReLU compute that of Keras 2"))
             steps = [layers.Rescaling(0.2, 0.5, name="scale"), layers.ReLU(1.0, name="clip")]
-            return getattr(layers, "Pipeline", self._keras.Sequential)(
-                steps, name="old_hard_sigmoid"
-            )
+            return getattr(layers, "Pipeline", self._keras.Sequential)(steps, name=OLD_HARD_SIGMOID)
         if isinstance(value, dict) and "class_name" in value:
             kind, config = value["class_name"], value["config"]
             if kind in ("MeanMetricWrapper", "LossFunctionWrapper"):
@@ -223,7 +236,7 @@ class Rebuild:
                     else {}
                 )
                 return self._custom[kind].from_config({**config, **reduction})
-            name = {"name": config["name"]} if "name" in config else {}
+            name = {"name": config["name"]} if config.get("name") else {}
             return self._object(*upgraded(kind, config), homes, **name)
         if isinstance(value, dict):
             return {key: self._value(item, homes) for key, item in value.items()}

@@ -17,15 +17,21 @@ BACKENDS = ("tensorflow", "jax", "torch")
 def import_keras(backend: str = "", written_by: str = "") -> Any:
     """In a writer, `written_by` is the file's version, as there may be several Keras."""
     wanted = (os.environ.get("KERAS_BACKEND") or backend, *BACKENDS)
-    backend = next((one for one in wanted if one and find_spec(one)), BACKENDS[0])
+    backend = next((one for one in wanted if one and _is_installed(one)), BACKENDS[0])
     os.environ.update({} if "keras" in sys.modules else {"KERAS_BACKEND": backend})
-    name = "tensorflow.keras" if written_by.endswith("-tf") or not find_spec("keras") else "keras"
-    name = "tf_keras" if written_by.startswith("2.") and find_spec("tf_keras") else name
+    name = (
+        "tensorflow.keras" if written_by.endswith("-tf") or not _is_installed("keras") else "keras"
+    )
+    name = "tf_keras" if written_by.startswith("2.") and _is_installed("tf_keras") else name
     try:
         return importlib.import_module(backend) and importlib.import_module(name)
     except Exception as error:
         problem = f"this environment's own {backend} or keras does not import"
         raise CaseError(f"{problem}, whatever the model ({describe_error(error)})") from None
+
+
+def _is_installed(package: str) -> bool:
+    return package in sys.modules or find_spec(package) is not None
 
 
 def is_a(value: Any, *names: str) -> bool:
@@ -111,6 +117,7 @@ def structure_of(model: Any, what: str) -> Any:
 
 def packed(model: Any, what: str, arrays: list[Any]) -> Any:
     """Return them in the structure of its "inputs" or "outputs"."""
-    rest = [sys.modules["tensorflow"].constant(a) if a.dtype.kind in "OU" else a for a in arrays]
+    has_text = any(one.dtype.kind in "OU" for one in arrays)
+    rest = list(map(sys.modules["tensorflow"].constant, arrays) if has_text else arrays)
     structure = structure_of(model, what) if inputs_of(model) else single(list(arrays))
     return mapped(lambda _: rest.pop(0), structure)

@@ -8,7 +8,7 @@ from typing import Any, Iterator
 from crossload.libraries.keras.runtime import as_array, first_of, is_a, is_custom, is_keras_3
 
 #: Keras 2's is clip(x / 5 + 0.5, 0, 1), and Keras 3's divides by 6.
-OLD_HARD_SIGMOID = "hard_sigmoid of Keras 2"
+OLD_HARD_SIGMOID = "hard_sigmoid_of_keras_2"
 #: Layers that are only a function.
 FUNCTIONS = ("Lambda", "TFOpLambda", "TensorFlowOpLayer", "AddLoss", "AddMetric")
 # fmt: off
@@ -29,7 +29,8 @@ _NEUTRAL = {"groups": 1, "time_major": False, "ragged": False, "sparse": False, 
 _UNUSED = re.compile(
     r".*\.(name|trainable|(batch_input|query|key|value)_shape|input_length|implementation|causal"
     r"|has_input_vocabulary|vocabulary_size|jit_compile|is_legacy_optimizer|force_generator"
-    r"|renorm_momentum)|(Separable|Depthwise)Conv..\.kernel_(init|reg|con).*|RandomRot.*value_range"
+    r"|renorm_momentum|fn)|(Separable|Depthwise)Conv..\.kernel_(init|reg|con).*"
+    r"|RandomRotation\.value_range"
 )
 _PARTS = {
     "Bidirectional": "forward_layer backward_layer",
@@ -87,8 +88,10 @@ def settings_of(layer: Any) -> tuple[str, dict[str, Any]]:
     config = {key: value for key, value in config.items() if key not in left_out}
     if is_custom(type(layer)):
         return name, config
-    if not is_keras_3(layer):
-        config.update({key: OLD_HARD_SIGMOID for key in config if config[key] == "hard_sigmoid"})
+    for key in (key for key in config if key.endswith("activation")):
+        is_old = config[key] == "hard_sigmoid" and not is_keras_3(layer)
+        is_migrated = OLD_HARD_SIGMOID in str(config[key])  # the outputs vouch for that layer
+        config[key] = OLD_HARD_SIGMOID if is_old or is_migrated else config[key]
     if is_a(layer, "RNN"):
         config["zero_output_for_mask"] = getattr(layer, "zero_output_for_mask", False)
     if hasattr(layer, "get_vocabulary"):
