@@ -35,7 +35,7 @@ def rows_for(model, random, count=8):
 
 
 def build(source, suffix):
-    release = keras.__version__ if hasattr(keras, "ops") else tf.__version__
+    release = keras.version() if hasattr(keras, "ops") else tf.__version__
     for pattern, reason in IMPOSSIBLE.items():
         if re.search(pattern, f"{release} {suffix} {source}"):
             raise Missing(reason)
@@ -57,7 +57,7 @@ def build(source, suffix):
         )
         for layer in base.layers:  # with the initial statistics, its activations would vanish
             if isinstance(layer, layers.BatchNormalization):
-                layer.momentum = 0.9
+                layer.momentum = 0.0 if "Mobile" in name else 0.9
         return base(x(32, 32, 3))
 
     experimental = getattr(layers, "experimental", None)

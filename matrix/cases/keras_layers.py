@@ -125,7 +125,7 @@ class InHdf5(KerasCase):
         "shared": {"source": "shared(Dense(3))"},
         "slash": {"source": "Dense(3, name='block/dense')(x(4))"},
         "MobileNetV2": {"source": "application('MobileNetV2')"},
-        "DenseNet121": {"source": "application('DenseNet121')"},
+        "MobileNet": {"source": "application('MobileNet')"},
         "EfficientNetB0": {"source": "application('EfficientNetB0')"},
     }
 

@@ -137,14 +137,9 @@ class KerasObjects(Objects):
             for at, answer in enumerate(_predict(model, batch)):
                 found[f"predict[{at}]" + (f" (batch {number + 1})" if number else "")] = answer
         if inputs.get("inner"):
-            last = [
-                args[0]
-                for one, args, _, _ in runtime.nodes_of(model)
-                if getattr(one, "weights", ())
-            ]
-            inner = runtime.import_keras().models.Model(
-                runtime.structure_of(model, "inputs"), last[-1]
-            )
+            nodes = (node for node in runtime.nodes_of(model) if getattr(node[0], "weights", ()))
+            *_, last = (args[0] for one, args, _, _ in nodes if not is_a(one, "Model"))
+            inner = runtime.import_keras().models.Model(runtime.structure_of(model, "inputs"), last)
             found["what its last layer gets"] = _predict(inner, batches[0])[0]
         if custom_code_in(model) and not (runtime.is_graph_mode() or stateful):
             model(

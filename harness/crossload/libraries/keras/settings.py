@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any, Iterator
 
+import numpy
+
 from crossload.libraries.keras.runtime import as_array, first_of, is_a, is_custom, is_keras_3
 
 #: Keras 2's is clip(x / 5 + 0.5, 0, 1), and Keras 3's divides by 6.
@@ -92,6 +94,11 @@ def settings_of(layer: Any) -> tuple[str, dict[str, Any]]:
         is_old = config[key] == "hard_sigmoid" and not is_keras_3(layer)
         is_migrated = OLD_HARD_SIGMOID in str(config[key])  # the outputs vouch for that layer
         config[key] = OLD_HARD_SIGMOID if is_old or is_migrated else config[key]
+    if isinstance(config.get("bins"), list):  # until 2.5 a boundary belonged to the bin below it
+        bins = numpy.array(config["bins"][:-1], "float32")
+        config["bins"] = plain(bins + numpy.maximum(abs(numpy.spacing(bins)), 2e-38))
+    if getattr(layer, "strong_hash", True) is False:  # 2.4 lists a salt that it does not use
+        config["salt"] = None
     if is_a(layer, "RNN"):
         config["zero_output_for_mask"] = getattr(layer, "zero_output_for_mask", False)
     if hasattr(layer, "get_vocabulary"):
