@@ -11,7 +11,10 @@ WORDS = ["a", "b", "c"]
 IMPOSSIBLE = {
     r"^3.*block/": "Keras 3 allows no / in a name",
     r"^3\.0.*(AlphaDropout|SpectralNormalization)": "Keras 3.0 cannot train it",
-    r"^3\.0\S+ \.h5 Bidirectional": "Keras 3.0 cannot save it as HDF5",
+    r"^3\.0\S+ \.h5 (Bidirectional|application|\w+(Head|Query)Attention|RNN\(\[|Random(Bri|Rot))": (
+        "Keras 3.0 cannot save it as HDF5"
+    ),
+    r"^2\.15\S+  SpectralNormalization": "TensorFlow 2.15 cannot save it as a SavedModel",
     r"^2\S+ \.h5 .*vectorizer|^2\.4\S+ \.h5 .*Lookup": "HDF5 cannot hold its vocabulary",
 }
 

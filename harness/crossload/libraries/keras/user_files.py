@@ -46,11 +46,16 @@ class KerasFileCase(KerasCase):
         # A Lambda's bytecode names the modules of its script, most likely as everyone does.
         usual = {"tf": sys.modules.get("tensorflow"), "np": sys.modules["numpy"], "keras": keras}
         vars(builtins).update(usual, K=keras.backend, backend=keras.backend)
-        # Many releases of Keras 3 cannot read these names from their own HDF5.
-        short = {
-            n: keras.losses.get(n) for n in ("mse", "mae", "mape", "msle") if hasattr(keras, "ops")
-        }
-        keras.utils.get_custom_objects().update({**short, **self.custom_objects})
+        known = keras.utils.get_custom_objects()
+        if hasattr(keras, "ops") and self.remembered["suffix"] == ".h5":
+            # Keras 3 does not read these names from its own HDF5
+            known.update({name: keras.losses.get(name) for name in ("mse", "mae", "mape", "msle")})
+            for module in (sys.modules[f"keras.src.ops.{name}"] for name in ("core", "numpy")):
+                others = (
+                    n for n in vars(module) if n[0].isupper() and not hasattr(keras.layers, n)
+                )
+                known.update({n: vars(module)[n] for n in others})
+        known.update(self.custom_objects)
         link = path.with_name(f"original{self.remembered['suffix']}")  # Keras goes by the name
         link.symlink_to(path)
         load = keras.models.load_model
