@@ -6,7 +6,6 @@ keras_plain.py load FOLDER [COPIES]   in the reader: print what is wrong with ea
 keras_plain.py large FILE MEGABYTES   one trained model of that size
 """
 
-import ast
 import contextlib
 import json
 import multiprocessing
@@ -25,9 +24,8 @@ keras, load_model = models.keras, models.keras.models.load_model
 
 
 def sources():
-    nodes = ast.walk(ast.parse((CASES / "keras_layers.py").read_text()))
-    variants = ast.literal_eval(next(node for node in nodes if isinstance(node, ast.Dict)))
-    return {name: variant["source"] for name, variant in variants.items()}
+    text = (CASES / "keras_layers.py").read_text()
+    return dict(re.findall(r'([A-Za-z]\w*?)"\W+source\W+?"(.+)"', text.replace("keras_zip_", "")))
 
 
 def file_names():

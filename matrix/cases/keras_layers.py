@@ -58,7 +58,6 @@ class InHdf5(KerasCase):
         "GlobalMaxPooling2D": {"source": "GlobalMaxPooling2D()(x(6, 6, 2))"},
         "GlobalMaxPooling3D": {"source": "GlobalMaxPooling3D()(x(4, 4, 4, 2))"},
         "GroupNormalization": {"source": "GroupNormalization(2)(x(3, 4))"},
-        "GroupQueryAttention": {"source": "GroupQueryAttention(2, 4, 2)(x(3, 4), x(5, 4))"},
         "HashedCrossing": {"source": "looked_up(HashedCrossing(5)((ids(1), ids(1))))"},
         "Hashing": {"source": "looked_up(Hashing(5)(text()))"},
         "Identity": {"source": "Identity()(x(3, 4))"},
@@ -103,7 +102,6 @@ class InHdf5(KerasCase):
         "SpatialDropout1D": {"source": "SpatialDropout1D(0.2)(x(6, 2))"},
         "SpatialDropout2D": {"source": "SpatialDropout2D(0.2)(x(6, 6, 2))"},
         "SpatialDropout3D": {"source": "SpatialDropout3D(0.2)(x(4, 4, 4, 2))"},
-        "SpectralNormalization": {"source": "SpectralNormalization(Dense(3))(x(3, 4))"},
         "StackedRNNCells": {"source": "RNN([GRUCell(3), LSTMCell(2)])(x(3, 4))"},
         "StringLookup": {"source": "looked_up(StringLookup(vocabulary=WORDS)(text()))"},
         "Subtract": {"source": "Subtract()([x(4), x(4)])"},
@@ -144,3 +142,21 @@ class InSavedModel(InHdf5):
 class InZip(InHdf5):
     name = "keras_zip"
     suffix = ".keras"
+
+
+# Of the releases that have these two layers, none can save them in the other formats.
+class GroupedAttention(InZip):
+    name = "keras_zip_GroupQueryAttention"
+    source = "GroupQueryAttention(2, 4, 2)(x(3, 4), x(5, 4))"
+    variants = {}
+
+
+class SpectralInZip(InZip):
+    name = "keras_zip_SpectralNormalization"
+    source = "SpectralNormalization(Dense(3))(x(3, 4))"
+    variants = {}
+
+
+class SpectralInHdf5(SpectralInZip):
+    name = "keras_h5_SpectralNormalization"
+    suffix = ".h5"
