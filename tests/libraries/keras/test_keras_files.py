@@ -57,7 +57,7 @@ def test_one_old_release(project):
     assert {name for name, fault in before.items() if not fault} == {"uncompiled.h5"}
     assert before["hard_sigmoid.h5"] == "answers"
     assert cells["hard_sigmoid.h5"]["verdict"] == "wrong"
-    assert "x / 6" in cells["hard_sigmoid.h5"]["cause"]
+    assert "x / 6" in cells["hard_sigmoid.h5"]["explanation"]["cause"]
 
     assert verdicts(judge(project, "migrate", status=0, writer="tf_2.15")) == copies
     assert {n: f for n, f in faults(project, "copies").items() if f} == {"dense.h5": "training"}
@@ -179,7 +179,7 @@ def test_from_keras_3_into_keras_2(project):
     save(project, READER, "dense.keras", "uncompiled.h5")
     for cell in judge(project, "check", status=1, reader="tf_2.15", writer=READER).values():
         assert cell["verdict"] in ("refused", "obscure")
-        assert cell["cause"].startswith("Keras 3 saved it")
+        assert cell["explanation"]["cause"].startswith("Keras 3 saved it")
 
 
 @pytest.mark.sweep
