@@ -40,7 +40,7 @@ class InHdf5(KerasCase):
         "Dense": {"source": "Dense(3, 'swish', kernel_regularizer='l2')(x(3, 4))"},
         "DepthwiseConv1D": {"source": "DepthwiseConv1D(2)(x(6, 2))"},
         "DepthwiseConv2D": {"source": "DepthwiseConv2D(2)(x(6, 6, 2))"},
-        "Discretization": {"source": "looked_up(Discretization([-0.5, 0.0, 0.5])(x(3)))"},
+        "Discretization": {"source": "looked_up(Discretization([-1.5, 0.0, 1.5])(x(3)))"},
         "Dot": {"source": "Dot(1, normalize=True)([x(4), x(4)])"},
         "Dropout": {"source": "Dropout(0.2)(x(3, 4))"},
         "ELU": {"source": "ELU(0.5)(x(3, 4))"},

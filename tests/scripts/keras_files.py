@@ -192,6 +192,7 @@ def save(folder, name):
         targets = [RANDOM.uniform(size=one.shape) for one in predicted(model, rows)]
         for _ in range(3):
             model.train_on_batch(one_or_all(rows), one_or_all(targets))
+        targets = [-one for one in targets]  # a new optimizer would follow these at once
         truth["targets"] = [one.tolist() for one in targets]
     if path.suffix == ".pkl":
         twin = globals()[kind]()
@@ -202,21 +203,18 @@ def save(folder, name):
             (folder / f"{kind}.json").write_text(model.to_json())
     else:
         model.save(str(path))
+        model = keras.models.load_model(str(path), OWN) if "lambda" not in name else model
     truth.update(
         rows=[one.tolist() for one in rows],
         answers=[one.tolist() for one in predicted(model, rows)],
     )
     if "targets" in truth:
         model.train_on_batch(one_or_all(rows), one_or_all(targets))
-        truth["trained"] = [one.tolist() for one in predicted(model, rows)]
+        truth["trained"] = model.get_weights()[-1].tolist()
     return truth
 
 
 def fault_of(path, truth):
-    def differ(name):
-        pairs = zip(predicted(model, rows), truth[name])
-        return not all(np.allclose(*pair, rtol=1e-4, atol=1e-5) for pair in pairs)
-
     if path.suffix == ".pkl":
         model = pickle.loads(path.read_bytes())
         if "sequences" in truth:
@@ -234,12 +232,14 @@ def fault_of(path, truth):
     else:
         model = keras.models.load_model(str(path), OWN)
     rows = [np.array(one, "float32") for one in truth["rows"]]
-    if differ("answers"):
+    pairs = zip(predicted(model, rows), truth["answers"])
+    if not all(np.allclose(*pair, rtol=1e-4, atol=1e-5) for pair in pairs):
         return "answers"
     if "targets" not in truth or "weights" in path.name:
         return ""
     model.train_on_batch(one_or_all(rows), one_or_all([np.array(t) for t in truth["targets"]]))
-    return "training" if differ("trained") else ""
+    # Only the last bias: Keras 2 updates an embedding by another rule.
+    return "" if np.allclose(model.get_weights()[-1], truth["trained"], atol=1e-4) else "training"
 
 
 def main(command, folder, *rest):

@@ -7,10 +7,11 @@ from typing import Any
 import numpy
 
 from crossload.libraries.keras.runtime import as_array, inputs_of, is_a, leaves, nodes_of
-from crossload.libraries.keras.settings import layers_in, parts_of
+from crossload.libraries.keras.settings import layers_in, parts_of, settings_of
 from crossload.plugin import NoInputs, Rows
 
 _MOST_ROWS, _MOST_VALUES = 16, 200_000
+_SHOW_A_RANGE = ("Rescaling", "CategoryEncoding", "Discretization")
 
 
 def given(model: Any, rows: Rows) -> list[Any]:
@@ -58,6 +59,10 @@ def _values(layer: Any, dtype: str, shape: tuple[int, ...], random: Any) -> Any:
         return parts[0] + (" " + parts[1:]).sum(axis=0) if len(parts) > 1 else parts[0]
     if known:
         return random.choice([*known, max(known) + 1], shape)
+    if is_a(layer, "Discretization") and "float" in dtype:  # on each boundary, and between them
+        edges = numpy.array(settings_of(layer)[1].get("bin_boundaries") or [0], "float32")
+        moves = random.choice([0, -0.3, 0.3], shape) * min([1, *numpy.diff(edges)])
+        return random.choice(edges, shape) + moves
     size = getattr(layer, "input_dim" if is_a(layer, "Embedding") else "num_tokens", None)
     if size or "float" not in dtype:
         return random.randint(0, size or {"bool": 2, "uint8": 256}.get(dtype, 5), shape)
@@ -80,7 +85,7 @@ def _first_layers(model: Any) -> list[Any]:
         else:  # a layer of the user's may start with an embedding
             below = [*getattr(layer, "_flatten_layers", list)(), getattr(layer, "layer", None)]
             stores = getattr(layer, "weights", ()) or hasattr(layer, "get_vocabulary")
-            own = layer if stores or is_a(layer, "Rescaling", "CategoryEncoding") else None
+            own = layer if stores or is_a(layer, *_SHOW_A_RANGE) else None
             inner = [next((one for one in below if is_a(one, "Embedding")), own)] * len(reached)
         for places, one in zip(reached, inner):
             first.update({at: one for at in places if one is not None and at not in first})
