@@ -22,6 +22,7 @@ ALLOWED = {
     # The lazy exports.
     "__init__.py": {
         "gym",
+        "keras",
         "sb3",
         "sklearn",
         "baselines",
