@@ -1,10 +1,10 @@
 """Judge the label `keras` by a ground truth, and measure `check` and `migrate` on Keras files.
 
-python benchmarks/keras_label.py truth FOLDER RESULTS.json   the results of `run -m keras`
+python benchmarks/keras_label.py truth FOLDER RESULTS.json [WRITER [PATTERN]]
 python benchmarks/keras_label.py speed FOLDER
 python benchmarks/keras_label.py memory FOLDER
 
-FOLDER keeps the models and their copies.
+The results are those of `crossload run -m keras`. FOLDER keeps the models and their copies.
 """
 
 import json
@@ -32,14 +32,14 @@ def run(command: list[str | Path]) -> dict[str, str]:
     return json.loads(output.splitlines()[-1]) if "load" in command else {}
 
 
-def truth(folder: Path, results: str) -> None:
+def truth(folder: Path, results: str, only: str = "", pattern: str = ".") -> None:
     cells = [c for c in json.loads(Path(results).read_bytes())["cells"] if c["loader"] == "native"]
     totals: Counter[str] = Counter()
-    for writer in sorted({cell["writer"] for cell in cells}):
+    for writer in [only] if only else sorted({cell["writer"] for cell in cells}):
         natives = {c["case"][6:]: c["verdict"] for c in cells if c["writer"] == writer}
         models, copies, report = (folder / f"{writer}{end}" for end in ("", ".copies", ".json"))
         if not models.exists():
-            run(plain(writer, "save", models, "."))
+            run(plain(writer, "save", models, pattern))
         options = ["--python", python_of(READER), "--from-python", python_of(writer)]
         command = [*CROSSLOAD, "migrate", models, "-o", copies, "--json", report, *options]
         subprocess.run(command, capture_output=True)

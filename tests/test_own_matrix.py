@@ -15,7 +15,7 @@ from crossload.storage import files_below
 from crossload.verdicts.expected import Expected
 from support import REPOSITORY, Project
 
-LIVE_WRITERS_ONLY = [("contrib",), ("history",), ("sklearn",), ("torch",)]
+LIVE_WRITERS_ONLY = [("contrib",), ("history",), ("sklearn",), ("torch",), ("keras",)]
 MATRIX = read_matrix(REPOSITORY / "matrix/matrix.toml")
 #: What is done to a loaded PPO, and what must then be said of it.
 SPOILT = {

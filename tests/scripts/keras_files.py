@@ -197,6 +197,7 @@ def save(folder, name):
     if path.suffix == ".pkl":
         twin = globals()[kind]()
         path.write_bytes(pickle.dumps({"twin": twin, "model": model, "labels": TEXTS}))
+        model = pickle.loads(path.read_bytes())["model"]
     elif "weights" in name:
         model.save_weights(str(path))
         if "alone" not in name:

@@ -11,6 +11,7 @@ from crossload.libraries.keras.objects import KerasObjects, custom_code_in
 from crossload.libraries.keras.rebuild import Rebuild
 from crossload.libraries.keras.runtime import import_keras, is_keras_3
 from crossload.plugin import Change, Migrated, MigrationOptions, NotMigratable, PickleCase
+from crossload.portable.errors import describe_error
 
 
 class KerasCase(PickleCase):
@@ -69,7 +70,11 @@ class KerasCase(PickleCase):
             if not rebuild.saved["is_keras_3"] or self.remembered.get("suffix") != ".keras":
                 raise
             model, changes = self.load(source), []  # its own reader may know a newer layer
-        self._write(model, target)
+        try:
+            self._write(model, target)
+        except (TypeError, ValueError) as error:
+            problem = f"Keras 3 cannot save it in this format ({describe_error(error)})"
+            raise NotMigratable(problem, "Try --to keras.") from None
         # Keras 3 does not read the state even from its own HDF5, so the writer had none to give.
         is_unread = self.remembered.get("has state") and rebuild.saved["is_keras_3"]
         if is_unread or ("slots" in rebuild.saved and target.suffix != ".keras"):
