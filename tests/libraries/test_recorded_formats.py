@@ -48,7 +48,7 @@ def test_a_file_is_recorded_and_replayed(name, project):
         needed = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"][
             "dependencies"
         ]
-        needed = [one for one in needed if not one.startswith(("numpy", "pyarrow", "uv"))]
+        needed = [one for one in needed if not one.startswith(("h5py", "numpy", "pyarrow", "uv"))]
         project.uv("pip", "install", "--system-certs", "--python", python, "--target=src", *needed)
         path = f"{REPOSITORY / 'harness'}:src"
         assert f"it is {LOADED[name]}" in project.execute(

@@ -131,7 +131,7 @@ def test_a_script_builds_the_model_and_neither_trains_nor_saves(project):
             model.add(keras.layers.Dense(units))
         model = train(model)
     """
-    cells = judge(project, "check", status=3, writer="tf_2.15")
+    cells = judge(project, "check", status=2, writer="tf_2.15")
     assert "--script FILE" in cells["uncompiled-weights-alone.h5"]["next_step"]
     judge(project, "migrate", "--script", project.write("train.py", text), status=0)
     assert faults(project, "copies") == {"uncompiled-weights-alone.h5": ""}
@@ -169,7 +169,7 @@ def test_other_readers(project):
     cells = judge(project, "migrate", status=0, reader="keras_jax")
     assert verdicts(cells) == dict.fromkeys(names, "exact")
     assert faults(project, "copies") == dict.fromkeys(names, "")
-    for cell in judge(project, "check", status=1, reader="keras_broken").values():
+    for cell in judge(project, "check", status=2, reader="keras_broken").values():
         assert cell["verdict"] == "error"
         assert "own tensorflow or keras does not import" in cell["summary"]
 

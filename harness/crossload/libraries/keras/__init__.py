@@ -24,8 +24,8 @@ _TOKENIZERS = {
 
 class Plugin(Library):
     distributions = {name: name.replace("_core", "").replace("_", "-") for name in PACKAGES}
-    # An import that fails leaves these behind, and `seed` must still be called then.
-    distributions.update({"keras.src.api_export": "keras", "tensorflow.python": "tensorflow"})
+    # An import that fails leaves this behind, and `seed` must still be called then.
+    distributions["keras.src.api_export"] = "keras"
     suffixes = (".keras", ".h5", ".hdf5")
     wheels_only = ("tensorflow", "tensorflow-cpu")
     own_warnings = (
