@@ -82,11 +82,8 @@ class Plugin(Library):
             origin.infer("keras-preprocessing", ">=1.0", "its module")
         if isinstance(file, formats.KerasFile):
             _note(file.version, file.releases, origin)
-            if not (file.has_model or file.side_files):
-                # Only a file that names a Python is given all of --script. As in constraints.toml:
-                lasts = {(2, 4): "3.7", (2, 8): "3.8", (2, 12): "3.10", (3,): "3.11", (99,): "3.12"}
-                release = release_of(file.version or "3")
-                origin.pythons = (next(lasts[last] for last in lasts if release < last),)
+            if not file.holds_code():
+                origin.pythons, _ = (), origin.versions.pop("python", None)
         elif not origin.packages.isdisjoint(PACKAGES):
             stated = map(formats.version_in_pickle, filter(formats.is_pickled_model, file.calls()))
             ranges = (_TOKENIZERS[module] for module in origin.modules if module in _TOKENIZERS)

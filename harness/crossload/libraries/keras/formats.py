@@ -69,13 +69,16 @@ class KerasFile(SavedFile):
         return name[:1] == "_" or (known is not None and known in str(entry.get("config", known)))
 
     def calls(self) -> list[Call]:
-        """Each Lambda's function."""
+        """Each Lambda's function. Weights alone need all of --script, which names one of these."""
+        if not (self.has_model or self.config):
+            usual = ("keras", "tf", "tensorflow", "layers", "Sequential", "Model", "model")
+            return [Call(Global("types", "CodeType"), (0, usual))]
         texts = (node for key, node in _walk(self.config) if key in ("function", "code", "value"))
         found = (one for one in texts if isinstance(one, str) and re.match(r"(4w|Yw).{40}", one))
         return [_as_code(base64.b64decode(text)) for text in found]
 
     def holds_code(self) -> bool:
-        return bool(self.calls())
+        return bool(self.config and self.calls())
 
     def is_optimizer_state(self, name: str) -> bool:
         return name.startswith(("optimizer_weights/", "optimizer/", "metrics/"))

@@ -49,7 +49,7 @@ def _called(node: ast.AST) -> str:
 def models_of(file: FileCase) -> Iterator[Any]:
     """Yield that of --class, or else those that --script assigns or its functions return."""
     yield from [look_up(file.model_class)()] if file.model_class else ()
-    for path in (Path(one) for one in file.sources[:1] if Path(one).is_file()):
+    for path in [Path(file.script)] if file.script else ():
         names = _MAY_BE_A_MODEL.findall(source_of(path))
         script = _ModelScript(path, {"model", *map("".join, names)})
         script.run_as_main()
