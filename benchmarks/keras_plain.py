@@ -50,7 +50,8 @@ def save(path):
     with contextlib.suppress(models.Missing):
         model = models.build(sources()[path.stem.partition("_")[2]], path.suffix)
         model.save(str(path))
-        np.savez(truth_of(path), **answers_of(model))  # some releases cannot load their own file
+        np.savez(truth_of(path), **answers_of(model))
+        answer(path)  # where its release can load it, the file is what counts
 
 
 def answer(path):

@@ -95,7 +95,7 @@ def settings_of(layer: Any) -> tuple[str, dict[str, Any]]:
         is_migrated = OLD_HARD_SIGMOID in str(config[key])  # the outputs vouch for that layer
         config[key] = OLD_HARD_SIGMOID if is_old or is_migrated else config[key]
     if isinstance(config.get("bins"), list):  # until 2.5 a boundary belonged to the bin below it
-        bins = numpy.array(config["bins"][:-1], "float32")
+        bins = numpy.array([edge for edge in config["bins"] if edge < 1e38], "float32")
         config["bins"] = plain(bins + numpy.maximum(abs(numpy.spacing(bins)), 2e-38))
     if getattr(layer, "strong_hash", True) is False:  # 2.4 lists a salt that it does not use
         config["salt"] = None
