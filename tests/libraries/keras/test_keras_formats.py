@@ -119,8 +119,9 @@ def test_a_lambda_tells_its_python(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_weights_take_the_json_that_has_their_layers(tmp_path, encoding):
     (tmp_path / "a.json").write_text(json.dumps(architecture(layer(name="other"))))
-    (tmp_path / "net.json").write_text(json.dumps(json.dumps(architecture())), encoding)
-    (tmp_path / "labels.json").write_text('["cat"]')
+    reordered = dict(reversed(architecture().items()))
+    (tmp_path / "net.json").write_text(json.dumps(json.dumps(reordered)), encoding)
+    (tmp_path / "labels.json").write_text('[{"class_name": "Cat"}]')
     assert model_at(weights(tmp_path / "a.h5")).identity.side_files == ["net.json"]
 
 

@@ -23,7 +23,7 @@ from crossload.portable.formats.zips import zip_members
 _ZIPPED = ("config.json", "metadata.json", "model.weights.h5")
 _SAVED_MODEL = ("saved_model.pb", "keras_metadata.pb", "fingerprint.pb", "variables", "assets")
 _VERSION = re.compile(rb'"keras_version": "([\w.-]+)"')
-_ARCHITECTURE = re.compile(rb'[^[]*"class_name\W+(Sequential|Functional|Model)\b')
+_ARCHITECTURE = re.compile(rb'"class_name\W+[A-Z]')
 _NAMES_A_FUNCTION = re.compile(r"(.*_)?activation|loss|(weighted_)?metrics|fn|function")
 
 
@@ -190,14 +190,21 @@ def _architectures_beside(weights: Path, layers: set[str]) -> list[tuple[str, An
     """First those that have all of these layers, and whose name is most like that of the file."""
     found = []
     for path in weights.parent.glob("*.json"):
-        with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
-            if _ARCHITECTURE.match(file.read(200).replace(b"\0", b"")):
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError), path.open(
+            "rb"
+        ) as file:
+            if _ARCHITECTURE.search(file.read(1 << 16).replace(b"\0", b"")):
                 config = architecture_in(path)
                 lacks = any(
                     repr(name) not in str(config) for name in layers - {"top_level_model_weights"}
                 )
                 likeness = difflib.SequenceMatcher(None, path.stem, weights.stem).ratio()
-                found.append((lacks, -likeness, path.name, config))
+                if config["config"] and config["class_name"] in (
+                    "Sequential",
+                    "Functional",
+                    "Model",
+                ):
+                    found.append((lacks, -likeness, path.name, config))
     return [one[2:] for one in sorted(found)]
 
 
