@@ -116,8 +116,9 @@ def members_of(folder: Path) -> list[str]:
 
 @unreadable_on_error()
 def read(path: Path) -> KerasFile | None:
-    if members_of(path):
-        is_unzipped = _ZIPPED[0] in members_of(path)
+    members = members_of(path)
+    if members:
+        is_unzipped = _ZIPPED[0] in members
         return (
             _from_members(path, lambda n: (path / n).read_bytes())
             if is_unzipped

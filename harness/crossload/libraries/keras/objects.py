@@ -174,8 +174,9 @@ def _is_float(values: Any) -> bool:
 
 def _nudged(values: Any) -> Any:
     """Other whole numbers may stand for a mask."""
-    is_moved = _is_float(values) and (values % 1 > 0) | (values == 1)
-    return numpy.where(is_moved, values * (1 + 1e-6), values) if _is_float(values) else values
+    if not _is_float(values):
+        return values
+    return numpy.where((values % 1 > 0) | (values == 1), values * (1 + 1e-6), values)
 
 
 def _varies(values: Any) -> bool:
