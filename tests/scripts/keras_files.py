@@ -124,6 +124,11 @@ def added_loss():
     return model
 
 
+def rare_branch():
+    tail = layers.Lambda(lambda x: x + tf.cumsum(tf.nn.relu(x - 1000.0), 1, reverse=True))
+    return sequential((4,), tail, layers.Dense(3))
+
+
 def sampling():
     rows = layers.Input((4,))
     return keras.models.Model(rows, layers.Dropout(0.5)(layers.Dense(3)(rows), training=True))

@@ -94,9 +94,14 @@ def test_pickles_and_weights_keep_their_form(project, writer):
 
 @pytest.mark.sweep
 def test_what_cannot_be_carried_over_or_compared_is_never_exact(project):
-    save(project, "tf_2.15", "added_loss.h5", "sampling.h5")
+    save(project, "tf_2.15", "added_loss.h5", "sampling.h5", "rare_branch.h5")
     cells = judge(project, "migrate", status=1, writer="tf_2.15")
-    assert verdicts(cells) == {"added_loss.h5": "degraded", "sampling.h5": "unverified"}
+    assert verdicts(cells) == {
+        "added_loss.h5": "degraded",
+        "sampling.h5": "unverified",
+        "rare_branch.h5": "refused",
+    }
+    assert "Cumsum with reverse=True" in cells["rare_branch.h5"]["summary"]
     assert "add_loss" in cells["added_loss.h5"]["summary"]
     assert "random" in cells["sampling.h5"]["summary"]
 

@@ -20,6 +20,16 @@ Sign Sin Softmax Softplus Softsign Sqrt Square StopGradient Sub:subtract Tan Tan
 #: The second argument of these is axes or sizes.
 _WITH_NUMBERS = """All Any ArgMax:argmax ArgMin:argmin Cumsum ExpandDims Max Mean Min Pad Prod
 ReverseV2:flip Sum Tile Transpose"""
+#: Attributes that a replay does not pass on, each with the only value that it reproduces.
+_ASSUMED = {
+    "align_corners": False,
+    "batch_dims": 0,
+    "data_format": "NHWC",
+    "exclusive": False,
+    "half_pixel_centers": True,
+    "reverse": False,
+    "Truncate": False,
+}
 
 
 def trace(layer: Any, call: Any) -> dict[str, Any]:
@@ -99,6 +109,9 @@ def _operation(ops: Any, kind: str, given: dict[str, Any]) -> Callable[..., Any]
     }
     if not (name or kind in known):
         raise ValueError(f"it uses the operation {kind}")
+    for setting, assumed in _ASSUMED.items():  # no input need reach it, so outputs cannot vouch
+        if given.get(setting, assumed) != assumed:
+            raise ValueError(f"it uses the operation {kind} with {setting}={given[setting]}")
     if found and found.start() > len(_ALIKE):
         return lambda x, numbers: getattr(ops, str(name))(x, plain(numbers), **keep)
     return known.get(kind) or getattr(ops, str(name))
